@@ -1,0 +1,1 @@
+hlx_library(hlx-graph hlx-dialect hlx-schema)

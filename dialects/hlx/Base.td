@@ -1,0 +1,39 @@
+#ifndef HLX_BASE
+#define HLX_BASE
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "dialects/hlx/Enums.td"
+
+def HlxDialect : Dialect {
+  let name = "hlx";
+  let cppNamespace = "::hlx";
+  let summary = "Straight-line tensor programs with static shapes";
+  let description = [{
+    A module holds named buffers and the entry points that read and write them. Shapes are static, and broadcasts
+    and casts are explicit. Front ends use `f32`, `i32` and `i1`; narrower floats appear once a target is chosen.
+  }];
+}
+
+def Hlx_Tensor : StaticShapeTensorOf<[F32, F16, BF16, F8E4M3FN, I32, I1]>;
+def Hlx_FloatTensor : StaticShapeTensorOf<[F32, F16, BF16, F8E4M3FN]>;
+def Hlx_IntTensor : StaticShapeTensorOf<[I32]>;
+def Hlx_BoolTensor : StaticShapeTensorOf<[I1]>;
+
+// An attribute that is read as a signed number.
+def Hlx_IntAttr : TypedSignlessIntegerAttrBase<I64, "int64_t", "64-bit integer"> {
+  let convertFromStorage = "$_self.getInt()";
+}
+def Hlx_RealAttr : FloatAttrBase<F64, "64-bit float"> {
+  let returnType = "double";
+  let convertFromStorage = "$_self.getValueAsDouble()";
+}
+
+class Hlx_Op<string mnemonic, list<Trait> traits = []> : Op<HlxDialect, mnemonic, traits>;
+
+class Hlx_PureOp<string mnemonic, list<Trait> traits = []> : Hlx_Op<mnemonic, traits # [NoMemoryEffect]> {
+  let hasVerifier = 1;
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+#endif

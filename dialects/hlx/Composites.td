@@ -1,0 +1,93 @@
+#ifndef HLX_COMPOSITES
+#define HLX_COMPOSITES
+
+include "dialects/hlx/Base.td"
+
+def Hlx_SoftmaxOp : Hlx_PureOp<"softmax", [SameOperandsAndResultShape]> {
+  let summary = "`exp(x - max(x)) / sum(exp(x - max(x)))` along the last axis";
+  let description = [{
+    A row of only `-inf` gives zeros.
+  }];
+  let arguments = (ins Hlx_FloatTensor:$input);
+  let results = (outs Hlx_FloatTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+}
+
+def Hlx_NormOp : Hlx_PureOp<"norm"> {
+  let summary = "Layer or RMS normalization along the last axis, without gain or bias";
+  let description = [{
+    ```
+    centred = x - mean(x) for `layer`, x for `rms`
+    scale = rsqrt(mean(centred^2) + epsilon)        without the last axis
+    result = centred * scale
+    ```
+
+    The gradient needs only the two results.
+  }];
+  let arguments = (ins Hlx_NormKind:$kind, Hlx_FloatTensor:$input, Hlx_RealAttr:$epsilon);
+  let results = (outs Hlx_FloatTensor:$result, Hlx_FloatTensor:$scale);
+  let assemblyFormat = "$kind $input `epsilon` $epsilon attr-dict `:` type($input) `->` type($result) `,` type($scale)";
+}
+
+def Hlx_CrossEntropyOp : Hlx_PureOp<"cross_entropy"> {
+  let summary = "The loss of each row of logits: `[R, C], [R] -> [R], [R]`";
+  let description = [{
+    ```
+    log_sum[r] = logsumexp(logits[r])
+    losses[r] = log_sum[r] - logits[r, labels[r]], or zero if the label is not in [0, C)
+    ```
+  }];
+  let arguments = (ins Hlx_FloatTensor:$logits, Hlx_IntTensor:$labels);
+  let results = (outs Hlx_FloatTensor:$losses, Hlx_FloatTensor:$log_sum);
+}
+
+class Hlx_AttentionOpBase<string mnemonic> : Hlx_PureOp<mnemonic, [AttrSizedOperandSegments]> {
+  dag tensors = (ins Hlx_FloatTensor:$query, Hlx_FloatTensor:$key, Hlx_FloatTensor:$value);
+  dag options = (ins Optional<Hlx_FloatTensor>:$bias, Optional<Hlx_IntTensor>:$position,
+                     Optional<Hlx_FloatTensor>:$dropout_rate, Optional<Hlx_IntTensor>:$random_key,
+                     Hlx_RealAttr:$scale, OptionalAttr<Hlx_RealAttr>:$softcap, OptionalAttr<Hlx_IntAttr>:$ahead,
+                     OptionalAttr<Hlx_IntAttr>:$behind, DefaultValuedAttr<Hlx_IntAttr, "0">:$stream);
+  string optionsFormat = [{
+    (`bias` $bias^)? (`position` $position^)? (`dropout` $dropout_rate^)? (`key` $random_key^)?
+    attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def Hlx_AttentionOp : Hlx_AttentionOpBase<"attention"> {
+  let summary = "Scaled dot-product attention";
+  let description = [{
+    `query` is `[B, S, H, D]`, `key` `[B, T, G, D]`, `value` `[B, T, G, E]` and the result `[B, S, H, E]`. Head `h`
+    uses key head `h / (H / G)`. `bias` is `[B, H, S, T]`; `position` and `dropout_rate` are scalars.
+
+    ```
+    s[i, j] = scale * query[i] . key[j]
+    s = softcap * tanh(s / softcap)                        if softcap is given
+    s += bias
+    s = -inf unless p - behind <= j <= p + ahead           where p = position + i; either bound may be absent
+    P = softmax(s)                                         zeros in a fully masked row
+    P = random(key, stream) >= rate ? P / (1 - rate) : 0   over [B, H, S, T], with dropout
+    result[i] = sum over j of P[i, j] * value[j]
+    ```
+
+    `ahead = 0` is causal. `log_sum`, `[B, H, S, 2]`, is each row's log-sum-exp in two terms, `max(s)` and
+    `log(sum(exp(s - max(s))))`, since a mask of -3.4e38 would round the second away. Both are zero in a fully masked
+    row. It serves `hlx.attention_grad` and has no gradient.
+  }];
+  let arguments = !con(tensors, options);
+  let results = (outs Hlx_FloatTensor:$result, Hlx_FloatTensor:$log_sum);
+  let assemblyFormat = "$query `,` $key `,` $value" # optionsFormat;
+}
+
+def Hlx_AttentionGradOp : Hlx_AttentionOpBase<"attention_grad"> {
+  let summary = "The gradients of attention's query, key and value";
+  let description = [{
+    Takes the operands, attributes and results of an `hlx.attention` and the gradient of its result. It recomputes
+    the probabilities from `log_sum`.
+  }];
+  let arguments = !con(tensors, (ins Hlx_FloatTensor:$output, Hlx_FloatTensor:$log_sum, Hlx_FloatTensor:$output_grad),
+                       options);
+  let results = (outs Hlx_FloatTensor:$query_grad, Hlx_FloatTensor:$key_grad, Hlx_FloatTensor:$value_grad);
+  let assemblyFormat = "$query `,` $key `,` $value `,` $output `,` $log_sum `,` $output_grad" # optionsFormat;
+}
+
+#endif

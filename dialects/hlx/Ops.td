@@ -1,0 +1,3 @@
+include "dialects/hlx/Structure.td"
+include "dialects/hlx/Primitives.td"
+include "dialects/hlx/Composites.td"

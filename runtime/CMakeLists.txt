@@ -1,0 +1,2 @@
+add_compile_options(-O2)
+hlx_add_subdirectories()

@@ -1,0 +1,2 @@
+find_package(GTest REQUIRED CONFIG)
+hlx_add_subdirectories()

@@ -1,0 +1,2 @@
+add_compile_options(-O1)
+hlx_add_subdirectories()
