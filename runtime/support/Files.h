@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hlx {
 
@@ -17,14 +18,22 @@ struct SharedBytes {
   std::shared_ptr<const void> owner;
 
   static SharedBytes copyOf(const void *data, size_t size);
+  /// Takes over a vector's memory.
+  template <typename T>
+  static SharedBytes adopt(std::vector<T> values) {
+    auto block = std::make_shared<const std::vector<T>>(std::move(values));
+    return {std::as_bytes(std::span(*block)), block};
+  }
   SharedBytes slice(size_t offset, size_t size) const { return {bytes.subspan(offset, size), owner}; }
   std::string_view text() const { return {reinterpret_cast<const char *>(bytes.data()), bytes.size()}; }
 };
 
-/// Maps a whole file. A failure names the path; a folder and a Git LFS pointer are refused as such.
+/// Maps a whole file. A failure names the path; a folder and a Git LFS pointer are refused as such. A pipe is read
+/// to its end.
 Result<SharedBytes> mapFile(const std::string &path);
 
-/// A file that appears at its path whole and flushed on commit(), or not at all.
+/// A file that appears at its path whole and flushed on commit(), or not at all. A path that names a pipe or a device,
+/// such as /dev/stdout, is written directly.
 class AtomicFile {
 public:
   static Result<AtomicFile> create(const std::string &path);
@@ -44,5 +53,8 @@ private:
 
 /// Replaces a file through an AtomicFile.
 Status writeFile(const std::string &path, std::string_view contents);
+
+/// Creates a folder and its missing parents.
+Status createFolders(const std::string &path);
 
 } // namespace hlx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -7,12 +8,42 @@
 
 namespace hlx {
 
-/// Joins anything that streams into one string.
+namespace detail {
+
+template <typename T>
+concept PlainPart = std::is_arithmetic_v<T> || std::is_convertible_v<const T &, std::string_view>;
+
+/// The same text as a stream gives.
+template <PlainPart T>
+void appendPart(std::string &text, const T &part) {
+  if constexpr (std::is_floating_point_v<T>) {
+    char digits[32];
+    std::snprintf(digits, sizeof digits, "%g", double(part));
+    text += digits;
+  } else if constexpr (std::is_same_v<T, char>) {
+    text += part;
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    text += std::to_string(part);
+  } else {
+    text += std::string_view(part);
+  }
+}
+
+} // namespace detail
+
+/// Joins anything that streams into one string. Text and numbers need no stream, whose locale code would double the
+/// size of the executor library.
 template <typename... Parts>
 std::string joined(const Parts &...parts) {
-  std::ostringstream text;
-  (text << ... << parts);
-  return std::move(text).str();
+  if constexpr ((detail::PlainPart<Parts> && ...)) {
+    std::string text;
+    (detail::appendPart(text, parts), ...);
+    return text;
+  } else {
+    std::ostringstream text;
+    (text << ... << parts);
+    return std::move(text).str();
+  }
 }
 
 /// Success, or a failure with a one-line cause.

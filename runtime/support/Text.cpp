@@ -1,0 +1,105 @@
+#include "runtime/support/Text.h"
+
+#include <cmath>
+#include <cstdarg>
+#include <cstdio>
+
+namespace hlx {
+namespace {
+
+struct Character {
+  uint32_t code = 0;
+  /// Zero if the bytes are not UTF-8.
+  size_t length = 0;
+};
+
+Character firstCharacter(std::string_view text) {
+  auto lead = uint8_t(text[0]);
+  if (lead < 0x80)
+    return {lead, 1};
+  size_t length = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
+  if (length == 0 || length > text.size())
+    return {};
+  uint32_t code = lead & (0x7f >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xc0) != 0x80)
+      return {};
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  constexpr uint32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  bool surrogate = code >= 0xd800 && code < 0xe000;
+  return code < kSmallest[length] || code > 0x10ffff || surrogate ? Character() : Character{code, length};
+}
+
+/// Also the characters that break a line or reorder the text around them.
+bool isControl(uint32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+} // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    Character character = firstCharacter(text);
+    bool safe = character.length && !isControl(character.code);
+    result += safe ? std::string(text.substr(0, character.length)) : formatted("\\x%02x", uint8_t(text[0]));
+    text.remove_prefix(safe ? character.length : 1);
+  }
+  return result;
+}
+
+std::string inQuotes(std::string_view text) {
+  constexpr size_t kLongest = 400;
+  return "'" + printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...'" : "'");
+}
+
+std::string jsonString(std::string_view text) {
+  std::string result = "\"";
+  while (!text.empty()) {
+    Character character = firstCharacter(text);
+    if (!character.length)
+      result += "\\ufffd";
+    else if (isControl(character.code))
+      result += formatted("\\u%04x", character.code);
+    else if (character.code == '"' || character.code == '\\')
+      result += {'\\', text[0]};
+    else
+      result += text.substr(0, character.length);
+    text.remove_prefix(character.length ? character.length : 1);
+  }
+  return result + '"';
+}
+
+std::string jsonNumber(double value) { return std::isfinite(value) ? formatted("%.9g", value) : "null"; }
+
+std::string describeBytes(uint64_t bytes) {
+  if (bytes < 1024)
+    return std::to_string(bytes) + " B";
+  double amount = double(bytes) / 1024;
+  const char *unit = "KMGTPE";
+  for (; amount >= 1024; amount /= 1024)
+    ++unit;
+  return formatted("%.*f %ciB", amount < 10 ? 2 : 1, amount, *unit);
+}
+
+std::string describeCount(uint64_t count) {
+  std::string text = std::to_string(count);
+  for (size_t end = text.size(); end > 3; end -= 3)
+    text.insert(end - 3, 1, ',');
+  return text;
+}
+
+std::string formatted(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  std::string text(std::vsnprintf(nullptr, 0, format, arguments), '\0');
+  va_end(arguments);
+  va_start(arguments, format);
+  std::vsnprintf(text.data(), text.size() + 1, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+} // namespace hlx
