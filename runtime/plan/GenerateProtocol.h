@@ -1,0 +1,67 @@
+// The entry points and tensors through which the host generates text. Both sides of a plan rely on these names and
+// slots, so they are only ever appended to.
+//
+// A token takes one entry that writes `$logits` and then a sampler, which moves `$cursor` on. Nothing comes from the
+// host in between, so it can queue several tokens ahead and collect them from `$tokens`.
+#pragma once
+
+#include <cstdint>
+
+namespace hlx::generate {
+
+/// Adds `$prompt` to the KV caches at the cursor's position, and moves the position past it.
+inline constexpr const char *kPrefillEntry = "prefill";
+/// Adds the cursor's token to the caches at its position, and writes `$logits`.
+inline constexpr const char *kDecodeEntry = "decode";
+/// Stands in for both in a model without caches: copies the logits that `forward` gave at the cursor's position.
+inline constexpr const char *kPickEntry = "pick_logits";
+
+/// The sampler for a `TopK` from one to `kFewCandidates`.
+inline constexpr const char *kSampleFewEntry = "sample_few";
+inline constexpr int64_t kFewCandidates = 128;
+/// Writes the `$cutoff` that `TopK` and `TopP` imply.
+inline constexpr const char *kCutoffEntry = "find_cutoff";
+/// The sampler over every token whose logit is at least `$cutoff`.
+inline constexpr const char *kSampleAllEntry = "sample_all";
+
+/// An i32 input, `[1, chunk]`. Padding at its end is harmless: `decode` overwrites each row before it reads it.
+inline constexpr const char *kPrompt = "$prompt";
+
+/// State that only gives the context's length by its size, since a model may have no cache to tell it by.
+inline constexpr const char *kContext = "$context";
+
+/// i32 state.
+inline constexpr const char *kCursor = "$cursor";
+enum CursorSlot : int {
+  Seed,
+  /// How many tokens have been sampled.
+  Drawn,
+  /// Where `Token` stands in the context.
+  Position,
+  Token,
+  CursorSlotCount,
+};
+
+/// An f32 input.
+inline constexpr const char *kSampling = "$sampling";
+enum SamplingSlot : int {
+  /// Above zero. Greedy decoding is a `TopK` of one.
+  Temperature,
+  TopK,
+  TopP,
+  SamplingSlotCount = 4,
+};
+
+/// f32 state, `[1, vocabulary]`.
+inline constexpr const char *kLogits = "$logits";
+/// Scalar f32 state.
+inline constexpr const char *kCutoff = "$cutoff";
+
+/// An i32 output that holds the latest tokens: the one drawn as number `n` is at `n % kRingSize`.
+inline constexpr const char *kTokens = "$tokens";
+inline constexpr int64_t kRingSize = 64;
+
+/// State, `$cache.<layer>.key` and `$cache.<layer>.value`, each `[1, context, width]`.
+inline constexpr const char *kCachePrefix = "$cache.";
+
+} // namespace hlx::generate
