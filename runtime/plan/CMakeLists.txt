@@ -13,3 +13,5 @@ add_library(hlx-schema INTERFACE)
 add_dependencies(hlx-schema hlx-schema-headers)
 target_include_directories(hlx-schema SYSTEM INTERFACE
                            $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+
+hlx_library(hlx-plan hlx-tensor)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/device/DeviceInfo.h"
+#include "runtime/executor/SessionOptions.h"
+#include "runtime/executor/Step.h"
+#include "runtime/plan/PlanFile.h"
+
+namespace hlx {
+
+/// One program of a plan, loaded on a device. Work runs in the order of the calls. For one thread at a time.
+///
+/// Weights start with the plan's values, the loss scale at the program's first, and everything else as zeros.
+class Session {
+public:
+  static Result<Session> open(std::shared_ptr<const PlanFile> plan, const SessionOptions &options);
+
+  const PlanFile &plan() const;
+  const plan::Program &program() const;
+  const DeviceInfo &device() const;
+  uint64_t deviceBytes() const;
+  /// "NVIDIA H100 (device 0), target coopmat2, 1.20 GiB"
+  std::string describe() const;
+
+  /// Checks the shape and the range of indices, and converts the type. `prepare` runs by itself before the next entry.
+  Status set(plan::Role role, std::string_view name, const HostTensor &value);
+  /// Waits for the device, and gives the type that the plan declares. An output lasts until another entry runs. A
+  /// frozen weight comes back as it was given, not as the program rounded it.
+  Result<HostTensor> get(plan::Role role, std::string_view name);
+
+  /// Sets every trainable weight from a safetensors file, and the frozen ones that it has. Optimizer state in the
+  /// file is ignored; any other extra tensor, a missing one or another shape is refused before anything changes.
+  Status loadWeights(const std::string &path);
+  /// Writes the trainable and frozen weights as a safetensors file.
+  Status saveWeights(const std::string &path);
+
+  /// Runs an entry and waits for it.
+  Status run(std::string_view entry);
+  Result<Step> record(const StepOptions &options);
+  /// Cuts the gradients into runs of about `bucketBytes`. The session needs the `gradients` entry.
+  Result<GradientBuckets> createGradientBuckets(uint64_t bucketBytes);
+
+  /// With DebugOptions::poison, fails if a byte outside all bindings and tensors has changed.
+  Status checkUnusedBytes();
+
+  struct State;
+
+private:
+  explicit Session(std::shared_ptr<State> state) : state(std::move(state)) {}
+  /// Shared with the steps, so they may be destroyed in any order.
+  std::shared_ptr<State> state;
+};
+
+} // namespace hlx

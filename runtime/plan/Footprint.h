@@ -1,0 +1,49 @@
+// Which bytes of a program's arenas a set of entries needs.
+#pragma once
+
+#include "runtime/plan/PlanFile.h"
+
+namespace hlx {
+
+struct ArenaRange {
+  uint32_t arena = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  static ArenaRange of(const plan::Binding &binding) {
+    return {binding.arena(), binding.offset(), binding.offset() + binding.size()};
+  }
+  static ArenaRange of(const plan::Tensor &tensor, const plan::Placement &placement) {
+    return {placement.arena(), placement.offset(), placement.offset() + placedBytes(tensor, placement)};
+  }
+
+  uint64_t size() const { return end - begin; }
+  bool contains(ArenaRange other) const { return arena == other.arena && begin <= other.begin && other.end <= end; }
+  auto operator<=>(const ArenaRange &) const = default;
+};
+
+/// Sorts ranges and drops empty ones. Joins those that overlap, and those at most `largestGap` apart as long as the
+/// result stays within `largestSize`.
+std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, uint64_t largestGap = 0,
+                                    uint64_t largestSize = UINT64_MAX);
+/// The first of some merged ranges that overlaps `range`, or null.
+const ArenaRange *findOverlap(std::span<const ArenaRange> merged, ArenaRange range);
+
+/// The named entries that the program has, and `prepare`.
+std::vector<const plan::Entry *> entriesToLoad(const plan::Program &program, std::span<const std::string> names);
+/// The entries of the plan's usual step: `gradients` and `update` if it has a loss, else `forward`.
+std::vector<std::string> stepEntries(const PlanFile &plan);
+
+struct Footprint {
+  /// One allocation each.
+  std::vector<ArenaRange> blocks;
+  /// The tensors that the entries use. Each lies within a block.
+  std::vector<const plan::Placement *> tensors;
+
+  /// A block passes `largestBlock` only where overlapping bindings allow no cut.
+  static Footprint of(const plan::Plan &plan, const plan::Program &program, std::span<const plan::Entry *const> entries,
+                      uint64_t largestBlock = UINT64_MAX);
+  uint64_t bytes() const;
+};
+
+} // namespace hlx

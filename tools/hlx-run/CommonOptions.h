@@ -1,0 +1,25 @@
+// What all modes of hlx-run share.
+#pragma once
+
+#include "runtime/executor/Session.h"
+
+namespace hlx {
+
+struct CommonOptions {
+  std::string plan;
+  std::optional<uint32_t> device;
+  std::string target;
+  std::string weights;
+  std::optional<uint64_t> seed;
+  /// For --train and --bench.
+  std::optional<double> dropout;
+  bool json = false;
+};
+
+/// The seed is that of --seed, else the plan's.
+SessionOptions sessionOptions(const CommonOptions &options, const PlanFile &plan, std::vector<std::string> entries);
+
+/// Opens a session and names its device and target on standard error.
+Result<Session> openSession(std::shared_ptr<const PlanFile> plan, const SessionOptions &options);
+
+} // namespace hlx
