@@ -1,0 +1,28 @@
+#pragma once
+
+#include "compiler/graph/ModuleEditor.h"
+
+namespace hlx {
+
+/// Flat buffers that hold a run of parameters and their gradients and moments, all in one layout, so that the
+/// optimizer is one elementwise expression however many tensors there are. The gaps between tensors stay zero.
+struct Bank {
+  BufferOp parameters, gradients, firstMoments, secondMoments;
+  /// Weight decay applies to the elements before this one.
+  int64_t decayed = 0;
+};
+
+struct BankLayout {
+  SmallVector<Bank> banks;
+  /// By parameter.
+  DenseMap<Operation *, BufferOp> gradients;
+};
+
+/// Moves the parameters into banks and adds their gradients and moments. Decayed tensors come first; otherwise they
+/// keep their order.
+BankLayout layOutBanks(ModuleEditor &editor, ArrayRef<BufferOp> parameters);
+
+/// Adds the `update` entry.
+void addUpdate(ModuleEditor &editor, ArrayRef<Bank> banks, BufferOp optimizerState);
+
+} // namespace hlx

@@ -1,0 +1,225 @@
+#include "compiler/training/Training.h"
+
+#include "compiler/autodiff/Differentiate.h"
+#include "compiler/graph/RegisteredPass.h"
+#include "compiler/simplify/Simplify.h"
+#include "compiler/training/Banks.h"
+#include "mlir/IR/IRMapping.h"
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/support/Text.h"
+
+namespace hlx {
+namespace {
+
+SmallVector<BufferOp> buffersWith(ModuleOp module, Role role) {
+  return llvm::filter_to_vector(module.getOps<BufferOp>(), [&](BufferOp buffer) { return buffer.getRole() == role; });
+}
+
+/// The first output that `forward` writes. Other entries have outputs of their own.
+BufferOp firstOutput(ModuleOp module) {
+  DenseSet<StringRef> written;
+  if (auto forward = module.lookupSymbol<EntryOp>(step::kForwardEntry))
+    for (WriteOp write : forward.getOps<WriteOp>())
+      written.insert(write.getBuffer());
+  for (BufferOp output : buffersWith(module, Role::Output))
+    if (written.contains(output.getSymName()))
+      return output;
+  return {};
+}
+
+bool holdsFloats(BufferOp buffer) { return isa<mlir::FloatType>(buffer.getTensorType().getElementType()); }
+
+/// The op that does the last real work for a gradient.
+Operation *finisherOf(Value gradient) {
+  Operation *op = gradient.getDefiningOp();
+  return isView(op) ? finisherOf(op->getOperand(0)) : op;
+}
+
+class StepBuilder {
+public:
+  StepBuilder(ModuleOp module, ModuleEditor &editor, plan::Loss kind)
+      : module(module), editor(editor), kind(kind), output(firstOutput(module)),
+        parameters(buffersWith(module, Role::Parameter)), f32(mlir::Float32Type::get(module.getContext())) {}
+
+  LogicalResult build() {
+    if (failed(checkModel()) || failed(addLabels()))
+      return failure();
+    lossOutput = editor.addBuffer(Role::Output, step::kLoss, RankedTensorType::get({}, f32));
+    optimizerState =
+        editor.addBuffer(Role::Optimizer, step::kOptimizer, RankedTensorType::get({step::OptimizerSlotCount}, f32));
+    addLossEntry(step::kEvaluateEntry);
+    return addGradientsAndUpdate();
+  }
+
+private:
+  mlir::InFlightDiagnostic refuse() { return mlir::emitError(mlir::UnknownLoc::get(module.getContext())); }
+
+  LogicalResult checkModel() {
+    if (parameters.empty())
+      return refuse() << "the model has no trainable parameter; pass --loss none to compile it for inference";
+    if (!output)
+      return refuse() << "the model has no output to compute a loss from";
+    RankedTensorType type = output.getTensorType();
+    if (!holdsFloats(output) || type.getNumElements() == 0)
+      return refuse() << "a loss needs floats, but the first output, " << inQuotes(output.getUserName()) << ", is "
+                      << type << "; pass --loss none to compile the model for inference";
+    if (kind == plan::Loss::CrossEntropy && (type.getRank() == 0 || type.getShape().back() < 2))
+      return refuse() << "cross-entropy needs two or more classes along the last axis, but the first output, "
+                      << inQuotes(output.getUserName()) << ", is " << type << "; for regression pass --loss mse";
+    return success();
+  }
+
+  LogicalResult addLabels() {
+    if (kind == plan::Loss::Model)
+      return success();
+    mlir::Builder types(module.getContext());
+    bool namesClasses = kind == plan::Loss::CrossEntropy;
+    RankedTensorType type = output.getTensorType();
+    if (namesClasses)
+      type = RankedTensorType::get(type.getShape().drop_back(), types.getI32Type());
+    for (BufferOp input : buffersWith(module, Role::Input))
+      if (input.getUserName() == step::kLabels)
+        labels = input;
+    if (labels && labels.getType() != type)
+      return refuse() << "the loss needs an input 'labels' of " << type << ", but the model has one of "
+                      << labels.getType();
+    if (labels)
+      return success();
+    labels = editor.addBuffer(Role::Input, step::kLabels, type);
+    if (namesClasses)
+      labels.setDeclared(types.getI64Type());
+    return success();
+  }
+
+  Value mainLoss(Builder &b, Value prediction) {
+    if (kind == plan::Loss::Model)
+      return b.mul(b.sumAll(prediction), editor.setting(b, step::BatchWeight));
+    Value wanted = b.read(labels), terms;
+    if (kind == plan::Loss::CrossEntropy) {
+      terms = b.crossEntropy(b.reshape(prediction, {sizeOf(wanted), -1}), b.reshape(wanted, {-1})).getLosses();
+    } else {
+      Value error = b.sub(prediction, wanted);
+      terms = b.mul(error, error);
+    }
+    return b.mul(b.sumAll(terms), editor.setting(b, step::LabelWeight));
+  }
+
+  /// A copy of `forward` that writes only `$loss`. Returns that write.
+  WriteOp addLossEntry(StringRef name) {
+    EntryOp entry = editor.addEntry(name);
+    Builder b(entry);
+    mlir::IRMapping copies;
+    Value prediction;
+    SmallVector<Value> penalties;
+    for (Operation &op : *editor.entry(step::kForwardEntry).getBody()) {
+      auto write = dyn_cast<WriteOp>(op);
+      if (!write)
+        b.clone(op, copies);
+      else if (editor.buffer(write.getBuffer()) == output)
+        prediction = copies.lookup(write.getValue());
+      else if (editor.buffer(write.getBuffer()).getRole() == Role::Penalty)
+        penalties.push_back(copies.lookup(write.getValue()));
+    }
+    b.location = mlir::NameLoc::get(b.getStringAttr("loss"));
+    Value loss = mainLoss(b, prediction);
+    for (Value penalty : penalties)
+      loss = b.add(loss, b.mul(b.sumAll(penalty), editor.setting(b, step::BatchWeight)));
+    auto write = b.make<WriteOp>(lossOutput.getSymName(), loss);
+    // This also leaves one read of each parameter.
+    simplify(entry);
+    return write;
+  }
+
+  LogicalResult addGradientsAndUpdate() {
+    WriteOp lossWrite = addLossEntry(step::kGradientsEntry);
+    Builder b = Builder::after(lossWrite);
+    SmallVector<Value> reads;
+    for (ReadOp read : lossWrite->getBlock()->getOps<ReadOp>())
+      if (editor.buffer(read.getBuffer()).getRole() == Role::Parameter)
+        reads.push_back(read);
+    Value seed = b.element(b.read(optimizerState), step::LossScale);
+    FailureOr<SmallVector<Value>> computed = differentiate(b, lossWrite.getValue(), seed, reads);
+    if (failed(computed))
+      return failure();
+
+    DenseMap<Operation *, Value> gradients;
+    for (auto [read, gradient] : llvm::zip(reads, *computed))
+      if (gradient)
+        gradients[editor.buffer(read.getDefiningOp<ReadOp>().getBuffer())] = gradient;
+    if (gradients.empty())
+      return refuse() << "the first output, " << inQuotes(output.getUserName())
+                      << ", depends on no trainable parameter; pass --loss none to compile the model for inference";
+
+    // Data-parallel ranks exchange the front of a bank while the backward pass still fills the rest.
+    llvm::stable_sort(parameters, [&](BufferOp left, BufferOp right) {
+      Value first = gradients.lookup(left), second = gradients.lookup(right);
+      return second && (!first || finisherOf(first)->isBeforeInBlock(finisherOf(second)));
+    });
+    BankLayout layout = layOutBanks(editor, parameters);
+    for (BufferOp parameter : parameters)
+      writeGradient(b, layout.gradients.lookup(parameter), gradients.lookup(parameter));
+    addUpdate(editor, layout.banks, optimizerState);
+    return success();
+  }
+
+  void writeGradient(Builder &atEnd, BufferOp buffer, Value gradient) {
+    Builder b = gradient ? Builder::after(gradient.getDefiningOp()) : atEnd;
+    b.location = gradient ? finisherOf(gradient)->getLoc() : buffer.getLoc();
+    Value accumulates = b.compare(Predicate::Ne, editor.setting(b, step::Accumulate), 0.0);
+    Value earlier = b.select(accumulates, b.read(buffer), 0.0);
+    b.write(buffer, gradient ? b.add(gradient, earlier) : earlier);
+  }
+
+  ModuleOp module;
+  ModuleEditor &editor;
+  plan::Loss kind;
+  BufferOp output, labels, lossOutput, optimizerState;
+  SmallVector<BufferOp> parameters;
+  Type f32;
+};
+
+void removePenalties(ModuleOp module, ModuleEditor &editor) {
+  for (EntryOp entry : module.getOps<EntryOp>())
+    for (WriteOp write : llvm::make_early_inc_range(entry.getOps<WriteOp>()))
+      if (editor.buffer(write.getBuffer()).getRole() == Role::Penalty)
+        write.erase();
+  for (BufferOp penalty : buffersWith(module, Role::Penalty))
+    editor.erase(penalty);
+}
+
+const RegisteredPass kPass("add-training", "Add the loss, its gradients and the optimizer; takes a --loss kind",
+                           [](ModuleOp module, StringRef kind) -> LogicalResult {
+                             auto loss = kind.empty() || kind == "auto" ? chooseLoss(module) : parseLoss(kind);
+                             return loss ? addTraining(module, *loss) : module.emitError("unknown loss ") << kind;
+                           });
+
+} // namespace
+
+std::optional<plan::Loss> parseLoss(StringRef name) {
+  if (name == "cross-entropy")
+    return plan::Loss::CrossEntropy;
+  if (name == "mse")
+    return plan::Loss::MeanSquaredError;
+  return name == "none" ? std::optional(plan::Loss::None) : std::nullopt;
+}
+
+plan::Loss chooseLoss(ModuleOp module) {
+  BufferOp output = firstOutput(module);
+  if (!output || buffersWith(module, Role::Parameter).empty())
+    return plan::Loss::None;
+  RankedTensorType type = output.getTensorType();
+  return type.getRank() <= 1 && type.getNumElements() == 1 ? plan::Loss::Model : plan::Loss::CrossEntropy;
+}
+
+LogicalResult addTraining(ModuleOp module, plan::Loss loss) {
+  ModuleEditor editor(module);
+  if (loss == plan::Loss::None)
+    for (BufferOp parameter : buffersWith(module, Role::Parameter))
+      parameter.setRole(Role::Frozen);
+  else if (failed(StepBuilder(module, editor, loss).build()))
+    return failure();
+  removePenalties(module, editor);
+  return success();
+}
+
+} // namespace hlx

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "dialects/hlx/Ops.h"
+#include "runtime/plan/Plan_generated.h"
+
+namespace hlx {
+
+/// `cross-entropy`, `mse` or `none`.
+std::optional<plan::Loss> parseLoss(StringRef name);
+
+/// The loss that `--loss auto` stands for: none if nothing can train, else the first output if that is a scalar, else
+/// cross-entropy.
+plan::Loss chooseLoss(ModuleOp module);
+
+/// Adds the `evaluate`, `gradients` and `update` entries of StepProtocol.h to a module that has `forward`. With no
+/// loss it freezes every parameter instead. Either way no penalty buffer remains.
+LogicalResult addTraining(ModuleOp module, plan::Loss loss);
+
+/// Sets `index_limit` on each input whose values all index a table or name a class.
+void limitIndices(ModuleOp module);
+
+} // namespace hlx
