@@ -34,6 +34,9 @@ FailureOr<CompiledProgram> buildProgram(ModuleOp module, const BackendOptions &o
 /// The kernels of a module from lowerToKernels as a Graphviz graph.
 std::string drawKernels(ModuleOp module);
 
+/// The nodes or layers that a location names.
+std::vector<std::string> sourceNames(Location location);
+
 std::string disassemble(const plan::ModuleT &module);
 
 } // namespace hlx

@@ -47,4 +47,16 @@ struct BackendOptions {
   std::vector<std::string> tuning;
 };
 
+/// Options from the argument of an hlx-opt pass, such as `coopmat,all,explain`.
+inline BackendOptions optionsFromPassArgument(StringRef argument) {
+  BackendOptions options;
+  for (; !argument.empty(); argument = argument.split(',').second) {
+    StringRef word = argument.split(',').first;
+    options.target = parseTarget(word).value_or(options.target);
+    options.fuse = word == "all" ? FuseMode::All : word == "none" ? FuseMode::None : options.fuse;
+    options.explainFusion |= word == "explain";
+  }
+  return options;
+}
+
 } // namespace hlx

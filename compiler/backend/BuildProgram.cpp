@@ -1,0 +1,190 @@
+#include "compiler/backend/Storage.h"
+#include "compiler/codegen/Spirv.h"
+#include "compiler/schedule/HazardVerifier.h"
+#include "compiler/target/GraphQueries.h"
+#include "runtime/support/Parallel.h"
+
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <numeric>
+
+namespace hlx {
+namespace {
+
+/// High enough that f16 gradients do not vanish. The first steps lower it if they overflow.
+constexpr float kInitialLossScale = 65536;
+
+/// The dispatches of an entry in program order, each with the task that stands for it.
+struct EntryWork {
+  std::string name;
+  std::vector<Task> tasks;
+  std::vector<std::unique_ptr<plan::DispatchT>> dispatches;
+};
+
+class ProgramBuilder {
+public:
+  ProgramBuilder(ModuleOp module, const BackendOptions &options)
+      : module(module), options(options), table(module, {options.maxArenaBytes, options.guardBytes}) {}
+
+  FailureOr<CompiledProgram> run() {
+    program.target = targetName(options.target);
+    program.matrix_shapes = matrixShapes(options.target).vec();
+    program.initial_loss_scale = options.target == Target::Coopmat ? kInitialLossScale : 1;
+    std::vector<EntryWork> entries;
+    for (EntryOp entry : module.getOps<EntryOp>())
+      if (failed(generate(entry, entries.emplace_back())))
+        return failure();
+    // Even if this model has no product, the target's name promises a device with matrix units.
+    if (options.target != Target::Portable)
+      program.features |= plan::Feature::CooperativeMatrix;
+    if (options.target == Target::Coopmat2)
+      program.features |= plan::Feature::CooperativeMatrix2 | plan::Feature::BFloat16;
+
+    table.placeLasting();
+    size_t firstTemporaryArena = table.arenas.size();
+    for (EntryWork &entry : entries)
+      schedule(entry, firstTemporaryArena);
+    program.arenas = table.arenas;
+    if (Status status = verifyHazards(program); !status.ok())
+      return mlir::emitError(module.getLoc(), "internal error: ") << status.message();
+    if (failed(compileModules()))
+      return failure();
+    return CompiledProgram{std::move(program), table.placedTensors(), std::move(sources)};
+  }
+
+private:
+  LogicalResult generate(EntryOp entry, EntryWork &work) {
+    work.name = entry.getSymName();
+    FailureOr<StorageMap> storage = assignStorage(entry, table);
+    if (failed(storage))
+      return failure();
+    DenseMap<Operation *, size_t> lastTasks;
+    for (KernelOp kernel : entry.getOps<KernelOp>()) {
+      KernelLayouts layouts;
+      for (Value operand : kernel.getOperands())
+        layouts.operands.push_back(storage->lookup(operand).layout);
+      for (Value result : kernel.getResults())
+        layouts.results.push_back(storage->lookup(result).layout);
+      KernelCode code = generateKernel(kernel, layouts, options);
+      auto scratch = llvm::map_to_vector(code.scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
+
+      for (DispatchCode &dispatch : code.dispatches) {
+        Task &task = work.tasks.emplace_back();
+        for (const Slot &slot : dispatch.slots)
+          task.accesses.push_back({extentOf(slot, kernel, *storage, scratch), slot.isRead, slot.isWritten});
+        // An anchor of hlx.after is an operand that is never loaded.
+        for (Value operand : kernel.getOperands())
+          if (auto producer = lastTasks.find(operand.getDefiningOp()); producer != lastTasks.end())
+            task.after.push_back(producer->second);
+        work.dispatches.push_back(describe(kernel, dispatch, task));
+      }
+      lastTasks[kernel] = work.tasks.size() - 1;
+    }
+    return success();
+  }
+
+  Extent extentOf(const Slot &slot, KernelOp kernel, const StorageMap &storage, ArrayRef<Extent> scratch) {
+    if (slot.kind == Slot::Number)
+      return table.constant(mlir::Builder(kernel).getI32TensorAttr(int32_t(slot.index)));
+    if (slot.kind == Slot::Scratch)
+      return scratch[slot.index];
+    return storage.lookup(slot.kind == Slot::Operand ? kernel.getOperand(slot.index) : kernel.getResult(slot.index))
+        .extent;
+  }
+
+  std::unique_ptr<plan::DispatchT> describe(KernelOp kernel, DispatchCode &code, const Task &task) {
+    auto dispatch = std::make_unique<plan::DispatchT>();
+    dispatch->name = kernel.getTitle().str() + (code.stage.empty() ? "" : "." + code.stage);
+    dispatch->sources = sourceNames(kernel.getLoc());
+    dispatch->flops = code.flops;
+    for (const Task::Access &access : task.accesses)
+      dispatch->bytes += access.extent.size;
+
+    auto [known, isNew] = moduleIndices.try_emplace(code.source, sources.size());
+    if (isNew) {
+      std::string name = joined(sources.size(), "_", dispatch->name);
+      llvm::replace(name, '+', '_');
+      sources.emplace_back(name, std::move(code.source));
+    }
+    for (plan::VariantT &variant : code.variants) {
+      variant.module_ = known->second;
+      dispatch->variants.push_back(std::make_unique<plan::VariantT>(std::move(variant)));
+    }
+    program.features |= code.features;
+    program.max_shared_bytes = std::max<uint32_t>(program.max_shared_bytes, code.sharedBytes);
+    program.max_workgroup_size = std::max<uint32_t>(program.max_workgroup_size, code.threads);
+    return dispatch;
+  }
+
+  void schedule(EntryWork &work, size_t firstTemporaryArena) {
+    std::vector<size_t> levels = assignLevels(work.tasks, table.blocks), order(levels.size());
+    placeTemporaries(work.tasks, levels, table.blocks, table.arenas, firstTemporaryArena, table.limits);
+    // On each level the longest start first, and the short ones fill the gaps that they leave.
+    std::iota(order.begin(), order.end(), 0);
+    llvm::stable_sort(order, [&](size_t a, size_t b) {
+      return std::pair(levels[a], work.dispatches[b]->flops) < std::pair(levels[b], work.dispatches[a]->flops);
+    });
+
+    plan::EntryT &entry = *program.entries.emplace_back(std::make_unique<plan::EntryT>());
+    entry.name = work.name;
+    for (auto [position, task] : llvm::enumerate(order)) {
+      plan::DispatchT &dispatch = *entry.dispatches.emplace_back(std::move(work.dispatches[task]));
+      dispatch.barrier = position > 0 && levels[order[position - 1]] != levels[task];
+      for (const Task::Access &access : work.tasks[task].accesses) {
+        const Block &block = table.blocks[access.extent.block];
+        plan::Access mode = (access.reads ? plan::Access::Read : plan::Access{}) |
+                            (access.writes ? plan::Access::Write : plan::Access{});
+        dispatch.bindings.emplace_back(block.offset + access.extent.offset, access.extent.size, block.arena, mode);
+      }
+    }
+  }
+
+  LogicalResult compileModules() {
+    std::vector<Status> statuses(sources.size());
+    program.modules.resize(sources.size());
+    parallelFor(sources.size(), [&](size_t index) {
+      Result<std::vector<uint32_t>> words = compileGlsl(sources[index].second, sources[index].first);
+      statuses[index] = words.status();
+      program.modules[index] = std::make_unique<plan::ModuleT>();
+      if (words.ok())
+        program.modules[index]->spirv = std::move(*words);
+    });
+    for (auto [status, source] : llvm::zip(statuses, sources))
+      if (!status.ok())
+        return mlir::emitError(module.getLoc(), "internal error: a generated shader does not compile: ")
+               << status.message() << "\n"
+               << source.second;
+    return success();
+  }
+
+  ModuleOp module;
+  const BackendOptions &options;
+  BlockTable table;
+  plan::ProgramT program;
+  std::vector<std::pair<std::string, std::string>> sources;
+  llvm::StringMap<uint32_t> moduleIndices;
+};
+
+} // namespace
+
+std::vector<std::string> sourceNames(Location location) {
+  constexpr size_t kMaxNames = 6;
+  llvm::SetVector<StringRef> names;
+  location->walk([&](Location part) {
+    if (auto name = dyn_cast<mlir::NameLoc>(part))
+      names.insert(name.getName());
+    return names.size() < kMaxNames ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+  });
+  return {names.begin(), names.end()};
+}
+
+FailureOr<CompiledProgram> buildProgram(ModuleOp module, const BackendOptions &options) {
+  // Code generation decomposes inside the kernels, and the caller may still want to show them as they were.
+  mlir::OwningOpRef<ModuleOp> copy = module.clone();
+  return ProgramBuilder(*copy, options).run();
+}
+
+std::string disassemble(const plan::ModuleT &module) { return disassembleSpirv(module.spirv); }
+
+} // namespace hlx

@@ -1,0 +1,34 @@
+#include "compiler/backend/Backend.h"
+#include "compiler/fusion/Fusion.h"
+#include "compiler/precision/Precision.h"
+#include "compiler/target/KernelLimits.h"
+
+#include "mlir/IR/Verifier.h"
+
+namespace hlx {
+namespace {
+
+LogicalResult checkSizes(ModuleOp module) {
+  for (EntryOp entry : module.getOps<EntryOp>())
+    for (Operation &op : *entry.getBody())
+      for (Value result : op.getResults())
+        if (sizeOf(result) > kMaxElements)
+          return mlir::emitError(op.getLoc(), "a tensor of shape [")
+                 << shapeOf(result) << "] has more than the " << kMaxElements
+                 << " elements that kernels can index; use a smaller batch or sequence";
+  return success();
+}
+
+} // namespace
+
+LogicalResult lowerToKernels(ModuleOp module, const BackendOptions &options) {
+  legalize(module, options);
+  if (failed(checkSizes(module)))
+    return failure();
+  assignPrecision(module, options.target);
+  splitForParallelism(module, options);
+  fuse(module, options);
+  return mlir::verify(module);
+}
+
+} // namespace hlx

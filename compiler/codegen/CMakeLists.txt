@@ -1,0 +1,15 @@
+find_library(HLX_SHADERC shaderc REQUIRED)
+find_library(HLX_SPIRV_TOOLS SPIRV-Tools-shared REQUIRED)
+
+file(GLOB skeletons CONFIGURE_DEPENDS skeletons/*.glsl)
+set(embedded ${PROJECT_BINARY_DIR}/generated/compiler/codegen/Skeletons.inc)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/skeletons -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/tools/cmake/EmbedText.cmake
+  DEPENDS ${skeletons})
+add_custom_target(hlx-skeletons DEPENDS ${embedded})
+add_dependencies(hlx-generated hlx-skeletons)
+
+hlx_library(hlx-codegen hlx-target hlx-decompose hlx-support ${HLX_SHADERC} ${HLX_SPIRV_TOOLS})
+add_dependencies(hlx-codegen hlx-skeletons)

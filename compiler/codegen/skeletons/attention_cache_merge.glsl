@@ -1,0 +1,32 @@
+// Merges the parts that attention_cache_part.glsl left for one query. SLICES threads share each quad of the output.
+#include "attention_scores.glsl"
+
+const uint QUADS = HEAD / 4u, SLICES = THREADS / QUADS;
+shared vec4 sliceSums[THREADS];
+shared vec2 sliceTerms[THREADS];
+
+void merge(inout vec4 sums, inout vec2 terms, vec4 moreSums, vec2 moreTerms) {
+  float top = max(terms.x, moreTerms.x), own = correctionOf(terms.x, top), more = correctionOf(moreTerms.x, top);
+  sums = sums * own + moreSums * more;
+  terms = vec2(top, terms.y * own + moreTerms.y * more);
+}
+
+void main() {
+  uint row = WORKGROUP_INDEX, thread = gl_LocalInvocationIndex;
+  if (row >= WORKGROUPS) return;
+  uint example = row / (HEADS * QUERIES), head = row / QUERIES % HEADS, query = row % QUERIES;
+  uvec2 keys = keysSeenBy(query, 1u, PART_KEYS);
+  vec4 sums = vec4(0);
+  vec2 terms = vec2(SCORE_FLOOR, 0.0);
+  for (uint part = keys.x / PART_KEYS + thread / QUADS; part * PART_KEYS < keys.y; part += SLICES) {
+    uint start = (row * PARTS + part) * (QUADS + 1u);
+    merge(sums, terms, PARTIALS[start + thread % QUADS], PARTIALS[start + QUADS].xy);
+  }
+  sliceSums[thread] = sums;
+  sliceTerms[thread] = terms;
+  barrier();
+  if (thread >= QUADS) return;
+  for (uint slice = 1u; slice < SLICES; ++slice) merge(sums, terms, sliceSums[slice * QUADS + thread], sliceTerms[slice * QUADS]);
+  storeOutput(example, query, head, thread, sums * inverseOrZero(terms.y));
+  if (thread == 0u) storeLogSum(example, head, query, logSumOf(terms.x, terms.y));
+}

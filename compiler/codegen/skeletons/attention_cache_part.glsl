@@ -1,0 +1,51 @@
+// One query against one part of the keys. It leaves HEAD weighted sums of values, then the maximum and the total weight.
+// Parts that the mask hides, such as those past the end of a cache's contents, are skipped here and in the merge.
+#include "attention_scores.glsl"
+#include "reduce_across.glsl"
+
+const uint QUADS = HEAD / 4u, KEY_LANES = 4u, SLICES = THREADS / QUADS;
+shared float weights[PART_KEYS];
+shared vec4 sliceSums[THREADS];
+
+void main() {
+  uint row = WORKGROUP_INDEX / PARTS, first = WORKGROUP_INDEX % PARTS * PART_KEYS, thread = THREAD_INDEX;
+  uint example = row / (HEADS * QUERIES), head = row / QUERIES % HEADS, query = row % QUERIES;
+  uvec2 keys = keysSeenBy(query, 1u, PART_KEYS);
+  if (WORKGROUP_INDEX >= WORKGROUPS || first < keys.x || first >= keys.y) return;
+
+  float top = SCORE_FLOOR, total = 0.0;
+  for (uint batch = 0u; batch < PART_KEYS; batch += THREADS / KEY_LANES) {
+    uint place = batch + thread / KEY_LANES, key = first + place;
+    float product = 0.0;
+    EACH(i, QUADS / KEY_LANES) {
+      uint quad = i * KEY_LANES + thread % KEY_LANES;
+      product += dot(loadQuery(example, query, head, quad), loadKey(example, key, head / GROUP, quad));
+    }
+    REDUCE_IN_SUBGROUP(product, reduce_sum, KEY_LANES)
+    float score = isVisible(query, key) ? scoreOf(product, example, head, query, key) : -INFINITY;
+    if (thread % KEY_LANES == 0u) weights[place] = score;
+    top = max(top, score);
+  }
+  barrier();
+  REDUCE_ACROSS(top, max, THREADS)
+
+  Dropout dropout = dropoutOf(example);
+  for (uint place = thread; place < PART_KEYS; place += THREADS) {
+    float weight = weightOf(weights[place], top);
+    total += weight;
+    weights[place] = dropout.threshold > 0u ? weight * keepFactor(dropout, head, query, first + place) : weight;
+  }
+  barrier();
+  REDUCE_ACROSS(total, reduce_sum, THREADS)
+
+  vec4 sums = vec4(0);
+  for (uint batch = 0u; batch < PART_KEYS; batch += SLICES) {
+    uint place = batch + thread / QUADS;
+    if (place < PART_KEYS) sums += weights[place] * loadValue(example, first + place, head / GROUP, thread % QUADS);
+  }
+  sliceSums[thread] = sums;
+  barrier();
+  if (thread > QUADS) return;
+  if (thread < QUADS) EACH(slice, SLICES - 1u) sums += sliceSums[(slice + 1u) * QUADS + thread];
+  PARTIALS[WORKGROUP_INDEX * (QUADS + 1u) + thread] = thread < QUADS ? sums : vec4(top, total, 0, 0);
+}

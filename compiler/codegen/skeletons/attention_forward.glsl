@@ -1,0 +1,50 @@
+// output = softmax(scores) x V with an online maximum and sum, over the tiles of keys that the mask leaves.
+// own: Q. other: K, V. sums: the output.
+#include "attention_place.glsl"
+Place place;
+
+vec4 loadOwn(uint which, uint row, uint quad) { return loadQuery(place.example, place.first + row, place.head, quad); }
+
+vec4 loadOther(uint which, uint key, uint quad) {
+  return which == 0u ? loadKey(place.example, key, place.head / GROUP, quad)
+                     : loadValue(place.example, key, place.head / GROUP, quad);
+}
+
+void storeOwn(uint which, uint row, uint quad, vec4 value) {
+  storeOutput(place.example, place.first + row, place.head, quad, value);
+}
+
+void main() {
+  if (WORKGROUP_INDEX >= WORKGROUPS) return;
+  place = placeAmongQueries();
+  Dropout dropout = dropoutOf(place.example);
+  uint query = place.first + ownRow();
+  fetchOwn(0u);
+  clearSums(0u);
+
+  float top = SCORE_FLOOR, total = 0.0;
+  uvec2 keys = keysSeenBy(place.first, OWN, OTHER);
+  [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
+    stageOthers(first);
+    multiply(0u);
+    float oldTop = top;
+    EACH(i, COLUMNS) {
+      uint key = first + columnOf(i);
+      weights[0][i] = isVisible(query, key) ? scoreOf(weights[0][i], place.example, place.head, query, key) : -INFINITY;
+      top = max(top, weights[0][i]);
+    }
+    top = rowMax(top);
+    float correction = correctionOf(oldTop, top);
+    total *= correction;
+    EACH(i, COLUMNS) {
+      weights[0][i] = weightOf(weights[0][i], top);
+      total += weights[0][i];
+    }
+    if (dropout.threshold > 0u) EACH(i, COLUMNS) weights[0][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
+    rescale(0u, correction);
+    accumulate(0u, 0u, 1u);
+  }
+  total = rowSum(total);
+  storeSums(0u, inverseOrZero(total));
+  if (rowLane() == 0u && query < QUERIES) storeLogSum(place.example, place.head, query, logSumOf(top, total));
+}

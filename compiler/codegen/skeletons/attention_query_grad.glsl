@@ -1,0 +1,49 @@
+// dQ = dS x K, where dS = P (dP - delta), dP = dO x V^T and delta = sum(dO * O). It leaves delta for attention_key_grad.
+// own: Q, dO. other: K, V. sums: dQ.
+#include "attention_place.glsl"
+Place place;
+
+vec4 loadOwn(uint which, uint row, uint quad) {
+  return which == 0u ? loadQuery(place.example, place.first + row, place.head, quad)
+                     : loadOutputGrad(place.example, place.first + row, place.head, quad);
+}
+
+vec4 loadOther(uint which, uint key, uint quad) {
+  return which == 0u ? loadKey(place.example, key, place.head / GROUP, quad)
+                     : loadValue(place.example, key, place.head / GROUP, quad);
+}
+
+void storeOwn(uint which, uint row, uint quad, vec4 value) {
+  storeQueryGrad(place.example, place.first + row, place.head, quad, value);
+}
+
+void main() {
+  if (WORKGROUP_INDEX >= WORKGROUPS) return;
+  place = placeAmongQueries();
+  Dropout dropout = dropoutOf(place.example);
+  uint query = place.first + ownRow();
+  EACH(which, 2u) fetchOwn(which);
+  clearSums(0u);
+
+  float delta = 0.0;
+  for (uint quad = rowLane(); quad < HEAD / 4u; quad += ROW_LANES)
+    delta += dot(loadOwn(1u, ownRow(), quad), loadOutput(place.example, query, place.head, quad));
+  delta = rowSum(delta);
+  vec2 logSum = loadLogSum(place.example, place.head, min(query, QUERIES - 1u));
+  if (rowLane() == 0u && query < QUERIES) storeRowTerms(place.example, place.head, query, vec2(shiftOf(logSum), delta));
+
+  uvec2 keys = keysSeenBy(place.first, OWN, OTHER);
+  [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
+    stageOthers(first);
+    EACH(which, 2u) multiply(which);
+    if (dropout.threshold > 0u) EACH(i, COLUMNS) weights[1][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
+    EACH(i, COLUMNS) {
+      uint key = first + columnOf(i);
+      float product = weights[0][i], score = scoreOf(product, place.example, place.head, query, key);
+      float gradient = probabilityOf(score, logSum, shiftOf(logSum)) * (weights[1][i] - delta) * scoreSlope(product);
+      weights[0][i] = isVisible(query, key) ? gradient : 0.0;
+    }
+    accumulate(0u, 0u, 0u);
+  }
+  storeSums(0u, SCALE);
+}

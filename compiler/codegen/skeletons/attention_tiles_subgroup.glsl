@@ -1,0 +1,96 @@
+// attention_tiles.glsl on VK_KHR_cooperative_matrix. A subgroup owns MMA_M rows. Its matrices have no element
+// coordinates, so they pass to and from its threads through its own rows of two strips in shared memory.
+const uint ROW_LANES = SUBGROUP / MMA_M;
+#include "attention_tiles.glsl"
+
+const uint OCTETS = HEAD / 8u, OTHER_PITCH = OCTETS + 1u, SUM_PITCH = OTHER / 4u + 1u, OPERAND_PITCH = OTHER / 8u + 1u;
+const uint OWN_MATRICES = HEAD / MMA_K, SUM_MATRICES = HEAD / MMA_N;
+shared uvec4 others[2u * OTHER * OTHER_PITCH], operandStrip[OWN * OPERAND_PITCH];
+shared vec4 sumStrip[OWN * SUM_PITCH];
+LeftMatrix own[2][OWN_MATRICES];
+SumMatrix sums[2][SUM_MATRICES];
+
+uint columnOf(uint i) { return rowLane() * COLUMNS + i; }
+uint subgroupRow() { return gl_SubgroupID * MMA_M; }
+
+void fetchOwn(uint which) {
+  EACH(k, OWN_MATRICES) {
+    subgroupBarrier();
+    for (uint octet = rowLane(); octet < MMA_K / 8u; octet += ROW_LANES) {
+      uint quad = k * MMA_K / 4u + 2u * octet;
+      operandStrip[ownRow() * OPERAND_PITCH + octet] =
+          uvec4(packOperands(loadOwn(which, ownRow(), quad)), packOperands(loadOwn(which, ownRow(), quad + 1u)));
+    }
+    subgroupBarrier();
+    coopMatLoad(own[which][k], operandStrip, subgroupRow() * OPERAND_PITCH, OPERAND_PITCH, ROW_MAJOR);
+  }
+}
+
+void clearSums(uint which) { EACH(j, SUM_MATRICES) sums[which][j] = SumMatrix(0.0); }
+
+void stageOthers(uint first) {
+  barrier();
+  for (uint i = THREAD_INDEX; i < OTHER * OCTETS; i += THREADS) EACH(which, 2u) {
+    uint row = i / OCTETS, octet = i % OCTETS;
+    others[(which * OTHER + row) * OTHER_PITCH + octet] = uvec4(packOperands(loadOther(which, first + row, 2u * octet)),
+                                                                packOperands(loadOther(which, first + row, 2u * octet + 1u)));
+  }
+  barrier();
+}
+
+void multiply(uint which) {
+  subgroupBarrier();
+  for (uint column = 0u; column < OTHER; column += MMA_N) {
+    SumMatrix products = SumMatrix(0.0);
+    EACH(k, OWN_MATRICES) {
+      RightMatrix other;
+      coopMatLoad(other, others, (which * OTHER + column) * OTHER_PITCH + k * MMA_K / 8u, OTHER_PITCH, COLUMN_MAJOR);
+      products = coopMatMulAdd(own[which][k], other, products);
+    }
+    coopMatStore(products, sumStrip, subgroupRow() * SUM_PITCH + column / 4u, SUM_PITCH, ROW_MAJOR);
+  }
+  subgroupBarrier();
+  EACH(quad, COLUMNS / 4u) {
+    vec4 products = sumStrip[ownRow() * SUM_PITCH + columnOf(4u * quad) / 4u];
+    EACH(lane, 4u) weights[which][4u * quad + lane] = products[lane];
+  }
+}
+
+uvec2 packedWeights(uint which, uint i) {
+  return packOperands(vec4(weights[which][i], weights[which][i + 1u], weights[which][i + 2u], weights[which][i + 3u]));
+}
+
+void accumulate(uint which, uint whichWeights, uint whichOther) {
+  subgroupBarrier();
+  EACH(octet, COLUMNS / 8u) operandStrip[ownRow() * OPERAND_PITCH + columnOf(8u * octet) / 8u] =
+      uvec4(packedWeights(whichWeights, 8u * octet), packedWeights(whichWeights, 8u * octet + 4u));
+  subgroupBarrier();
+  for (uint k = 0u; k < OTHER; k += MMA_K) {
+    LeftMatrix factors;
+    coopMatLoad(factors, operandStrip, subgroupRow() * OPERAND_PITCH + k / 8u, OPERAND_PITCH, ROW_MAJOR);
+    EACH(j, SUM_MATRICES) {
+      RightMatrix other;
+      coopMatLoad(other, others, (whichOther * OTHER + k) * OTHER_PITCH + j * MMA_N / 8u, OTHER_PITCH, ROW_MAJOR);
+      sums[which][j] = coopMatMulAdd(factors, other, sums[which][j]);
+    }
+  }
+}
+
+void rescale(uint which, float factor) {
+  subgroupBarrier();
+  for (uint quad = rowLane(); quad < MMA_N / 4u; quad += ROW_LANES) sumStrip[ownRow() * SUM_PITCH + quad] = vec4(factor);
+  subgroupBarrier();
+  SumMatrix factors;
+  coopMatLoad(factors, sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
+  EACH(j, SUM_MATRICES) sums[which][j] = sums[which][j] * factors;
+}
+
+void storeSums(uint which, float factor) {
+  EACH(j, SUM_MATRICES) {
+    subgroupBarrier();
+    coopMatStore(sums[which][j], sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
+    subgroupBarrier();
+    for (uint quad = rowLane(); quad < MMA_N / 4u; quad += ROW_LANES)
+      storeOwn(which, ownRow(), j * MMA_N / 4u + quad, sumStrip[ownRow() * SUM_PITCH + quad] * factor);
+  }
+}

@@ -1,0 +1,36 @@
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_shader_subgroup_basic : require
+
+#define EACH(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
+#define CEIL_DIV(a, b) (((a) + (b) - 1u) / (b))
+
+// A tensor is a device address, read through one of these types.
+#define BUFFER(name, type, alignment) \
+  layout(buffer_reference, buffer_reference_align = alignment, std430) readonly buffer name##In { type at[]; }; \
+  layout(buffer_reference, buffer_reference_align = alignment, std430) buffer name##Out { type at[]; };
+#define BUFFERS(name, scalar, quad, bytes) BUFFER(name, scalar, bytes) BUFFER(name##x4, quad, 4 * bytes)
+BUFFERS(F32, float, vec4, 4)
+BUFFERS(I32, int, ivec4, 4)
+BUFFERS(U32, uint, uvec4, 4)
+BUFFER(F32x2, vec2, 8)
+
+// address + index * stride in 64 bits, without the optional 64-bit integers.
+uvec2 advance(uvec2 address, uint index, uint stride) {
+  uint high, low, carry;
+  umulExtended(index, stride, high, low);
+  low = uaddCarry(address.x, low, carry);
+  return uvec2(low, address.y + high + carry);
+}
+
+// Large grids are folded over three axes, and may have a few workgroups too many.
+#define WORKGROUP_INDEX \
+  ((gl_WorkGroupID.z * gl_NumWorkGroups.y + gl_WorkGroupID.y) * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+
+// Neighbours by this index are in one subgroup, which Vulkan does not promise of gl_LocalInvocationIndex.
+#define THREAD_INDEX (gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID)
+
+#include "math.glsl"
+#include "narrow_floats.glsl"
+#include "reduce.glsl"

@@ -1,0 +1,5 @@
+// One thread for each item: an element, or a quad of them.
+void main() {
+  uint item = WORKGROUP_INDEX * THREADS + gl_LocalInvocationIndex;
+  if (WORKGROUP_INDEX < WORKGROUPS && item < ITEMS) computeItem(item);
+}

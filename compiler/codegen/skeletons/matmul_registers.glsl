@@ -1,0 +1,56 @@
+// C = A x B in f32 on any device. 16 x 16 threads each keep blocks of 4 x 4 sums, 64 apart, in registers. Operand tiles
+// pass through shared memory as [K][outer], and the next ones are fetched while these are multiplied.
+#include "matmul_tile.glsl"
+
+const uint BLOCKS_M = TILE_M / 64u, BLOCKS_N = TILE_N / 64u, PITCH_A = TILE_M / 4u + 1u, PITCH_B = TILE_N / 4u + 1u;
+const uint QUADS_A = TILE_M * TILE_K / 4u / THREADS, QUADS_B = TILE_N * TILE_K / 4u / THREADS;
+shared vec4 tileA[TILE_K * PITCH_A], tileB[TILE_K * PITCH_B];
+
+#define FETCH(quads, count, load, batch, first, tileOuter, isDepthMajor) \
+  EACH(i, count) { \
+    uint index = i * THREADS + gl_LocalInvocationIndex, across = (isDepthMajor ? tileOuter : TILE_K) / 4u; \
+    quads[i] = isDepthMajor ? load(batch, depth + index / across, first / 4u + index % across) \
+                            : load(batch, first + index / across, depth / 4u + index % across); \
+  }
+
+#define STAGE(quads, count, staged, pitch, tileOuter, isDepthMajor) \
+  EACH(i, count) { \
+    uint index = i * THREADS + gl_LocalInvocationIndex, across = (isDepthMajor ? tileOuter : TILE_K) / 4u; \
+    uint major = index / across, minor = index % across; \
+    if (isDepthMajor) staged[major * pitch + minor] = quads[i]; \
+    else EACH(lane, 4u) staged[(4u * minor + lane) * pitch + major / 4u][major % 4u] = quads[i][lane]; \
+  }
+
+vec4 nextA[QUADS_A], nextB[QUADS_B];
+
+void fetch(Tile tile, uint depth) {
+  FETCH(nextA, QUADS_A, loadA, tile.batchA, tile.row, TILE_M, A_DEPTH_MAJOR)
+  FETCH(nextB, QUADS_B, loadB, tile.batchB, tile.column, TILE_N, B_DEPTH_MAJOR)
+}
+
+void main() {
+  if (WORKGROUP_INDEX >= WORKGROUPS) return;
+  Tile tile = locateTile();
+  runRowPrologue(tile);
+  uint down = gl_LocalInvocationIndex / 16u, across = gl_LocalInvocationIndex % 16u;
+  vec4 sums[BLOCKS_M * 4u][BLOCKS_N];
+  EACH(i, BLOCKS_M * 4u) EACH(j, BLOCKS_N) sums[i][j] = vec4(0);
+
+  fetch(tile, tile.depthBegin);
+  [[dont_unroll]] for (uint depth = tile.depthBegin; depth < tile.depthEnd; depth += TILE_K) {
+    barrier();
+    STAGE(nextA, QUADS_A, tileA, PITCH_A, TILE_M, A_DEPTH_MAJOR)
+    STAGE(nextB, QUADS_B, tileB, PITCH_B, TILE_N, B_DEPTH_MAJOR)
+    barrier();
+    if (depth + TILE_K < tile.depthEnd) fetch(tile, depth + TILE_K);
+    EACH(k, TILE_K) EACH(i, BLOCKS_M) {
+      vec4 a = tileA[k * PITCH_A + 16u * i + down];
+      EACH(j, BLOCKS_N) {
+        vec4 b = tileB[k * PITCH_B + 16u * j + across];
+        EACH(lane, 4u) sums[4u * i + lane][j] = fma(vec4(a[lane]), b, sums[4u * i + lane][j]);
+      }
+    }
+  }
+  EACH(i, BLOCKS_M * 4u) EACH(j, BLOCKS_N)
+    storeResult(tile.batch, tile.row + i / 4u * 64u + 4u * down + i % 4u, tile.column / 4u + 16u * j + across, sums[i][j]);
+}

@@ -1,0 +1,28 @@
+// What all matmul skeletons share. A is [M, K] and B is [N, K]; a DEPTH_MAJOR operand lies in memory as [K, M] or
+// [K, N], and its load hook takes its coordinates in that order.
+struct Tile {
+  uint batch, row, column;
+  uint batchA, batchB, depthBegin, depthEnd;
+};
+
+// Tiles are numbered down bands of BAND rows, so that the workgroups in flight share operands in the cache.
+Tile locateTile() {
+  const uint DOWN = CEIL_DIV(M, TILE_M), ACROSS = CEIL_DIV(N, TILE_N);
+  uint batch = WORKGROUP_INDEX / (DOWN * ACROSS), index = WORKGROUP_INDEX % (DOWN * ACROSS);
+  uint top = index / (BAND * ACROSS) * BAND, inBand = index % (BAND * ACROSS);
+  uint height = DOWN % BAND == 0u ? BAND : min(BAND, DOWN - top);
+  uint row = (top + inBand % height) * TILE_M;
+  uvec4 share = shareOf(batch, row);
+  return Tile(batch, row, inBand / height * TILE_N, share.x, share.y, share.z, share.w);
+}
+
+// Norm + projection: every tile finds the statistics of its rows, and the leftmost stores what else is kept of them.
+void runRowPrologue(Tile tile) {
+#ifdef ROW_PROLOGUE
+  for (uint first = 0u; first < TILE_M; first += THREADS / ROW_THREADS) {
+    uint row = tile.row + first + THREAD_INDEX / ROW_THREADS;
+    reduceRow(min(row, M - 1u), THREAD_INDEX % ROW_THREADS, row < M && tile.column == 0u);
+  }
+  barrier();
+#endif
+}

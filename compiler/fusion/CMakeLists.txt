@@ -1,0 +1,1 @@
+hlx_pass_library(hlx-fusion hlx-target hlx-decompose)

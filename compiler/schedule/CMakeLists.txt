@@ -1,0 +1,1 @@
+hlx_library(hlx-schedule hlx-schema hlx-support)

@@ -1,0 +1,52 @@
+// The cost model of matrix products. Fusion asks it what a kernel would look like, and code generation follows it.
+#pragma once
+
+#include "compiler/target/Target.h"
+
+namespace hlx {
+
+/// A plan does not know its device, so grids are sized for a large GPU. Too many workgroups cost a small one little.
+inline constexpr int64_t kComputeUnits = 132;
+
+/// Up to this many rows, a product is bound by reading its right operand, and runs as matrix-vector kernels in f32.
+inline constexpr int64_t kMatvecRows = 4;
+
+struct MatmulSize {
+  int64_t batch, m, n, k;
+
+  /// Of an `hlx.matmul` or `hlx.grouped_matmul`. Groups along the depth count as a batch of their mean size.
+  static MatmulSize of(Operation *op);
+  bool isMatvec() const { return m <= kMatvecRows; }
+};
+
+enum class MatmulEngine {
+  Matvec,
+  /// f32 multiply-adds on register tiles.
+  Registers,
+  /// Subgroup matrices, loaded from shared memory.
+  SubgroupMatrices,
+  /// Workgroup matrices, loaded straight from strided tensors.
+  WorkgroupMatrices,
+};
+
+struct MatmulTiling {
+  MatmulEngine engine;
+  int64_t m, n, k, threads;
+  /// The estimated time.
+  double microseconds = 0;
+};
+
+/// `plainOperands` says that both operands are strided 16-bit tensors, with no prologue.
+MatmulTiling chooseTiling(const BackendOptions &options, MatmulSize size, bool plainOperands, bool grouped = false);
+
+/// Into how many equal parts to cut K, so that a product with a small result fills the GPU.
+int64_t chooseDepthSplit(const BackendOptions &options, MatmulSize size);
+
+/// The numbers of the override `KEY=AxBx...`, if it was given.
+std::optional<Dims> tuned(const BackendOptions &options, const llvm::Twine &key);
+int64_t tuned(const BackendOptions &options, const llvm::Twine &key, int64_t usual);
+
+inline int64_t ceilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+inline int64_t roundUp(int64_t value, int64_t multiple) { return ceilDiv(value, multiple) * multiple; }
+
+} // namespace hlx
