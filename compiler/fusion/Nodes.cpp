@@ -11,7 +11,7 @@ namespace hlx {
 namespace {
 
 /// An expression of at most this many ops that needs no other kernel is recomputed rather than stored.
-constexpr int64_t kCheapOps = 12;
+constexpr int64_t kCheapOps = 12, kLargeLookup = 1 << 15;
 /// Keeps a shader, and the recursion that prints it, small.
 constexpr int64_t kMaxDepth = 96;
 
@@ -76,7 +76,8 @@ private:
 
   void measure(Operation *op) {
     Facts own;
-    own.needsRoot = isRoot(op);
+    // A large lookup is as costly to repeat as it is to store.
+    own.needsRoot = isRoot(op) || (isa<GatherOp>(op) && sizeOf(op->getResult(0)) > kLargeLookup);
     if (!isRoot(op) && !isInMemory(op)) {
       own.cost = isView(op) || isFloatCast(op) || isa<ConstantOp>(op) ? 0 : 1;
       for (mlir::OpOperand &use : op->getOpOperands()) {
