@@ -29,6 +29,8 @@ public:
   virtual std::span<const int32_t> suffix() const = 0;
   /// The token that ends a document, going by the usual names, or -1. A model's configuration knows better.
   virtual int32_t endToken() const = 0;
+  /// How many bytes encode() has left out so far because the vocabulary has no token for them.
+  virtual uint64_t droppedBytes() const { return 0; }
 
   /// The ids of `text` between prefix() and suffix().
   Result<std::vector<int32_t>> encodeWithTemplate(std::string_view text) const;
