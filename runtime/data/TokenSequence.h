@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/tensor/HostTensor.h"
+
+namespace hlx::data {
+
+/// Token ids in one or several blocks of memory, which are usually mapped files.
+class TokenSequence {
+public:
+  /// `type` is U8, U16 or U32. `name` is for messages.
+  void append(SharedBytes tokens, ElementType type, std::string name);
+  /// Appends a token file of llm.c, known by its header, or else one of nanoGPT: bare 16-bit ids.
+  Status appendTokenFile(const SharedBytes &contents, const std::string &name);
+  static bool hasLlmcHeader(const SharedBytes &contents);
+
+  uint64_t size() const { return total; }
+  /// Fails on an id that is not below `limit`.
+  Status read(uint64_t offset, std::span<int32_t> ids, int64_t limit) const;
+
+private:
+  struct Block {
+    SharedBytes tokens;
+    ElementType type;
+    std::string name;
+    uint64_t first;
+  };
+  std::vector<Block> blocks;
+  uint64_t total = 0;
+};
+
+} // namespace hlx::data
