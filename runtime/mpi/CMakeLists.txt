@@ -1,0 +1,2 @@
+hlx_library(hlx-process-group hlx-support)
+add_subdirectory(plugin)
