@@ -7,8 +7,6 @@ namespace hlx {
 /// How a KV cache or a frozen weight is kept in memory. FP8 is E4M3.
 enum class StorageType { F32, F16, Fp8 };
 
-inline constexpr double kLargestFp8 = 448;
-
 inline mlir::Type storageElement(StorageType type, mlir::MLIRContext *context) {
   if (type == StorageType::Fp8)
     return mlir::Float8E4M3FNType::get(context);

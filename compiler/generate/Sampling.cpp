@@ -15,7 +15,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int64_t kSearchSteps = 64, kSearchRounds = 4;
 
 struct Buffers {
-  BufferOp cursor, logits, sampling, cutoff, tokens;
+  BufferOp cursor, logits, sampling, cutoff;
 };
 
 /// Writes one sampling entry.
@@ -89,10 +89,6 @@ private:
     Value cursor = b.read(buffers.cursor), slot = b.iota({CursorSlotCount}, 0);
     Value counted = b.select(b.compare(Predicate::Eq, slot, double(Seed)), cursor, b.add(cursor, 1.0));
     b.write(buffers.cursor, b.select(b.compare(Predicate::Eq, slot, double(Token)), token, counted));
-
-    Value place = b.binary(BinaryKind::Rem, b.element(cursor, Drawn), double(kRingSize));
-    Value isPlace = b.compare(Predicate::Eq, b.iota({kRingSize}, 0), place);
-    b.write(buffers.tokens, b.select(isPlace, token, b.read(buffers.tokens)));
   }
 
   Builder b;
@@ -111,8 +107,7 @@ SamplerBuffers addSamplers(ModuleEditor &editor, MLIRContext &context, int64_t v
   Buffers buffers{add(Role::State, kCursor, {CursorSlotCount}, types.getI32Type()),
                   add(Role::State, kLogits, {1, vocabulary}, types.getF32Type()),
                   add(Role::Input, kSampling, {SamplingSlotCount}, types.getF32Type()),
-                  add(Role::State, kCutoff, {}, types.getF32Type()),
-                  add(Role::Output, kTokens, {kRingSize}, types.getI32Type())};
+                  add(Role::State, kCutoff, {}, types.getF32Type())};
   Sampler(editor.addEntry(kSampleFewEntry), buffers).sampleFew();
   Sampler(editor.addEntry(kCutoffEntry), buffers).findCutoff();
   Sampler(editor.addEntry(kSampleAllEntry), buffers).sampleAll();

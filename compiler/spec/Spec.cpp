@@ -11,7 +11,7 @@ namespace {
 using namespace transformer;
 
 constexpr int64_t kByteVocabulary = 260, kDefaultBatch = 8, kDefaultSequence = 256;
-constexpr int64_t kMaxHeadSize = 256, kMaxExperts = 1024, kMaxExpertsPerToken = 128;
+constexpr int64_t kMaxExperts = 1024, kMaxExpertsPerToken = 128;
 /// Numbers are read as doubles.
 constexpr int64_t kMaxCount = (int64_t(1) << 53) - 1;
 constexpr double kLargest = 1e30;

@@ -1,8 +1,8 @@
 #include "compiler/transformer/Network.h"
 
-#include "compiler/generate/GenerationOptions.h"
 #include "compiler/transformer/Experts.h"
 #include "runtime/plan/GenerateProtocol.h"
+#include "runtime/tensor/ScaledFloat8.h"
 
 #include <cmath>
 
@@ -110,7 +110,7 @@ Value Network::appendToCache(Value heads, StringRef kind) {
   Value rows = b.reshape(heads, {1, tokenCount, -1});
   // E4M3 has no infinity, and an overflow would become NaN.
   if (isa<mlir::Float8E4M3FNType>(caching->element))
-    rows = b.max(b.min(rows, kLargestFp8), -kLargestFp8);
+    rows = b.max(b.min(rows, kLargestFloat8), -kLargestFloat8);
   Value all = b.make<InsertOp>(type, b.read(cache), b.convert(rows, caching->element), caching->position);
   b.write(cache, all);
   return b.reshape(all, {1, caching->length, shape[2], shape[3]});

@@ -2,7 +2,7 @@
 // slots, so they are only ever appended to.
 //
 // A token takes one entry that writes `$logits` and then a sampler, which moves `$cursor` on. Nothing comes from the
-// host in between, so it can queue several tokens ahead and collect them from `$tokens`.
+// host in between, so it can queue several tokens ahead, each with its own read-back of the cursor.
 #pragma once
 
 #include <cstdint>
@@ -56,10 +56,6 @@ enum SamplingSlot : int {
 inline constexpr const char *kLogits = "$logits";
 /// Scalar f32 state.
 inline constexpr const char *kCutoff = "$cutoff";
-
-/// An i32 output that holds the latest tokens: the one drawn as number `n` is at `n % kRingSize`.
-inline constexpr const char *kTokens = "$tokens";
-inline constexpr int64_t kRingSize = 64;
 
 /// State, `$cache.<layer>.key` and `$cache.<layer>.value`, each `[1, context, width]`.
 inline constexpr const char *kCachePrefix = "$cache.";

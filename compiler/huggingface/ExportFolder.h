@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/tensor/HostTensor.h"
+
+namespace hlx {
+
+/// Writes a copy of a Hugging Face folder, in f32, with the `trained` weights in place of its own. Optimizer state
+/// among them is ignored.
+Status exportHuggingFace(const std::string &folder, const NamedTensors &trained, const std::string &destination);
+
+/// Writes the LoRA adapters among `trained` as PEFT does. `scale` is alpha over the rank.
+Status exportPeft(const std::string &folder, const NamedTensors &trained, double scale, const std::string &destination);
+
+} // namespace hlx
