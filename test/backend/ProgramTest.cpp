@@ -1,0 +1,97 @@
+#include "compiler/backend/Backend.h"
+#include "compiler/graph/ModuleEditor.h"
+#include "compiler/schedule/HazardVerifier.h"
+
+#include "mlir/IR/OwningOpRef.h"
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+namespace hlx {
+namespace {
+
+class ProgramTest : public testing::Test {
+protected:
+  ProgramTest() {
+    context.loadDialect<HlxDialect>();
+    module = ModuleOp::create(mlir::UnknownLoc::get(&context));
+    editor.emplace(*module);
+    b.emplace(editor->addEntry("forward"));
+  }
+
+  Value input(ArrayRef<int64_t> shape) {
+    return b->read(editor->addBuffer(Role::Input, "x", RankedTensorType::get(shape, b->getF32Type())));
+  }
+  void output(Value value) { b->write(editor->addBuffer(Role::Output, "y", typeOf(value)), value); }
+
+  /// `length` products, each of which needs the one before.
+  void chain(int length) {
+    Value x = input({256, 64}), w = input({64, 64});
+    for (int link = 0; link < length; ++link)
+      x = b->matmul(x, w);
+    output(x);
+  }
+
+  plan::ProgramT build(const BackendOptions &options = {}) {
+    EXPECT_TRUE(succeeded(lowerToKernels(*module, options)));
+    FailureOr<CompiledProgram> compiled = buildProgram(*module, options);
+    EXPECT_TRUE(succeeded(compiled));
+    return std::move(compiled->program);
+  }
+
+  MLIRContext context;
+  mlir::OwningOpRef<ModuleOp> module;
+  std::optional<ModuleEditor> editor;
+  std::optional<Builder> b;
+};
+
+TEST_F(ProgramTest, TheVerifierCatchesEachMissingBarrier) {
+  chain(4);
+  plan::ProgramT program = build();
+  ASSERT_TRUE(verifyHazards(program).ok());
+  for (const auto &dispatch : llvm::drop_begin(program.entries[0]->dispatches)) {
+    ASSERT_TRUE(dispatch->barrier);
+    dispatch->barrier = false;
+    Status status = verifyHazards(program);
+    ASSERT_FALSE(status.ok());
+    EXPECT_NE(status.message().find("no barrier"), std::string::npos);
+    dispatch->barrier = true;
+  }
+}
+
+TEST_F(ProgramTest, IndependentKernelsShareABarrier) {
+  Value x = input({64, 64}), h = b->matmul(x, x);
+  output(b->matmul(h, input({64, 32})));
+  output(b->matmul(h, input({64, 48})));
+  plan::ProgramT program = build();
+  auto barriers = llvm::map_to_vector(program.entries[0]->dispatches, [](const auto &one) { return one->barrier; });
+  EXPECT_EQ(barriers, (SmallVector<bool>{false, true, false}));
+}
+
+TEST_F(ProgramTest, DeadTensorsGiveUpTheirMemoryAndEqualKernelsShareAModule) {
+  chain(20);
+  plan::ProgramT program = build();
+  EXPECT_EQ(program.arenas.back(), 2U * 256 * 64 * 4);
+  EXPECT_EQ(program.modules.size(), 1U);
+}
+
+TEST_F(ProgramTest, ArenasAndGridsStayWithinTheirLimits) {
+  chain(3);
+  output(b->unary(UnaryKind::Exp, input({16000})));
+  plan::ProgramT program = build({.maxArenaBytes = 100000, .maxGridAxis = 3});
+  for (uint64_t arena : program.arenas)
+    EXPECT_LE(arena, 100000U);
+  for (const auto &dispatch : program.entries[0]->dispatches)
+    EXPECT_LE(*llvm::max_element(dispatch->variants[0]->grid), 3U);
+}
+
+TEST_F(ProgramTest, AttentionNeedsNoMemoryForScores) {
+  Value x = input({1, 8192, 1, 64});
+  output(b->attention(x, x, x, {.ahead = 0}).getResult());
+  plan::ProgramT program = build();
+  EXPECT_LT(std::accumulate(program.arenas.begin(), program.arenas.end(), uint64_t(0)), 3U * 8192 * 64 * 4);
+}
+
+} // namespace
+} // namespace hlx

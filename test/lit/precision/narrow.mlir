@@ -1,0 +1,60 @@
+// RUN: hlx-opt --split-input-file --assign-precision=coopmat %s | FileCheck %s
+// RUN: hlx-opt --split-input-file --assign-precision=coopmat2 %s | FileCheck %s --check-prefix=BF16
+// RUN: hlx-opt --split-input-file --assign-precision=portable %s | FileCheck %s --check-prefix=F32
+// F32-NOT: f16
+
+// Operands and the activation are narrow; the residual and the output are not. A parameter gets a narrow copy, which
+// `update` and `prepare` write, and a frozen weight needs no f32 at all.
+// CHECK:       hlx.buffer parameter @up : tensor<8x16xf32>
+// CHECK:       hlx.buffer frozen @down : tensor<16x8xf16> {declared = f32}
+// CHECK:       hlx.buffer internal @up.narrow : tensor<8x16xf16>
+// CHECK-LABEL: hlx.entry @forward
+// CHECK:         hlx.read @up.narrow
+// CHECK:         hlx.matmul {{.*}} (tensor<6x8xf16>, tensor<8x16xf16>) -> tensor<6x16xf16>
+// CHECK:         hlx.unary gelu {{.*}} tensor<6x16xf16>
+// CHECK:         hlx.matmul {{.*}} (tensor<6x16xf16>, tensor<16x8xf16>) -> tensor<6x8xf32>
+// CHECK:         hlx.binary add {{.*}} tensor<6x8xf32>
+// CHECK-LABEL: hlx.entry @update
+// CHECK:         hlx.write @up, %[[NEW:.*]] :
+// CHECK:         %[[COPY:.*]] = hlx.cast %[[NEW]]
+// CHECK:         hlx.write @up.narrow, %[[COPY]]
+// CHECK-LABEL: hlx.entry @prepare
+// CHECK:         hlx.write @up.narrow
+// BF16:          hlx.matmul {{.*}} (tensor<6x8xbf16>, tensor<8x16xbf16>) -> tensor<6x16xbf16>
+hlx.buffer input @x : tensor<6x8xf32>
+hlx.buffer parameter @up : tensor<8x16xf32>
+hlx.buffer frozen @down : tensor<16x8xf32>
+hlx.buffer output @y : tensor<6x8xf32>
+hlx.entry @forward {
+  %x = hlx.read @x : tensor<6x8xf32>
+  %up = hlx.read @up : tensor<8x16xf32>
+  %down = hlx.read @down : tensor<16x8xf32>
+  %pre = hlx.matmul %x, %up : (tensor<6x8xf32>, tensor<8x16xf32>) -> tensor<6x16xf32>
+  %a = hlx.unary gelu %pre : tensor<6x16xf32>
+  %p = hlx.matmul %a, %down : (tensor<6x16xf32>, tensor<16x8xf32>) -> tensor<6x8xf32>
+  %y = hlx.binary add %x, %p : tensor<6x8xf32>
+  hlx.write @y, %y : tensor<6x8xf32>
+}
+hlx.entry @update {
+  %up = hlx.read @up : tensor<8x16xf32>
+  %new = hlx.unary neg %up : tensor<8x16xf32>
+  hlx.write @up, %new : tensor<8x16xf32>
+}
+
+// -----
+
+// A mask of -3.4e38 would overflow in f16, so the masked scores are f32.
+// CHECK-LABEL: hlx.entry @masked
+// CHECK:         hlx.matmul {{.*}} -> tensor<6x6xf16>
+// CHECK:         hlx.binary add {{.*}} tensor<6x6xf32>
+hlx.buffer input @x : tensor<6x6xf32>
+hlx.buffer input @mask : tensor<6x6xf32>
+hlx.buffer output @y : tensor<6x6xf32>
+hlx.entry @masked {
+  %x = hlx.read @x : tensor<6x6xf32>
+  %mask = hlx.read @mask : tensor<6x6xf32>
+  %p = hlx.matmul %x, %x : (tensor<6x6xf32>, tensor<6x6xf32>) -> tensor<6x6xf32>
+  %s = hlx.binary add %p, %mask : tensor<6x6xf32>
+  %y = hlx.softmax %s : tensor<6x6xf32> -> tensor<6x6xf32>
+  hlx.write @y, %y : tensor<6x6xf32>
+}
