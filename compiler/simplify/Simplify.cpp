@@ -21,6 +21,7 @@ struct SameComputation : llvm::DenseMapInfo<Operation *> {
     auto *lhs = const_cast<Operation *>(first), *rhs = const_cast<Operation *>(second);
     auto isMarker = [](Operation *op) { return op == getEmptyKey() || op == getTombstoneKey(); };
     return lhs == rhs || (!isMarker(lhs) && !isMarker(rhs) && lhs->getName() == rhs->getName() &&
+                          lhs->getRawDictionaryAttrs() == rhs->getRawDictionaryAttrs() &&
                           llvm::equal(lhs->getOperands(), rhs->getOperands()) &&
                           llvm::equal(lhs->getResultTypes(), rhs->getResultTypes()) &&
                           lhs->getName().compareOpProperties(lhs->getPropertiesStorage(), rhs->getPropertiesStorage()));

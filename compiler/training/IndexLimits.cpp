@@ -5,6 +5,8 @@
 namespace hlx {
 namespace {
 
+constexpr const char *kWraps = "index_wraps";
+
 /// The x of `x < 0 ? x + n : x`, which counts negative indices from the end.
 Value unwrapped(SelectOp select) {
   Value index = select.getOnFalse();
@@ -15,9 +17,10 @@ Value unwrapped(SelectOp select) {
 }
 
 /// The read of which `indices` holds every element and nothing else, if there is one.
-ReadOp sourceOf(Value indices) {
+ReadOp sourceOf(Value indices, bool &wraps) {
   while (indices) {
     Operation *op = indices.getDefiningOp();
+    wraps |= isa<SelectOp>(op);
     if (auto select = dyn_cast<SelectOp>(op))
       indices = unwrapped(select);
     else if (isa<ReshapeOp, TransposeOp, BroadcastOp>(op))
@@ -40,13 +43,18 @@ void limitIndices(ModuleOp module) {
   ModuleEditor editor(module);
   for (EntryOp entry : module.getOps<EntryOp>())
     for (Operation &op : *entry.getBody()) {
-      ReadOp read = isa<GatherOp, CrossEntropyOp>(op) ? sourceOf(op.getOperand(1)) : ReadOp();
+      bool wraps = false;
+      ReadOp read = isa<GatherOp, CrossEntropyOp>(op) ? sourceOf(op.getOperand(1), wraps) : ReadOp();
       BufferOp input = read ? editor.buffer(read.getBuffer()) : BufferOp();
       if (!input || input.getRole() != Role::Input)
         continue;
       int64_t limit = shapeOf(op.getOperand(0))[1];
       input.setIndexLimit(std::min(limit, input.getIndexLimit().value_or(limit)));
+      if (wraps)
+        input->setDiscardableAttr(kWraps, mlir::UnitAttr::get(module.getContext()));
     }
 }
+
+bool indexWraps(BufferOp input) { return input->hasAttr(kWraps); }
 
 } // namespace hlx

@@ -135,7 +135,7 @@ private:
     Builder b = Builder::after(lossWrite);
     SmallVector<Value> reads;
     for (ReadOp read : lossWrite->getBlock()->getOps<ReadOp>())
-      if (editor.buffer(read.getBuffer()).getRole() == Role::Parameter)
+      if (editor.buffer(read.getBuffer()).getRole() == Role::Parameter && !read->hasAttr("detached"))
         reads.push_back(read);
     Value seed = b.element(b.read(optimizerState), step::LossScale);
     FailureOr<SmallVector<Value>> computed = differentiate(b, lossWrite.getValue(), seed, reads);

@@ -13,10 +13,13 @@ std::optional<plan::Loss> parseLoss(StringRef name);
 plan::Loss chooseLoss(ModuleOp module);
 
 /// Adds the `evaluate`, `gradients` and `update` entries of StepProtocol.h to a module that has `forward`. With no
-/// loss it freezes every parameter instead. Either way no penalty buffer remains.
+/// loss it freezes every parameter instead. Either way no penalty buffer remains. A read marked `detached` gets no
+/// gradient.
 LogicalResult addTraining(ModuleOp module, plan::Loss loss);
 
 /// Sets `index_limit` on each input whose values all index a table or name a class.
 void limitIndices(ModuleOp module);
+/// Whether limitIndices found that the graph counts the input's negative values from the end.
+bool indexWraps(BufferOp input);
 
 } // namespace hlx

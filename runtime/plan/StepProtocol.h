@@ -23,6 +23,12 @@ inline constexpr const char *kGradientPrefix = "grad.";
 inline constexpr const char *kFirstMomentPrefix = "moment1.";
 inline constexpr const char *kSecondMomentPrefix = "moment2.";
 
+/// The LoRA adapters of a weight are its name with these suffixes, `[rank, inputs]` and `[outputs, rank]`.
+inline constexpr const char *kLoraDownSuffix = ".lora_A";
+inline constexpr const char *kLoraUpSuffix = ".lora_B";
+/// A frozen scalar that belongs with the adapters: their product is scaled by alpha over the rank.
+inline constexpr const char *kLoraAlpha = "lora_alpha";
+
 /// An f32 input. `forward` reads it too if the model has dropout.
 inline constexpr const char *kSettings = "$settings";
 enum Setting : int {

@@ -1,0 +1,150 @@
+#include "compiler/driver/Pipeline.h"
+#include "compiler/training/Training.h"
+#include "runtime/support/Text.h"
+
+namespace hlx {
+namespace {
+
+ElementType elementTypeOf(Type type) {
+  using enum ElementType;
+  if (isa<mlir::FloatType>(type))
+    return type.isF32() ? F32 : type.isF16() ? F16 : type.isBF16() ? BF16 : type.isF64() ? F64 : F8_E4M3;
+  bool isUnsigned = type.isUnsignedInteger();
+  switch (type.getIntOrFloatBitWidth()) {
+  case 1:
+    return Bool;
+  case 8:
+    return isUnsigned ? U8 : I8;
+  case 16:
+    return isUnsigned ? U16 : I16;
+  case 32:
+    return isUnsigned ? U32 : I32;
+  default:
+    return isUnsigned ? U64 : I64;
+  }
+}
+
+/// Nothing for a buffer that the host cannot name.
+std::optional<plan::Role> planRoleOf(Role role) {
+  switch (role) {
+  case Role::Input:
+    return plan::Role::Input;
+  case Role::Output:
+    return plan::Role::Output;
+  case Role::Parameter:
+    return plan::Role::Parameter;
+  case Role::Frozen:
+    return plan::Role::Frozen;
+  case Role::Gradient:
+    return plan::Role::Gradient;
+  case Role::Optimizer:
+    return plan::Role::Optimizer;
+  case Role::State:
+    return plan::Role::State;
+  case Role::Penalty:
+  case Role::Internal:
+    break;
+  }
+  return std::nullopt;
+}
+
+class Assembler {
+public:
+  explicit Assembler(const Model &model) : model(model) {}
+
+  Result<AssembledPlan> assemble(plan::Loss loss, std::vector<TargetBuild> &builds) {
+    plan.table.model_name = model.name;
+    plan.table.compiler_version = HLX_VERSION;
+    plan.table.loss = loss;
+    plan.table.causal = model.causal;
+    plan.table.training = std::make_unique<plan::TrainingDefaultsT>(model.training);
+    addTokenizer();
+    for (BufferOp buffer : model.module.get().getOps<BufferOp>())
+      HLX_TRY(addBuffer(buffer));
+    for (TargetBuild &build : builds)
+      addProgram(build.compiled);
+    return std::move(plan);
+  }
+
+private:
+  void addTokenizer() {
+    if (model.tokenizer.bytes.empty())
+      return;
+    plan.table.tokenizer = std::make_unique<plan::TokenizerT>();
+    plan.table.tokenizer->json = plan.writer.addBlob(model.tokenizer);
+    plan.table.tokenizer->begin_token = model.beginToken;
+    plan.table.tokenizer->end_tokens = model.endTokens;
+  }
+
+  plan::TensorT &addTensor(StringRef symbol, StringRef name, plan::Role role, ElementType type,
+                           ArrayRef<int64_t> shape) {
+    indices[symbol] = plan.table.tensors.size();
+    plan::TensorT &tensor = *plan.table.tensors.emplace_back(std::make_unique<plan::TensorT>());
+    tensor.name = name.str();
+    tensor.role = role;
+    tensor.type = type;
+    tensor.shape = shape.vec();
+    return tensor;
+  }
+
+  Status addBuffer(BufferOp buffer) {
+    std::optional<plan::Role> role = planRoleOf(buffer.getRole());
+    if (!role)
+      return {};
+    bool isWeight = role == plan::Role::Parameter || role == plan::Role::Frozen;
+    Type element = buffer.getTensorType().getElementType();
+    plan::TensorT &tensor = addTensor(buffer.getSymName(), buffer.getUserName(), *role,
+                                      elementTypeOf(isWeight ? element : buffer.getDeclared().value_or(element)),
+                                      buffer.getTensorType().getShape());
+    tensor.index_limit = buffer.getIndexLimit().value_or(0);
+    tensor.index_minimum = indexWraps(buffer) ? -tensor.index_limit : 0;
+    return isWeight ? addValues(buffer, tensor) : Status();
+  }
+
+  Status addValues(BufferOp buffer, plan::TensorT &tensor) {
+    auto given = model.weights.find(tensor.name);
+    if (given == model.weights.end()) {
+      if (!buffer.getInitMean() && !buffer.getInitStddev())
+        return Status::error("the model gives no values for its weight ", inQuotes(tensor.name));
+      tensor.initializer = std::make_unique<plan::InitializerT>();
+      tensor.initializer->mean = float(buffer.getInitMean().value_or(0));
+      tensor.initializer->stddev = float(buffer.getInitStddev().value_or(0));
+      return {};
+    }
+    // A frozen weight that came in 16 bits gains nothing from being widened in the file.
+    const HostTensor &values = given->second;
+    if (tensor.role == plan::Role::Frozen && tensor.type == ElementType::F32 &&
+        (values.type == ElementType::F16 || values.type == ElementType::BF16))
+      tensor.type = values.type;
+    HLX_ASSIGN(HostTensor stored, values.convertedTo(tensor.type));
+    tensor.data = plan.writer.addBlob(stored.data);
+    return {};
+  }
+
+  void addProgram(CompiledProgram &compiled) {
+    plan::ProgramT &program =
+        *plan.table.programs.emplace_back(std::make_unique<plan::ProgramT>(std::move(compiled.program)));
+    for (PlacedTensor &placed : compiled.tensors) {
+      if (placed.constant && !indices.contains(placed.symbol))
+        addTensor(placed.symbol, placed.symbol, plan::Role::Constant, placed.constant->type, placed.constant->shape)
+            .data = plan.writer.addBlob(placed.constant->data);
+      if (auto index = indices.find(placed.symbol); index != indices.end()) {
+        placed.placement.tensor = index->second;
+        program.placements.push_back(std::make_unique<plan::PlacementT>(placed.placement));
+      }
+    }
+  }
+
+  const Model &model;
+  AssembledPlan plan;
+  /// Each tensor's place in the table, by symbol.
+  llvm::StringMap<uint32_t> indices;
+};
+
+} // namespace
+
+Result<AssembledPlan> assemblePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds) {
+  return Assembler(model).assemble(loss, builds);
+}
+
+} // namespace hlx

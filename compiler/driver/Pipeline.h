@@ -1,0 +1,44 @@
+// From a front end's model to a plan. Failures are reported as diagnostics on the module's context.
+#pragma once
+
+#include "compiler/backend/Backend.h"
+#include "compiler/graph/Model.h"
+#include "runtime/plan/PlanWriter.h"
+
+namespace hlx {
+
+struct CompileOptions {
+  /// Chosen from the model by default.
+  std::optional<plan::Loss> loss;
+  bool recompute = false;
+  SmallVector<Target> targets{kAllTargets.begin(), kAllTargets.end()};
+  /// Its target is ignored.
+  BackendOptions backend;
+};
+
+/// Adds the training step, if there is a loss, and leaves the module ready for any target. Returns the loss.
+FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options);
+
+/// A copy of the module in kernels, and then its code.
+struct TargetBuild {
+  BackendOptions options;
+  mlir::OwningOpRef<ModuleOp> kernels;
+  CompiledProgram compiled;
+};
+
+/// One for each target, fastest first, without code.
+FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const CompileOptions &options);
+LogicalResult generateCode(std::vector<TargetBuild> &builds);
+
+struct AssembledPlan {
+  plan::PlanT table;
+  PlanWriter writer;
+};
+
+/// Lists the model's tensors, attaches its weights, and takes the programs out of the builds.
+Result<AssembledPlan> assemblePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds);
+
+/// All of the above. Returns the bytes of a plan file, for PlanFile::parse.
+FailureOr<SharedBytes> compileToPlan(Model &model, const CompileOptions &options);
+
+} // namespace hlx

@@ -1,0 +1,194 @@
+#include "tools/hlxc/Arguments.h"
+
+#include "runtime/support/Text.h"
+
+#include <CLI/CLI.hpp>
+
+namespace hlx {
+namespace {
+
+constexpr int kWrongUsage = 2;
+constexpr int64_t kMaxLoraRank = 1 << 16;
+
+constexpr const char *kExamples = R"(Examples:
+  hlxc models/shakespeare-char.yaml -o plan.hlx
+  hlxc model.onnx --dim batch=8 --dim sequence=128 -o plan.hlx
+  hlxc SmolLM2-135M --lora 16 --dim sequence=512 -o plan.hlx
+  hlxc SmolLM2-135M --weights run.safetensors --export tuned
+  hlxc model.onnx --target coopmat --emit fused
+
+Exit status: 0 on success, 1 on a refusal or failure, 2 on wrong usage.)";
+
+/// An option whose value is one of some words, in any letter case.
+template <typename T>
+CLI::Option *addChoice(CLI::App &app, const char *flag, const char *help, T &value,
+                       const std::vector<std::pair<const char *, T>> &choices) {
+  std::string words;
+  for (const auto &choice : choices)
+    words += (words.empty() ? "" : "|") + std::string(choice.first);
+  auto choose = [=, &value](const std::string &given) {
+    auto found =
+        llvm::find_if(choices, [&](const auto &choice) { return StringRef(given).equals_insensitive(choice.first); });
+    if (found == choices.end())
+      throw CLI::ValidationError(flag, inQuotes(given) + " is not one of " + words);
+    value = found->second;
+  };
+  return app.add_option_function<std::string>(flag, choose, help)->type_name(words);
+}
+
+CLI::Option *addList(CLI::App &app, const char *flag, const char *type, const char *help,
+                     std::vector<std::string> &values) {
+  return app.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+std::map<std::string, int64_t> parseDimensions(ArrayRef<std::string> bindings) {
+  std::map<std::string, int64_t> dimensions;
+  for (StringRef binding : bindings) {
+    auto [name, digits] = binding.rsplit('=');
+    int64_t size = 0;
+    if (name.empty() || digits.getAsInteger(10, size) || size < 0)
+      throw CLI::ValidationError("--dim", inQuotes(binding) + " is not NAME=N with a whole number N");
+    if (dimensions.emplace(name, size).first->second != size)
+      throw CLI::ValidationError("--dim", inQuotes(name) + " is given two sizes");
+  }
+  return dimensions;
+}
+
+SmallVector<Target> parseTargets(ArrayRef<std::string> names) {
+  SmallVector<Target> targets;
+  for (StringRef name : names) {
+    std::optional<Target> target = parseTarget(name.trim().lower());
+    if (!target && !name.equals_insensitive("all"))
+      throw CLI::ValidationError("--target", inQuotes(name) + " is not one of portable|coopmat|coopmat2|all");
+    llvm::append_range(targets, target ? ArrayRef(*target) : ArrayRef(kAllTargets));
+  }
+  return targets;
+}
+
+class Parser {
+public:
+  Parser() {
+    app.footer(kExamples)->get_formatter()->enable_footer_formatting(false);
+    app.set_version_flag("--version", "hlxc " HLX_VERSION);
+    app.add_option("MODEL", arguments.load.path, "An .onnx file, a .yaml spec or a Hugging Face folder")
+        ->required()
+        ->type_name("");
+    app.add_option("-o,--output", arguments.planPath, "The plan to write")->type_name("PLAN");
+    addModelOptions();
+    addTrainingOptions();
+    addCodeOptions();
+    addInspectionOptions();
+    addExportOptions();
+  }
+
+  std::variant<Arguments, int> parse(int argc, char **argv) {
+    try {
+      app.parse(argc, argv);
+      finish();
+      return arguments;
+    } catch (const CLI::Success &done) {
+      return app.exit(done);
+    } catch (const CLI::ParseError &error) {
+      llvm::errs() << "hlxc: " << printable(error.what()) << " (see hlxc --help)\n";
+      return kWrongUsage;
+    }
+  }
+
+private:
+  void addModelOptions() {
+    using enum StorageType;
+    const std::vector<std::pair<const char *, StorageType>> types{{"f32", F32}, {"f16", F16}, {"fp8", Fp8}};
+    LoadOptions &load = arguments.load;
+    app.option_defaults()->group("Model");
+    addList(app, "--dim", "NAME=N", "Bind a dimension, such as batch or sequence; repeatable", dimensions);
+    addList(app, "--weights", "FILE", "Take weights from a checkpoint or safetensors file; repeatable",
+            load.weightFiles);
+    app.add_option("--tokenizer", load.tokenizerFile, "A tokenizer.json for the plan to carry")->type_name("FILE");
+    addChoice(app, "--weight-type", "How to store matrices; needs --loss none", load.weightType, types);
+    addChoice(app, "--kv-cache", "How to store the KV cache (default f32)", load.generation.cache, types);
+    app.add_flag("--no-generate", withoutGeneration, "Leave out the code for generating text");
+  }
+
+  void addTrainingOptions() {
+    using enum plan::Loss;
+    LoraOptions &lora = arguments.load.lora;
+    app.option_defaults()->group("Training");
+    addChoice(app, "--loss", "auto takes a scalar first output as the loss, else cross-entropy", arguments.compile.loss,
+              {{"auto", std::nullopt}, {"cross-entropy", CrossEntropy}, {"mse", MeanSquaredError}, {"none", None}});
+    addList(app, "--freeze", "GLOB", "Do not train these weights; repeatable", arguments.load.import.freeze);
+    CLI::Option *rank = app.add_option("--lora", lora.rank, "Train low-rank adapters instead of the weights")
+                            ->type_name("RANK")
+                            ->check(CLI::Range(int64_t(1), kMaxLoraRank).description(""));
+    app.add_option("--lora-alpha", lora.alpha, "Scale the adapters by X / RANK (default: RANK)")
+        ->type_name("X")
+        ->needs(rank);
+    addList(app, "--lora-target", "GLOB", "The projections to adapt (default: all but the head); repeatable",
+            lora.targets)
+        ->delimiter(',')
+        ->needs(rank);
+    app.add_flag("--recompute", arguments.compile.recompute, "Save memory by computing activations twice");
+  }
+
+  void addCodeOptions() {
+    BackendOptions &backend = arguments.compile.backend;
+    app.option_defaults()->group("Code");
+    addList(app, "--target", "LIST", "Of portable, coopmat and coopmat2 (default: all)", targets)->delimiter(',');
+    addChoice(app, "--fuse", "auto follows the cost model; all takes every legal fusion", backend.fuse,
+              {{"auto", FuseMode::Auto}, {"all", FuseMode::All}, {"none", FuseMode::None}});
+    addList(app, "--tune", "KEY=VALUE", "Override a tile choice; repeatable", backend.tuning);
+    app.add_option("--max-arena-bytes", backend.maxArenaBytes, "The largest block of device memory to plan")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t(1), INT64_MAX).description(""));
+  }
+
+  void addInspectionOptions() {
+    using enum Stage;
+    app.option_defaults()->group("Inspection");
+    addChoice(app, "--emit", "Print a stage; needs no -o", arguments.emit,
+              {{"import", Import}, {"grad", Grad}, {"fused", Fused}, {"glsl", Glsl}, {"spirv", Spirv}});
+    app.add_option("--dump-dir", arguments.dumpFolder, "Write every stage, every kernel and a picture of the graph")
+        ->type_name("DIR");
+    app.add_flag("--explain", arguments.explain, "Print why each tensor is trained, frozen, tied or constant");
+    app.add_flag("--explain-fusion", arguments.compile.backend.explainFusion, "Say why each fusion was declined");
+  }
+
+  void addExportOptions() {
+    app.option_defaults()->group("Export");
+    CLI::Option *path =
+        app.add_option("--export", arguments.exportPath, "Write the model back, with the trained weights")
+            ->type_name("PATH")
+            ->needs("--weights");
+    for (const char *other : {"--output", "--emit", "--dump-dir", "--weight-type", "--lora", "--explain"})
+      path->excludes(other);
+    addChoice(app, "--export-format", "Add LoRA adapters into the weights (default), or write them for PEFT",
+              arguments.exportFormat, {{"merged", ExportFormat::Merged}, {"peft", ExportFormat::Peft}})
+        ->needs(path);
+  }
+
+  void finish() {
+    bool isInference = arguments.compile.loss == plan::Loss::None;
+    if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exportPath.empty() &&
+        !arguments.explain && !arguments.compile.backend.explainFusion)
+      throw CLI::ValidationError("say what to write: -o PLAN, --emit STAGE or --export PATH");
+    if (arguments.load.weightType != StorageType::F32 && !isInference)
+      throw CLI::ValidationError("--weight-type needs --loss none, since trained weights stay f32");
+    if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
+      throw CLI::ValidationError("--lora-alpha", "expected a positive number");
+    arguments.load.import.dims = parseDimensions(dimensions);
+    if (!targets.empty())
+      arguments.compile.targets = parseTargets(targets);
+    // A printed stage shows the training step alone.
+    arguments.load.generation.enabled = !withoutGeneration && (arguments.needsEveryStage() || isInference);
+  }
+
+  CLI::App app{"Compiles a model into a plan that hlx-run trains or runs on a Vulkan GPU.", "hlxc"};
+  Arguments arguments;
+  std::vector<std::string> dimensions, targets;
+  bool withoutGeneration = false;
+};
+
+} // namespace
+
+std::variant<Arguments, int> parseArguments(int argc, char **argv) { return Parser().parse(argc, argv); }
+
+} // namespace hlx

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "compiler/driver/Pipeline.h"
+#include "compiler/load/TrainedWeights.h"
+
+#include <variant>
+
+namespace hlx {
+
+/// What can be printed, in the order in which it is made.
+enum class Stage { None, Import, Grad, Fused, Glsl, Spirv };
+
+struct Arguments {
+  LoadOptions load;
+  CompileOptions compile;
+  std::string planPath, dumpFolder;
+  Stage emit = Stage::None;
+  bool explain = false;
+  std::string exportPath;
+  ExportFormat exportFormat = ExportFormat::Merged;
+
+  /// Whether the run goes all the way to a program.
+  bool needsEveryStage() const { return !planPath.empty() || !dumpFolder.empty(); }
+};
+
+/// The arguments, or the exit status after help, the version or wrong usage has been printed.
+std::variant<Arguments, int> parseArguments(int argc, char **argv);
+
+} // namespace hlx

@@ -1,0 +1,9 @@
+if(NOT HLX_BUILD_COMPILER)
+  return()
+endif()
+
+find_package(CLI11 REQUIRED CONFIG)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(hlxc ${sources})
+target_link_libraries(hlxc PRIVATE hlx-load CLI11::CLI11)
+target_link_options(hlxc PRIVATE -Wl,--unresolved-symbols=ignore-all -Wl,-z,lazy)
