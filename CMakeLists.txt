@@ -20,6 +20,7 @@ add_link_options(-Wl,--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 include(tools/cmake/Helpers.cmake)
+include(tools/cmake/Distribution.cmake)
 
 # Everything that must exist before a source file can be parsed, for the linter.
 add_custom_target(hlx-generated)

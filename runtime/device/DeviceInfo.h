@@ -25,8 +25,8 @@ struct DeviceInfo {
   plan::Feature features = plan::Feature::NONE;
   /// M, N and K of the subgroup-scope matrix products with f32 sums.
   std::vector<std::array<uint32_t, 3>> f16Matrices, bf16Matrices;
-  /// The sizes that a pipeline can be pinned to. Zero if there are none.
   uint32_t minSubgroupSize = 0, maxSubgroupSize = 0;
+  bool canPinSubgroups = false;
   uint32_t maxSharedBytes = 0;
   uint32_t maxWorkgroupSize = 0;
   std::array<uint32_t, 3> maxGrid = {};

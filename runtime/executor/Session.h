@@ -21,6 +21,8 @@ public:
   /// "NVIDIA H100 (device 0), target coopmat2, 1.20 GiB"
   std::string describe() const;
 
+  /// Whether the tensor is on the device, which it is if the session's entries use it.
+  bool holds(const plan::Tensor &tensor) const;
   /// Checks the shape and the range of indices, and converts the type. `prepare` runs by itself before the next entry.
   Status set(plan::Role role, std::string_view name, const HostTensor &value);
   /// Waits for the device, and gives the type that the plan declares. An output lasts until another entry runs. A

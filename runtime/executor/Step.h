@@ -15,7 +15,7 @@ public:
 
 private:
   friend class Session;
-  friend class Step;
+  friend class StepRecorder;
   struct State;
   std::shared_ptr<State> state;
 };
@@ -74,7 +74,7 @@ public:
   size_t submissionCount() const;
 
 private:
-  friend class Session;
+  friend class StepRecorder;
   struct State;
   std::shared_ptr<State> state;
 

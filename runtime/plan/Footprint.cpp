@@ -32,6 +32,15 @@ const ArenaRange *findOverlap(std::span<const ArenaRange> merged, ArenaRange ran
                                                                                                           : nullptr;
 }
 
+std::vector<ArenaRange> boundRanges(std::span<const plan::Entry *const> entries) {
+  std::vector<ArenaRange> ranges;
+  for (const plan::Entry *entry : entries)
+    for (const plan::Dispatch *dispatch : *entry->dispatches())
+      for (const plan::Binding *binding : *dispatch->bindings())
+        ranges.push_back(ArenaRange::of(*binding));
+  return ranges;
+}
+
 std::vector<const plan::Entry *> entriesToLoad(const plan::Program &program, std::span<const std::string> names) {
   std::vector<const plan::Entry *> entries;
   for (const plan::Entry *entry : *program.entries())
@@ -49,11 +58,7 @@ std::vector<std::string> stepEntries(const PlanFile &plan) {
 
 Footprint Footprint::of(const plan::Plan &plan, const plan::Program &program,
                         std::span<const plan::Entry *const> entries, uint64_t largestBlock) {
-  std::vector<ArenaRange> ranges;
-  for (const plan::Entry *entry : entries)
-    for (const plan::Dispatch *dispatch : *entry->dispatches())
-      for (const plan::Binding *binding : *dispatch->bindings())
-        ranges.push_back(ArenaRange::of(*binding));
+  std::vector<ArenaRange> ranges = boundRanges(entries);
   std::vector<ArenaRange> touched = mergeRanges(ranges);
 
   Footprint footprint;

@@ -29,6 +29,9 @@ std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, uint64_t lar
 /// The first of some merged ranges that overlaps `range`, or null.
 const ArenaRange *findOverlap(std::span<const ArenaRange> merged, ArenaRange range);
 
+/// The bindings of all the entries' dispatches.
+std::vector<ArenaRange> boundRanges(std::span<const plan::Entry *const> entries);
+
 /// The named entries that the program has, and `prepare`.
 std::vector<const plan::Entry *> entriesToLoad(const plan::Program &program, std::span<const std::string> names);
 /// The entries of the plan's usual step: `gradients` and `update` if it has a loss, else `forward`.

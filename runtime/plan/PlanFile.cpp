@@ -2,6 +2,7 @@
 
 #include "runtime/plan/PlanHeader.h"
 #include "runtime/plan/PlanVerifier.h"
+#include "runtime/support/Lists.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
 
@@ -120,6 +121,11 @@ const plan::Entry *findEntry(const plan::Program &program, std::string_view name
     if (entry->name()->string_view() == name)
       return entry;
   return nullptr;
+}
+
+std::string describeEntries(const plan::Program &program) {
+  return commaSeparated(*program.entries(),
+                        [](const plan::Entry *entry) { return printable(entry->name()->string_view()); });
 }
 
 } // namespace hlx

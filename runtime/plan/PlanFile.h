@@ -48,5 +48,7 @@ inline uint64_t placedBytes(const plan::Tensor &tensor, const plan::Placement &p
 
 /// Null if there is none.
 const plan::Entry *findEntry(const plan::Program &program, std::string_view name);
+/// "forward, gradients, update"
+std::string describeEntries(const plan::Program &program);
 
 } // namespace hlx

@@ -22,4 +22,7 @@ SessionOptions sessionOptions(const CommonOptions &options, const PlanFile &plan
 /// Opens a session and names its device and target on standard error.
 Result<Session> openSession(std::shared_ptr<const PlanFile> plan, const SessionOptions &options);
 
+/// Writes a result to standard output, where a full disk is a failure too.
+Status printResult(std::string_view text);
+
 } // namespace hlx

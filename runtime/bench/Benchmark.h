@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/executor/Batch.h"
+
+namespace hlx::bench {
+
+struct Options {
+  std::vector<std::string> entries;
+  double dropout = 0;
+  uint64_t seed = 0;
+  /// How long steps are timed. Half as long goes to warming up, since an idle GPU drops its clocks.
+  double seconds = 2;
+};
+
+/// The dispatches that run the same code on the same grid.
+struct KernelTime {
+  std::string name;
+  std::vector<std::string> sources;
+  uint64_t count = 0;
+  /// Sums over one step.
+  double seconds = 0, flops = 0, bytes = 0;
+};
+
+struct Results {
+  std::string device, target;
+  uint64_t deviceBytes = 0;
+  /// Wall clock, with uploads and read-backs, while later steps are already queued.
+  double stepSeconds = 0;
+  /// The same, but each step is waited for before the next is queued.
+  double latencySeconds = 0;
+  /// Like `stepSeconds`, without uploads and read-backs.
+  double computeSeconds = 0;
+  /// Of the first few steps, if the entries compute a loss.
+  std::vector<float> firstLosses;
+  float lastLoss = 0;
+  /// Each dispatch's median time behind a barrier of its own, laid end to end.
+  std::vector<DispatchTime> dispatches;
+  /// Slowest first.
+  std::vector<KernelTime> kernels;
+};
+
+/// Valid values for each of the model's inputs that the session reads.
+Batch randomBatch(const Session &session, uint64_t seed);
+
+/// The results point into the session's plan.
+Result<Results> measure(Session &session, const Batch &batch, const Options &options);
+
+std::string toTable(const Results &results);
+std::string toJson(const Results &results);
+/// For chrome://tracing and Perfetto.
+std::string toChromeTrace(const Results &results);
+
+} // namespace hlx::bench

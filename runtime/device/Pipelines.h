@@ -1,0 +1,29 @@
+#pragma once
+
+#include "runtime/device/Device.h"
+
+namespace hlx {
+
+/// The addresses that fit the 128 bytes of push constants that every device has.
+inline constexpr size_t kMostPushedAddresses = 16;
+
+struct KernelSource {
+  /// For messages.
+  std::string_view name;
+  std::span<const uint32_t> spirv;
+  /// Specialization constants, with ids from zero.
+  std::span<const uint32_t> constants;
+  /// Zero for any.
+  uint32_t subgroupSize = 0;
+};
+
+struct Pipelines {
+  /// Compiles on all cores, through a cache on disk.
+  static Result<Pipelines> create(const Device &device, std::span<const KernelSource> sources);
+
+  Owned<VkPipelineLayout> layout;
+  /// One for each source.
+  std::vector<Owned<VkPipeline>> pipelines;
+};
+
+} // namespace hlx

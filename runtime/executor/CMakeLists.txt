@@ -1,0 +1,1 @@
+hlx_library(hlx-executor hlx-plan hlx-device)

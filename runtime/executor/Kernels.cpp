@@ -1,0 +1,74 @@
+#include "runtime/executor/Kernels.h"
+
+#include "runtime/plan/PlanHeader.h"
+
+namespace hlx {
+namespace {
+
+std::span<const uint32_t> wordsOf(const flatbuffers::Vector<uint32_t> *words) {
+  return words ? std::span(words->data(), words->size()) : std::span<const uint32_t>();
+}
+
+} // namespace
+
+Result<Kernels> Kernels::create(const Device &device, const Selection &selection,
+                                std::span<const plan::Entry *const> entries, Memory &memory) {
+  Kernels kernels;
+  std::vector<KernelSource> sources;
+  std::map<std::vector<uint32_t>, size_t> sourceIndices;
+  for (const plan::Entry *entry : entries) {
+    for (const plan::Dispatch *dispatch : *entry->dispatches()) {
+      const plan::Variant &variant = *selection.variantOf(*dispatch);
+      std::span<const uint32_t> constants = wordsOf(variant.constants());
+      std::vector<uint32_t> key(constants.begin(), constants.end());
+      key.insert(key.end(), {variant.module_(), variant.subgroup_size()});
+      auto [slot, isNew] = sourceIndices.emplace(std::move(key), sources.size());
+      if (isNew)
+        sources.push_back({dispatch->name()->string_view(),
+                           wordsOf(selection.program->modules()->Get(variant.module_())->spirv()), constants,
+                           variant.subgroup_size()});
+      kernels.launches[dispatch] = {&variant, slot->second};
+    }
+  }
+  HLX_ASSIGN(kernels.pipelines, Pipelines::create(device, sources));
+  HLX_TRY(kernels.assignAddresses(device, memory));
+  return kernels;
+}
+
+Status Kernels::assignAddresses(const Device &device, Memory &memory) {
+  std::vector<VkDeviceAddress> tables;
+  std::vector<Launch *> tableUsers;
+  for (auto &[dispatch, launch] : launches) {
+    std::vector<VkDeviceAddress> addresses;
+    for (const plan::Binding *binding : *dispatch->bindings())
+      addresses.push_back(binding->size() ? memory.locate(ArenaRange::of(*binding)).address() : 0);
+    if (addresses.size() <= kMostPushedAddresses) {
+      std::ranges::copy(addresses, launch.pushConstants.begin());
+      continue;
+    }
+    launch.pushConstants[0] = tables.size() * sizeof(VkDeviceAddress);
+    tables.insert(tables.end(), addresses.begin(), addresses.end());
+    tables.resize(alignUp(tables.size(), kMostPushedAddresses));
+    tableUsers.push_back(&launch);
+  }
+  if (tables.empty())
+    return {};
+
+  std::span<const std::byte> bytes = std::as_bytes(std::span(tables));
+  HLX_ASSIGN(addressTables, device.allocate(bytes.size(), MemoryKind::Device));
+  for (Launch *launch : tableUsers)
+    launch->pushConstants[0] += addressTables.address;
+  return memory.write({&addressTables, 0}, bytes.size(), [&](uint64_t offset, std::span<std::byte> piece) {
+    std::ranges::copy(bytes.subspan(offset, piece.size()), piece.begin());
+    return Status();
+  });
+}
+
+void Kernels::record(CommandList &commands, const plan::Dispatch &dispatch) const {
+  const Launch &launch = launches.at(&dispatch);
+  const auto &grid = *launch.variant->grid();
+  commands.dispatch(*pipelines.pipelines[launch.pipeline], *pipelines.layout, launch.pushConstants,
+                    {grid[0], grid[1], grid[2]});
+}
+
+} // namespace hlx

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/device/Pipelines.h"
+#include "runtime/executor/Memory.h"
+#include "runtime/executor/Selection.h"
+
+#include <unordered_map>
+
+namespace hlx {
+
+/// The dispatches of some entries, each with its pipeline and addresses.
+class Kernels {
+public:
+  static Result<Kernels> create(const Device &device, const Selection &selection,
+                                std::span<const plan::Entry *const> entries, Memory &memory);
+
+  void record(CommandList &commands, const plan::Dispatch &dispatch) const;
+
+private:
+  struct Launch {
+    const plan::Variant *variant;
+    size_t pipeline;
+    std::array<VkDeviceAddress, kMostPushedAddresses> pushConstants;
+  };
+
+  Status assignAddresses(const Device &device, Memory &memory);
+
+  Pipelines pipelines;
+  std::unordered_map<const plan::Dispatch *, Launch> launches;
+  /// For the dispatches whose addresses do not fit the push constants.
+  Buffer addressTables;
+};
+
+} // namespace hlx

@@ -1,0 +1,160 @@
+#include "runtime/executor/Session.h"
+
+#include "runtime/executor/InitialValues.h"
+#include "runtime/executor/Poison.h"
+#include "runtime/executor/SessionState.h"
+#include "runtime/executor/WeightsFile.h"
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/support/Text.h"
+#include "runtime/tensor/Safetensors.h"
+
+namespace hlx {
+namespace {
+
+using plan::Role;
+
+Status openDevice(Session::State &state, const SessionOptions &options) {
+  HLX_ASSIGN(const Instance *instance, Instance::get(state.debug.validate));
+  std::vector<DeviceInfo> devices = describeDevices(*instance);
+  for (DeviceInfo &device : devices) {
+    device.largestAllocation = std::min(device.largestAllocation, state.debug.maxAllocation);
+    for (uint32_t &axis : device.maxGrid)
+      axis = std::min<uint64_t>(axis, state.debug.maxGrid);
+  }
+  HLX_ASSIGN(state.selection, Selection::choose(state.plan->table(), devices, options));
+  HLX_ASSIGN(state.device, Device::open(*instance, state.selection.device.index));
+  return {};
+}
+
+Status checkFit(const Session::State &state) {
+  bool trains = state.findEntry(step::kGradientsEntry).ok();
+  std::string advice = joined("compile with a smaller --dim batch=N or --dim sequence=N",
+                              trains ? " (hlx-run --accumulate N makes up for a smaller batch), or with --recompute, "
+                                       "--lora RANK or --freeze GLOB"
+                                     : "");
+  uint64_t needed = state.footprint.bytes(), free = std::min(state.device->freeBytes(), state.debug.maxMemory);
+  if (needed > free)
+    return Status::error("the plan needs ", describeBytes(needed), " (", needed, " bytes) of device memory, but ",
+                         state.device->info.name, " has ", describeBytes(free), " (", free, " bytes) free; ", advice);
+  // A block above the device's own limit is still tried, since drivers often give more than they promise.
+  for (ArenaRange block : state.footprint.blocks)
+    if (block.size() > state.debug.maxAllocation)
+      return Status::error("the plan needs ", block.size(), " bytes in one allocation, but HLX_MAX_ALLOCATION allows ",
+                           state.debug.maxAllocation, "; ", advice);
+  return {};
+}
+
+Status allocateMemory(Session::State &state) {
+  const plan::Plan &plan = state.plan->table();
+  const plan::Program &program = *state.selection.program;
+  // Alignment may add a little to each block.
+  uint64_t limit = state.selection.device.largestAllocation;
+  state.footprint = Footprint::of(plan, program, state.entries, limit - limit / 1024);
+  HLX_TRY(checkFit(state));
+  for (const plan::Placement *placement : state.footprint.tensors)
+    state.placements[plan.tensors()->Get(placement->tensor())] = placement;
+
+  bool poison = state.debug.poison;
+  HLX_ASSIGN(state.memory,
+             Memory::allocate(*state.device, poison ? wholeArenas(program, state.footprint) : state.footprint.blocks,
+                              poison ? kPoisonWord : 0));
+  if (poison)
+    clearPersistentBytes(*state.memory, plan, state.footprint, state.entries);
+  return {};
+}
+
+Status setAll(Session::State &state, const WeightValues &values) {
+  for (const auto &[tensor, value] : values)
+    HLX_TRY(state.set(*tensor, value));
+  return {};
+}
+
+Status setFirstValues(Session::State &state, const WeightValues &weights) {
+  HLX_TRY(setAll(state, weights));
+  for (const plan::Tensor *tensor : *state.plan->table().tensors()) {
+    if (hasStoredValue(tensor->role()) && state.placementOf(*tensor) && !weights.contains(tensor)) {
+      HLX_ASSIGN(HostTensor value, initialValue(*state.plan, *tensor, state.seed));
+      HLX_TRY(state.upload(*tensor, value));
+    }
+  }
+  if (const plan::Tensor *optimizer = state.plan->findTensor(Role::Optimizer, step::kOptimizer)) {
+    std::array<float, step::OptimizerSlotCount> slots = {};
+    slots[step::LossScale] = state.selection.program->initial_loss_scale();
+    HLX_TRY(state.set(*optimizer, HostTensor::fromFloats(shapeOf(*optimizer), slots)));
+  }
+  state.needsPrepare = true;
+  return state.memory->flush();
+}
+
+} // namespace
+
+Result<Session> Session::open(std::shared_ptr<const PlanFile> plan, const SessionOptions &options) {
+  auto state = std::make_shared<State>();
+  state->plan = std::move(plan);
+  state->seed = options.seed;
+  HLX_ASSIGN(state->debug, options.debug ? *options.debug : DebugOptions::fromEnvironment());
+  WeightValues weights;
+  if (!options.weightsFile.empty()) {
+    HLX_ASSIGN(weights, readWeights(*state->plan, options.weightsFile));
+  }
+
+  HLX_TRY(openDevice(*state, options));
+  state->entries = entriesToLoad(*state->selection.program, options.entries);
+  for (const std::string &name : options.entries)
+    HLX_TRY(state->findEntry(name).status());
+  HLX_TRY(allocateMemory(*state));
+  HLX_ASSIGN(state->kernels, Kernels::create(*state->device, state->selection, state->entries, *state->memory));
+  HLX_TRY(setFirstValues(*state, weights));
+  HLX_TRY(state->device->checkValidation());
+  return Session(std::move(state));
+}
+
+const PlanFile &Session::plan() const { return *state->plan; }
+const plan::Program &Session::program() const { return *state->selection.program; }
+const DeviceInfo &Session::device() const { return state->device->info; }
+uint64_t Session::deviceBytes() const { return state->footprint.bytes(); }
+
+std::string Session::describe() const {
+  return joined(device().name, " (device ", device().index, "), target ", printable(program().target()->string_view()),
+                ", ", describeBytes(deviceBytes()));
+}
+
+bool Session::holds(const plan::Tensor &tensor) const { return state->placementOf(tensor) != nullptr; }
+
+Status Session::set(Role role, std::string_view name, const HostTensor &value) {
+  HLX_ASSIGN(const plan::Tensor *tensor, state->findTensor(role, name));
+  WeightValues values;
+  HLX_TRY(addValue(plan(), *tensor, value, values));
+  return setAll(*state, values);
+}
+
+Result<HostTensor> Session::get(Role role, std::string_view name) {
+  HLX_ASSIGN(const plan::Tensor *tensor, state->findTensor(role, name));
+  return state->get(*tensor);
+}
+
+Status Session::loadWeights(const std::string &path) {
+  HLX_ASSIGN(WeightValues weights, readWeights(*state->plan, path));
+  return setAll(*state, weights);
+}
+
+Status Session::saveWeights(const std::string &path) {
+  std::vector<LazyTensor> weights;
+  for (const plan::Tensor *tensor : *plan().table().tensors())
+    if (tensor->role() == Role::Parameter || tensor->role() == Role::Frozen)
+      weights.push_back(
+          {tensor->name()->str(), tensor->type(), shapeOf(*tensor), [this, tensor] { return state->get(*tensor); }});
+  return writeSafetensors(path, std::move(weights), {});
+}
+
+Status Session::run(std::string_view entry) {
+  HLX_ASSIGN(const plan::Entry *found, state->findEntry(entry));
+  HLX_TRY(state->settle());
+  return state->run(*found);
+}
+
+Status Session::checkUnusedBytes() {
+  return state->debug.poison ? checkPoison(*state->memory, plan().table(), state->footprint, state->entries) : Status();
+}
+
+} // namespace hlx

@@ -1,0 +1,95 @@
+#include "runtime/executor/SessionState.h"
+
+#include "runtime/executor/Encoding.h"
+#include "runtime/executor/EntryRecorder.h"
+#include "runtime/executor/InitialValues.h"
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/support/Text.h"
+
+namespace hlx {
+
+using plan::Role;
+
+Result<const plan::Tensor *> Session::State::findTensor(Role role, std::string_view name) const {
+  if (const plan::Tensor *tensor = plan->findTensor(role, name))
+    return tensor;
+  return Status::error("the plan has no ", roleName(role), " named ", inQuotes(name));
+}
+
+Result<const plan::Entry *> Session::State::findEntry(std::string_view name) const {
+  const plan::Entry *entry = hlx::findEntry(*selection.program, name);
+  if (entry && std::ranges::count(entries, entry))
+    return entry;
+  if (entry)
+    return Status::error("the session was not opened for the entry ", inQuotes(name));
+  return Status::error("the plan has no entry ", inQuotes(name), "; it has ", describeEntries(*selection.program));
+}
+
+const plan::Placement *Session::State::placementOf(const plan::Tensor &tensor) const {
+  auto found = placements.find(&tensor);
+  return found == placements.end() ? nullptr : found->second;
+}
+
+Status Session::State::set(const plan::Tensor &tensor, const HostTensor &value) {
+  HLX_TRY(checkCompatible(tensor, value));
+  // Integers can be refused, so they are all checked before the first is written.
+  if (!isFloatType(tensor.type())) {
+    std::vector<int32_t> integers(value.size());
+    HLX_TRY(encodeInput(tensor, value, defaultDeviceType(tensor.type()), std::as_writable_bytes(std::span(integers))));
+  }
+  if (placementOf(tensor))
+    HLX_TRY(upload(tensor, value));
+  if (!placementOf(tensor) || tensor.role() == Role::Frozen)
+    hostValues[&tensor] = value;
+  return {};
+}
+
+Status Session::State::upload(const plan::Tensor &tensor, const HostTensor &value) {
+  const plan::Placement &placement = *placementOf(tensor);
+  ArenaRange range = ArenaRange::of(tensor, placement);
+  needsPrepare |= hasStoredValue(tensor.role());
+  return memory->write(memory->locate(range), range.size(), [&](uint64_t offset, std::span<std::byte> piece) {
+    return encode(tensor, value, offset / deviceElementBytes(placement.type()), placement.type(), piece);
+  });
+}
+
+Result<HostTensor> Session::State::get(const plan::Tensor &tensor) {
+  if (auto held = hostValues.find(&tensor); held != hostValues.end())
+    return held->second.convertedTo(tensor.type());
+  const plan::Placement *placement = placementOf(tensor);
+  if (!placement && tensor.role() == Role::Output && elementCount(shapeOf(tensor)))
+    return Status::error("none of the session's entries writes the ", describeTensor(tensor));
+  if (!placement || tensor.role() == Role::Frozen)
+    return initialValue(*plan, tensor, seed);
+
+  ArenaRange range = ArenaRange::of(tensor, *placement);
+  std::vector<std::byte> bytes;
+  bytes.reserve(range.size());
+  HLX_TRY(memory->read(memory->locate(range), range.size(), [&](uint64_t, std::span<std::byte> piece) {
+    bytes.insert(bytes.end(), piece.begin(), piece.end());
+    return Status();
+  }));
+  return decode(tensor, placement->type(), std::move(bytes));
+}
+
+Status Session::State::run(const plan::Entry &entry) {
+  if (!recordedEntries.contains(&entry)) {
+    HLX_ASSIGN(auto commands, CommandList::create(*device));
+    EntryRecorder(*this, *commands).record(entry);
+    HLX_TRY(commands->finish());
+    recordedEntries[&entry] = std::move(commands);
+  }
+  CommandList &commands = *recordedEntries[&entry];
+  HLX_TRY(commands.submit());
+  return commands.wait();
+}
+
+Status Session::State::settle() {
+  HLX_TRY(memory->flush());
+  if (std::exchange(needsPrepare, false))
+    if (const plan::Entry *prepare = hlx::findEntry(*selection.program, step::kPrepareEntry))
+      return run(*prepare);
+  return {};
+}
+
+} // namespace hlx

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "runtime/plan/PlanFile.h"
+
+namespace hlx {
+
+using WeightValues = std::map<const plan::Tensor *, HostTensor>;
+
+/// Checks a tensor's value and adds it. A wider value for an FP8 weight is quantized, and adds its scales too.
+Status addValue(const PlanFile &plan, const plan::Tensor &tensor, const HostTensor &value, WeightValues &values);
+
+/// Matches a safetensors file to a plan's weights, as Session::loadWeights describes. Needs no device.
+Result<WeightValues> readWeights(const PlanFile &plan, const std::string &path);
+
+} // namespace hlx

@@ -1,0 +1,29 @@
+#include "tools/hlx-run/CommonOptions.h"
+
+#include <cerrno>
+#include <cstring>
+
+namespace hlx {
+
+SessionOptions sessionOptions(const CommonOptions &options, const PlanFile &plan, std::vector<std::string> entries) {
+  const plan::TrainingDefaults *defaults = plan.table().training();
+  return {.entries = std::move(entries),
+          .device = options.device,
+          .target = options.target,
+          .seed = options.seed.value_or(defaults ? defaults->seed() : 0),
+          .weightsFile = options.weights};
+}
+
+Result<Session> openSession(std::shared_ptr<const PlanFile> plan, const SessionOptions &options) {
+  HLX_ASSIGN(Session session, Session::open(std::move(plan), options));
+  std::fprintf(stderr, "Running on %s\n", session.describe().c_str());
+  return session;
+}
+
+Status printResult(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    return Status::error("cannot write to standard output: ", std::strerror(errno));
+  return {};
+}
+
+} // namespace hlx
