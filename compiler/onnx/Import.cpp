@@ -228,14 +228,16 @@ Model importModel(const std::string &path, const ImportOptions &options, Locatio
 
 FailureOr<Model> importOnnx(const std::string &path, const ImportOptions &options, MLIRContext &context) {
   context.loadDialect<HlxDialect>();
-  Location location = mlir::FileLineColLoc::get(&context, path, 0, 0);
+  Location location = mlir::UnknownLoc::get(&context);
   try {
     Model model = importer::importModel(path, options, location);
     if (failed(mlir::verify(*model.module)))
       return failure();
     return model;
   } catch (const importer::Refusal &refusal) {
-    return mlir::emitError(location) << refusal.what();
+    // A file that cannot be opened is named by its cause already.
+    StringRef cause = refusal.what();
+    return mlir::emitError(location) << (cause.contains(path) ? "" : printable(path) + ": ") << cause;
   }
 }
 
