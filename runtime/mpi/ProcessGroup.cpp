@@ -62,12 +62,14 @@ Status ProcessGroup::sum(std::span<double> values) const {
   return statusOf(plugin ? plugin->sumDoubles(values.data(), values.size()) : nullptr);
 }
 
-Status ProcessGroup::checkAgreement(const std::string &text, const char *what) const {
+Result<bool> ProcessGroup::agrees(const std::string &text) const {
   // Sums of 32-bit numbers are exact, and numbers that differ cannot all equal their mean.
   const double own = static_cast<uint32_t>(checksum(text));
   double total = own;
   HLX_TRY(sum(std::span(&total, 1)));
-  return total == own * size() ? Status() : Status::error("the ranks do not all have the same ", what);
+  double dissenters = total != own * size();
+  HLX_TRY(sum(std::span(&dissenters, 1)));
+  return dissenters == 0;
 }
 
 void ProcessGroup::leave() const {

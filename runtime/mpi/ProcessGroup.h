@@ -23,8 +23,8 @@ public:
 
   Status sum(std::span<float> values) const;
   Status sum(std::span<double> values) const;
-  /// Fails on at least one process unless all give the same text.
-  Status checkAgreement(const std::string &text, const char *what) const;
+  /// Whether all processes give the same text.
+  Result<bool> agrees(const std::string &text) const;
 
   /// Waits for the others, after a run that succeeded.
   void leave() const;

@@ -1,0 +1,68 @@
+#include "runtime/train/BatchStep.h"
+
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/support/Text.h"
+
+#include <algorithm>
+
+namespace hlx::train {
+
+std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan) {
+  std::vector<data::BatchInput> inputs;
+  for (const plan::Tensor *tensor : plan.tensors(plan::Role::Input)) {
+    if (isInternal(*tensor) || elementCount(shapeOf(*tensor)) == 0)
+      continue;
+    ElementType type = isFloatType(tensor->type())           ? ElementType::F32
+                       : tensor->type() == ElementType::Bool ? ElementType::U32
+                                                             : ElementType::I32;
+    inputs.push_back({std::string(nameOf(*tensor)), type, shapeOf(*tensor), tensor->index_limit()});
+  }
+  return inputs;
+}
+
+bool isInputUsed(const Session &session, std::string_view name) {
+  const plan::Tensor *tensor = session.plan().findTensor(plan::Role::Input, name);
+  return std::ranges::any_of(*session.program().placements(), [&](const plan::Placement *placement) {
+    return session.plan().table().tensors()->Get(placement->tensor()) == tensor;
+  });
+}
+
+Result<BatchStep> BatchStep::record(Session &session, StepOptions options) {
+  std::vector<data::BatchInput> inputs = batchInputsOf(session.plan());
+  inputs.push_back({step::kSettings, ElementType::F32, {step::SettingCount}});
+  inputs.push_back({step::kRandomKey, ElementType::I32, {step::RandomKeySlotCount}});
+  auto bytesOf = [](const data::BatchInput &input) { return elementCount(input.shape) * elementBytes(input.type); };
+
+  size_t unusedBytes = 0;
+  for (const data::BatchInput &input : inputs)
+    if (isInputUsed(session, input.name))
+      options.inputs.push_back(input.name);
+    else
+      unusedBytes = std::max(unusedBytes, bytesOf(input));
+  options.outputs.emplace_back(step::kLoss);
+
+  BatchStep recorded;
+  HLX_ASSIGN(recorded.step, session.record(options));
+  recorded.unused = std::make_shared<std::vector<std::byte>>(unusedBytes);
+  for (const data::BatchInput &input : inputs) {
+    std::span<std::byte> memory = !isInputUsed(session, input.name) ? std::span(*recorded.unused).first(bytesOf(input))
+                                  : isFloatType(input.type)
+                                      ? std::as_writable_bytes(recorded.step.input<float>(input.name))
+                                      : std::as_writable_bytes(recorded.step.input<int32_t>(input.name));
+    if (memory.size() != bytesOf(input))
+      return Status::error("the plan keeps the input ", inQuotes(input.name), " in a form that training cannot fill");
+    recorded.batch.push_back(memory);
+  }
+  if (recorded.step.output<float>(step::kLoss).size() != 1)
+    return Status::error("the plan's loss is not one f32 value");
+
+  recorded.randomKey = {reinterpret_cast<int32_t *>(recorded.batch.back().data()), step::RandomKeySlotCount};
+  recorded.batch.pop_back();
+  recorded.settings = {reinterpret_cast<float *>(recorded.batch.back().data()), step::SettingCount};
+  recorded.batch.pop_back();
+  return recorded;
+}
+
+float BatchStep::loss() const { return step.output<float>(step::kLoss)[0]; }
+
+} // namespace hlx::train

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/data/Dataset.h"
+#include "runtime/executor/Session.h"
+
+namespace hlx::train {
+
+/// The inputs of a plan that data fills. An empty one, such as the past of an ONNX export, needs none.
+std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan);
+
+/// Whether the session's program keeps the input. It drops those that nothing reads.
+bool isInputUsed(const Session &session, std::string_view name);
+
+/// A recorded step that uploads one batch with its settings and random key, and reads the loss back.
+class BatchStep {
+public:
+  /// The inputs and the loss are added to `options`.
+  static Result<BatchStep> record(Session &session, StepOptions options);
+
+  Step step;
+  /// In the order of batchInputsOf.
+  std::vector<std::span<std::byte>> batch;
+  std::span<float> settings;
+  std::span<int32_t> randomKey;
+
+  /// Valid after step.wait().
+  float loss() const;
+
+private:
+  /// Takes what is written to inputs that the program does not use.
+  std::shared_ptr<std::vector<std::byte>> unused;
+};
+
+} // namespace hlx::train

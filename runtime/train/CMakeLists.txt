@@ -1,0 +1,1 @@
+hlx_library(hlx-train hlx-data hlx-process-group)

@@ -1,0 +1,202 @@
+#include "runtime/train/Checkpoint.h"
+
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/support/Checksum.h"
+#include "runtime/support/Text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cinttypes>
+#include <cstring>
+#include <set>
+
+namespace hlx::train {
+namespace {
+
+using Metadata = std::map<std::string, std::string>;
+using plan::Role;
+
+constexpr uint64_t kFormatVersion = 1;
+constexpr const char *kVersionKey = "hlx.checkpoint";
+constexpr const char *kStepKey = "hlx.step";
+constexpr const char *kExamplesKey = "hlx.examples";
+constexpr const char *kEpochSizeKey = "hlx.epoch_size";
+constexpr const char *kTargetKey = "hlx.target";
+constexpr const char *kBestLossKey = "hlx.best_val_loss";
+constexpr const char *kBestStepKey = "hlx.best_val_step";
+/// Covers all other keys of ours.
+constexpr const char *kMetadataChecksumKey = "hlx.checksum";
+constexpr std::string_view kFlagPrefix = "hlx.flag.";
+
+constexpr Role kSavedRoles[] = {Role::Parameter, Role::Frozen, Role::Optimizer};
+
+std::string checksumKey(std::string_view tensorName) { return joined("hlx.checksum.", tensorName); }
+std::string hexChecksum(std::span<const std::byte> bytes) { return formatted("%016" PRIx64, checksum(bytes)); }
+
+std::string metadataChecksum(const Metadata &metadata) {
+  std::string text;
+  for (const auto &[key, value] : metadata)
+    if (key.starts_with("hlx.") && key != kMetadataChecksumKey)
+      text += key + '\n' + value + '\n';
+  return hexChecksum(std::as_bytes(std::span(text)));
+}
+
+std::string valueOf(const Metadata &metadata, const std::string &key) {
+  auto found = metadata.find(key);
+  return found == metadata.end() ? "" : found->second;
+}
+
+template <typename Number>
+bool readNumber(const Metadata &metadata, const char *key, Number &number) {
+  const std::string text = valueOf(metadata, key);
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+/// Trainable weights and optimizer state are always f32.
+bool isFinite(const HostTensor &tensor) {
+  constexpr uint32_t kExponent = 0x7F800000;
+  const std::span<const std::byte> bytes = tensor.data.bytes;
+  bool finite = true;
+  for (size_t offset = 0; offset + sizeof(float) <= bytes.size(); offset += sizeof(float)) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, bytes.data() + offset, sizeof bits);
+    finite &= (bits & kExponent) != kExponent;
+  }
+  return finite;
+}
+
+Metadata metadataOf(const RunState &state, const Session &session) {
+  Metadata metadata = {{kVersionKey, joined(kFormatVersion)},
+                       {kStepKey, joined(state.position.step)},
+                       {kExamplesKey, joined(state.position.examples)},
+                       {kEpochSizeKey, joined(state.epochSize)},
+                       {kTargetKey, session.program().target()->str()}};
+  if (state.best) {
+    metadata[kBestLossKey] = formatted("%.17g", state.best->loss);
+    metadata[kBestStepKey] = joined(state.best->step);
+  }
+  for (const auto &[name, value] : state.flags)
+    metadata[joined(kFlagPrefix, name)] = value;
+  return metadata;
+}
+
+/// A frozen scalar, such as LoRA's alpha, is kept anyway: exporting the trained weights needs it.
+bool isLeftToPlan(const PlanFile &plan, const plan::Tensor &tensor, const HostTensor &value) {
+  return tensor.role() == Role::Frozen && value.size() > 1 && tensor.data() &&
+         plan.read(*tensor.data()).text() == value.data.text();
+}
+
+/// Another target's loss scale says nothing about this one's.
+HostTensor withFirstLossScale(const HostTensor &optimizer, const plan::Program &program) {
+  std::vector<float> values = optimizer.toFloats();
+  if (values.size() >= step::OptimizerSlotCount) {
+    values[step::LossScale] = program.initial_loss_scale();
+    values[step::StepsSinceOverflow] = 0;
+  }
+  return HostTensor::fromFloats(optimizer.shape, values);
+}
+
+} // namespace
+
+Status saveCheckpoint(const std::string &path, Session &session, const RunState &state) {
+  Metadata metadata = metadataOf(state, session);
+  std::vector<LazyTensor> tensors;
+  // The header needs the checksums, so each tensor is fetched twice. That spares a host copy of the whole state.
+  for (Role role : kSavedRoles)
+    for (const plan::Tensor *tensor : session.plan().tensors(role)) {
+      const std::string name(nameOf(*tensor));
+      HLX_ASSIGN(HostTensor value, session.get(role, name));
+      if (role != Role::Frozen && !isFinite(value))
+        return Status::error(inQuotes(name), " is not finite after step ", state.position.step);
+      metadata[checksumKey(name)] = hexChecksum(value.data.bytes);
+      if (!isLeftToPlan(session.plan(), *tensor, value))
+        tensors.push_back({name, value.type, value.shape, [&session, role, name] { return session.get(role, name); }});
+    }
+  metadata[kMetadataChecksumKey] = metadataChecksum(metadata);
+  return writeSafetensors(path, std::move(tensors), metadata);
+}
+
+Result<Checkpoint> Checkpoint::open(const std::string &path, const PlanFile &plan) {
+  Checkpoint checkpoint;
+  checkpoint.path = path;
+  HLX_ASSIGN(checkpoint.file, readSafetensors(path));
+  Status status = checkpoint.readState();
+  if (status.ok())
+    status = checkpoint.checkTensors(plan);
+  if (!status.ok())
+    return Status::error("cannot resume from ", inQuotes(path), ": ", status.message());
+  return checkpoint;
+}
+
+Status Checkpoint::readState() {
+  const Metadata &metadata = file.metadata;
+  uint64_t version = 0;
+  if (!readNumber(metadata, kVersionKey, version))
+    return Status::error("it is not a checkpoint of hlx-run; to start from its weights, use --weights");
+  if (version > kFormatVersion)
+    return Status::error("it has format version ", version, ", and this HLX reads up to ", kFormatVersion,
+                         "; use a newer HLX");
+  if (valueOf(metadata, kMetadataChecksumKey) != metadataChecksum(metadata) ||
+      !readNumber(metadata, kStepKey, state.position.step) ||
+      !readNumber(metadata, kExamplesKey, state.position.examples) ||
+      !readNumber(metadata, kEpochSizeKey, state.epochSize))
+    return Status::error("it is damaged: its metadata does not match its checksum");
+
+  if (BestValidation best{};
+      readNumber(metadata, kBestLossKey, best.loss) && readNumber(metadata, kBestStepKey, best.step))
+    state.best = best;
+  for (const auto &[key, value] : metadata)
+    if (key.starts_with(kFlagPrefix))
+      state.flags[key.substr(kFlagPrefix.size())] = value;
+  return {};
+}
+
+Status Checkpoint::checkTensors(const PlanFile &plan) const {
+  auto otherModel = [](std::string_view name, const auto &...cause) {
+    return Status::error("it is from another model: the tensor ", inQuotes(name), " ", cause...);
+  };
+  std::set<std::string_view> expected;
+  for (Role role : kSavedRoles)
+    for (const plan::Tensor *tensor : plan.tensors(role)) {
+      const std::string name(nameOf(*tensor));
+      expected.insert(nameOf(*tensor));
+      auto found = file.tensors.find(name);
+      if (found == file.tensors.end()) {
+        if (role != Role::Frozen || !file.metadata.contains(checksumKey(name)))
+          return otherModel(name, "is in the plan, but not in the checkpoint");
+        continue;
+      }
+      if (found->second.shape != shapeOf(*tensor))
+        return otherModel(name, "is ", describeShape(shapeOf(*tensor)), " in the plan, but ",
+                          describeShape(found->second.shape), " in the checkpoint");
+      if (hexChecksum(found->second.data.bytes) != valueOf(file.metadata, checksumKey(name)) ||
+          (role != Role::Frozen && found->second.type != ElementType::F32))
+        return Status::error("it is damaged: the tensor ", inQuotes(name), " does not match its checksum");
+    }
+  for (const auto &entry : file.tensors)
+    if (!expected.contains(entry.first))
+      return otherModel(entry.first, "is in the checkpoint, but not in the plan");
+  return {};
+}
+
+Status Checkpoint::restore(Session &session) const {
+  const bool isSameTarget = valueOf(file.metadata, kTargetKey) == session.program().target()->str();
+  for (Role role : kSavedRoles)
+    for (const plan::Tensor *tensor : session.plan().tensors(role)) {
+      const std::string name(nameOf(*tensor));
+      if (auto found = file.tensors.find(name); found != file.tensors.end()) {
+        const bool resetsScale = name == step::kOptimizer && !isSameTarget;
+        HLX_TRY(session.set(role, name,
+                            resetsScale ? withFirstLossScale(found->second, session.program()) : found->second));
+        continue;
+      }
+      HLX_ASSIGN(HostTensor frozen, session.get(role, name));
+      if (hexChecksum(frozen.data.bytes) != valueOf(file.metadata, checksumKey(name)))
+        return Status::error("cannot resume from ", inQuotes(path), ": it is from another model: the frozen tensor ",
+                             inQuotes(name), " has other values in the plan");
+    }
+  return {};
+}
+
+} // namespace hlx::train

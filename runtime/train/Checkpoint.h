@@ -1,0 +1,43 @@
+#pragma once
+
+#include "runtime/tensor/Safetensors.h"
+#include "runtime/train/StepQueue.h"
+
+namespace hlx::train {
+
+struct BestValidation {
+  double loss;
+  uint64_t step;
+};
+
+/// What a checkpoint holds besides tensors. Random numbers follow from the seed and the position, and have no state.
+struct RunState {
+  Position position;
+  /// Always with the seed.
+  Flags flags;
+  /// The examples of an epoch, to notice other data.
+  uint64_t epochSize = 0;
+  std::optional<BestValidation> best;
+};
+
+/// A checkpoint that is whole, and whose tensors fit the plan.
+class Checkpoint {
+public:
+  static Result<Checkpoint> open(const std::string &path, const PlanFile &plan);
+
+  RunState state;
+  /// Sets the weights and the optimizer's state.
+  Status restore(Session &session) const;
+
+private:
+  Status readState();
+  Status checkTensors(const PlanFile &plan) const;
+
+  std::string path;
+  SafetensorsFile file;
+};
+
+/// Replaces the file, unless a value is not finite. Frozen weights are left out where the plan has the same.
+Status saveCheckpoint(const std::string &path, Session &session, const RunState &state);
+
+} // namespace hlx::train

@@ -1,0 +1,41 @@
+#include "runtime/train/LabelShift.h"
+
+#include "runtime/data/TokenDataset.h"
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/train/BatchStep.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace hlx::train {
+
+Result<bool> modelShiftsLabels(Session &session) {
+  const std::vector<data::BatchInput> inputs = batchInputsOf(session.plan());
+  HLX_ASSIGN(data::TokenLayout layout, data::TokenLayout::of(inputs));
+  auto labelInput = std::ranges::find(layout.inputs, data::TokenLayout::Labels, &data::TokenLayout::Input::role);
+  if (labelInput == layout.inputs.end())
+    return true; // It takes its labels from the tokens.
+
+  HLX_ASSIGN(BatchStep probe, BatchStep::record(session, {.entries = {step::kGradientsEntry}}));
+  probe.settings[step::LabelWeight] = probe.settings[step::BatchWeight] = 1;
+  data::TokenSequence zeros;
+  zeros.append(SharedBytes::adopt(std::vector<uint8_t>(layout.sequence + 1)), ElementType::U8, "");
+  const auto dataset = data::makeWindowDataset(zeros, 0, zeros.size(), layout);
+  auto *labels = reinterpret_cast<int32_t *>(probe.batch[labelInput - layout.inputs.begin()].data());
+
+  auto lossBits = [&](int64_t position, int32_t label) -> Result<uint32_t> {
+    for (int64_t row = 0; row < data::batchRows(inputs); ++row) {
+      HLX_TRY(dataset->fill(0, row, false, probe.batch));
+      labels[row * layout.sequence + position] = label;
+    }
+    HLX_TRY(probe.step.submit());
+    HLX_TRY(probe.step.wait());
+    return std::bit_cast<uint32_t>(probe.loss());
+  };
+  HLX_ASSIGN(uint32_t unchanged, lossBits(0, 0));
+  HLX_ASSIGN(uint32_t firstChanged, lossBits(0, 1));
+  HLX_ASSIGN(uint32_t lastChanged, lossBits(layout.sequence - 1, 1));
+  return firstChanged == unchanged && lastChanged != unchanged;
+}
+
+} // namespace hlx::train

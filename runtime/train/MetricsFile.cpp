@@ -1,0 +1,92 @@
+#include "runtime/train/MetricsFile.h"
+
+#include "runtime/support/Paths.h"
+#include "runtime/support/Text.h"
+
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+
+namespace hlx::train {
+namespace {
+
+constexpr double kSecondsBetweenWrites = 0.2;
+
+/// Reads a line that add() wrote.
+std::optional<double> numberAfter(std::string_view line, std::string_view key) {
+  size_t start = line.find(joined('"', key, "\": "));
+  double number = 0;
+  if (start == line.npos ||
+      std::from_chars(line.data() + start + key.size() + 4, line.data() + line.size(), number).ec != std::errc())
+    return std::nullopt;
+  return number;
+}
+
+/// Lines after the checkpoint's step belong to work that was lost, and that the resumed run does again.
+Result<std::string> linesUpTo(const std::string &path, uint64_t step,
+                              const std::function<void(const StepResult &)> &onKept) {
+  HLX_ASSIGN(SharedBytes contents, mapFile(path));
+  const std::string_view text = contents.text();
+  size_t kept = 0;
+  for (size_t end = text.find('\n'); end != text.npos; kept = end + 1, end = text.find('\n', kept)) {
+    std::string_view line = text.substr(kept, end - kept);
+    std::optional<double> lineStep = numberAfter(line, "step"), loss = numberAfter(line, "loss");
+    if (!lineStep || !loss || !(*lineStep >= 1 && *lineStep <= step))
+      break;
+    onKept({.position = {static_cast<uint64_t>(*lineStep)},
+            .loss = *loss,
+            .validationLoss = numberAfter(line, "val_loss")});
+  }
+  return std::string(text.substr(0, kept));
+}
+
+Status writeFailure(const std::string &path) {
+  const char *cause = std::strerror(errno);
+  return Status::error("cannot write ", inQuotes(path), ": ", cause);
+}
+
+} // namespace
+
+Result<MetricsFile> MetricsFile::open(const std::string &path, uint64_t resumedStep,
+                                      const std::function<void(const StepResult &)> &onKept) {
+  const bool continues = resumedStep > 0 && isRegularFile(path);
+  if (continues) {
+    HLX_ASSIGN(std::string kept, linesUpTo(path, resumedStep, onKept));
+    HLX_TRY(writeFile(path, kept));
+  }
+  MetricsFile metrics;
+  metrics.path = path;
+  metrics.file = {std::fopen(path.c_str(), continues ? "ab" : "wb"), [](std::FILE *file) { return std::fclose(file); }};
+  if (!metrics.file)
+    return writeFailure(path);
+  std::setvbuf(metrics.file.get(), nullptr, _IONBF, 0);
+  return metrics;
+}
+
+Status MetricsFile::add(const StepResult &result) {
+  auto field = [&](const char *key, std::optional<double> value) {
+    if (value)
+      pending.append(", \"").append(key).append("\": ").append(jsonNumber(*value));
+  };
+  pending.append("{\"step\": ").append(std::to_string(result.position.step));
+  field("loss", result.loss);
+  field("lr", result.learningRate);
+  field("grad_norm", result.gradientNorm);
+  field("tokens_per_s", result.tokensPerSecond());
+  field("val_loss", result.validationLoss);
+  field("loss_scale", result.lossScale);
+  if (result.exchangeSeconds)
+    field("exchange_ms", *result.exchangeSeconds * 1000);
+  pending += result.skipped ? ", \"skipped\": true}\n" : "}\n";
+  pendingSeconds += result.seconds;
+  return pendingSeconds < kSecondsBetweenWrites ? Status() : flush();
+}
+
+Status MetricsFile::flush() {
+  const bool written = std::fwrite(pending.data(), 1, pending.size(), file.get()) == pending.size();
+  pending.clear();
+  pendingSeconds = 0;
+  return written ? Status() : writeFailure(path);
+}
+
+} // namespace hlx::train

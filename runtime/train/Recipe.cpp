@@ -1,0 +1,227 @@
+#include "runtime/train/Recipe.h"
+
+#include "runtime/support/Text.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <charconv>
+#include <cmath>
+#include <numbers>
+
+namespace hlx::train {
+namespace {
+
+constexpr uint64_t kMaxAccumulation = 1 << 16;
+
+template <typename Number>
+std::optional<Number> parseNumber(std::string text) {
+  std::erase(text, '_');
+  Number value{};
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+template <typename Field>
+Status setCount(const std::string &text, Field &field, uint64_t least = 0, uint64_t most = kMaxSteps) {
+  std::optional<uint64_t> value = parseNumber<uint64_t>(text);
+  if (!value || *value < least || *value > most)
+    return Status::error("a whole number from ", least, " to ", most);
+  field = *value;
+  return {};
+}
+
+template <auto Field>
+Status count(const std::string &text, Recipe &recipe) {
+  return setCount(text, recipe.*Field);
+}
+
+template <double Recipe::*Field>
+Status amount(const std::string &text, Recipe &recipe) {
+  recipe.*Field = parseNumber<double>(text).value_or(-1);
+  return recipe.*Field >= 0 && recipe.*Field <= FLT_MAX ? Status()
+                                                        : Status::error("a number of 0 or more, such as 3e-4");
+}
+
+template <double Recipe::*Field>
+Status share(const std::string &text, Recipe &recipe) {
+  recipe.*Field = parseNumber<double>(text).value_or(-1);
+  return recipe.*Field >= 0 && recipe.*Field < 1 ? Status() : Status::error("a number from 0 to below 1, such as 0.1");
+}
+
+template <std::string Recipe::*Field>
+Status path(const std::string &text, Recipe &recipe) {
+  recipe.*Field = text;
+  return text.empty() ? Status::error("a file name") : Status();
+}
+
+std::string lowered(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
+Status setOptimizer(const std::string &text, Recipe &recipe) {
+  const std::string name = lowered(text);
+  if (name != "adamw" && name != "adam" && name != "sgd")
+    return Status::error("adamw, adam or sgd");
+  const auto kind = name == "sgd" ? plan::OptimizerKind::Sgd : plan::OptimizerKind::AdamW;
+  if (kind != recipe.optimizer)
+    recipe.beta1 = kind == plan::OptimizerKind::Sgd ? 0 : plan::TrainingDefaultsT().beta1;
+  if (name == "adam")
+    recipe.weightDecay = 0;
+  recipe.optimizer = kind;
+  return {};
+}
+
+Status setSchedule(const std::string &text, Recipe &recipe) {
+  for (plan::Schedule schedule : plan::EnumValuesSchedule())
+    if (lowered(text) == lowered(plan::EnumNameSchedule(schedule))) {
+      recipe.schedule = schedule;
+      recipe.plannedLength = {};
+      return {};
+    }
+  return Status::error("constant, cosine or linear");
+}
+
+/// The schedule keeps its shape.
+Status setLearningRate(const std::string &text, Recipe &recipe) {
+  const double finalShare = recipe.learningRate > 0 ? recipe.minLearningRate / recipe.learningRate : 0;
+  HLX_TRY(amount<&Recipe::learningRate>(text, recipe));
+  recipe.minLearningRate = finalShare * recipe.learningRate;
+  return {};
+}
+
+/// Applied in this order, so a flag overrules what the ones above it imply.
+constexpr RecipeFlag kFlags[] = {
+    {"data", "FILE", "Text, JSON Lines, a token file or safetensors", path<&Recipe::dataFile>},
+    {"val-data", "FILE", "Data for the validation loss",
+     [](const std::string &text, Recipe &recipe) {
+       recipe.validationSplit = 0;
+       return path<&Recipe::validationFile>(text, recipe);
+     }},
+    {"val-split", "X", "Validate on this share at the end of the data", share<&Recipe::validationSplit>},
+    {"val-every", "N", "Steps between validations", count<&Recipe::validateEvery>},
+    {"val-batches", "N", "The most batches in a validation (100); 0 is all", count<&Recipe::validationBatches>},
+    {"no-shuffle", nullptr, "Take the examples in the file's order",
+     [](const std::string &, Recipe &recipe) {
+       recipe.shuffle = false;
+       return Status();
+     }},
+    {"seed", "N", "Seeds the weights, the order of the data and dropout",
+     [](const std::string &text, Recipe &recipe) { return setCount(text, recipe.seed, 0, UINT64_MAX); }},
+    {"steps", "N", "The step to stop at, also after --resume",
+     [](const std::string &text, Recipe &recipe) { return setCount(text, (recipe.length = {}).steps); }},
+    {"epochs", "N", "The epoch to stop after",
+     [](const std::string &text, Recipe &recipe) { return setCount(text, (recipe.length = {}).epochs); }},
+    {"accumulate", "N", "Batches whose gradients add up to one step",
+     [](const std::string &text, Recipe &recipe) { return setCount(text, recipe.accumulation, 1, kMaxAccumulation); }},
+    {"optimizer", "NAME", "adamw, adam (no weight decay) or sgd", setOptimizer},
+    {"lr", "X", "The learning rate at its peak", setLearningRate},
+    {"min-lr", "X", "The learning rate where the schedule ends", amount<&Recipe::minLearningRate>},
+    {"schedule", "NAME", "constant, cosine or linear", setSchedule},
+    {"warmup", "N", "Steps over which the learning rate rises", count<&Recipe::warmupSteps>},
+    {"decay-steps", "N", "The step where the schedule ends", count<&Recipe::decaySteps>},
+    {"beta1", "X", "Adam's decay of the first moment", share<&Recipe::beta1>},
+    {"beta2", "X", "Adam's decay of the second moment", share<&Recipe::beta2>},
+    {"epsilon", "X", "Added to Adam's denominator", amount<&Recipe::epsilon>},
+    {"momentum", "X", "The momentum of SGD", share<&Recipe::beta1>},
+    {"weight-decay", "X", "Decay of the weights, but not of norms and biases", amount<&Recipe::weightDecay>},
+    {"clip", "X", "The largest global gradient norm; 0 is no limit", amount<&Recipe::clipNorm>},
+    {"dropout", "X", "The dropout rate", share<&Recipe::dropout>},
+    {"checkpoint-every", "N", "Steps between checkpoints; otherwise ten minutes", count<&Recipe::checkpointEvery>},
+};
+
+Recipe recipeOf(const plan::TrainingDefaultsT &defaults) {
+  Recipe::Length length;
+  if (defaults.steps > 0)
+    length.steps = defaults.steps;
+  else if (defaults.epochs > 0)
+    length.epochs = defaults.epochs;
+  return {.dataFile = defaults.data_file.empty() ? "corpus.jsonl" : defaults.data_file,
+          .validationSplit = defaults.validation_split,
+          .seed = defaults.seed,
+          .accumulation = defaults.accumulation,
+          .length = length,
+          .plannedLength = length,
+          .optimizer = defaults.optimizer,
+          .schedule = defaults.schedule,
+          .learningRate = defaults.learning_rate,
+          .minLearningRate = defaults.min_learning_rate,
+          .warmupSteps = defaults.warmup_steps,
+          .beta1 = defaults.beta1,
+          .beta2 = defaults.beta2,
+          .epsilon = defaults.epsilon,
+          .weightDecay = defaults.weight_decay,
+          .clipNorm = defaults.clip_norm,
+          .dropout = defaults.dropout,
+          .validateEvery = defaults.validate_every};
+}
+
+} // namespace
+
+std::span<const RecipeFlag> recipeFlags() { return kFlags; }
+
+Result<Recipe> Recipe::from(const plan::TrainingDefaults *defaults, const Flags &flags) {
+  plan::TrainingDefaultsT unpacked;
+  if (defaults)
+    defaults->UnPackTo(&unpacked);
+  Recipe recipe = recipeOf(unpacked);
+  if (recipe.accumulation < 1 || recipe.accumulation > kMaxAccumulation || unpacked.steps > kMaxSteps ||
+      unpacked.epochs > kMaxSteps || !(recipe.validationSplit >= 0 && recipe.validationSplit < 1))
+    return Status::error("the plan's accumulation, steps, epochs or validation split is out of range");
+
+  for (const RecipeFlag &flag : kFlags)
+    if (auto given = flags.find(flag.name); given != flags.end())
+      if (Status status = flag.apply(given->second, recipe); !status.ok())
+        return Status::error("--", flag.name, " takes ", status.message(), ", not ", inQuotes(given->second));
+
+  if (recipe.schedule == plan::Schedule::Constant && !flags.contains("schedule"))
+    for (const char *name : {"min-lr", "decay-steps"})
+      if (flags.contains(name))
+        return Status::error("--", name, " needs a learning rate that decays; add --schedule cosine or linear");
+  if (recipe.schedule != plan::Schedule::Constant && recipe.minLearningRate > recipe.learningRate)
+    return Status::error("the final learning rate ", recipe.minLearningRate, " is above the peak ",
+                         recipe.learningRate);
+  return recipe;
+}
+
+double Recipe::learningRateAt(uint64_t step, uint64_t lastDecayStep) const {
+  const uint64_t peakStep = std::max<uint64_t>(warmupSteps, 1);
+  if (step < peakStep)
+    return learningRate * step / peakStep;
+  if (schedule == plan::Schedule::Constant || step == peakStep)
+    return learningRate;
+  if (step >= lastDecayStep)
+    return minLearningRate;
+  const double done = static_cast<double>(step - peakStep) / (lastDecayStep - peakStep);
+  const double left = schedule == plan::Schedule::Cosine ? (1 + std::cos(std::numbers::pi * done)) / 2 : 1 - done;
+  return minLearningRate + left * (learningRate - minLearningRate);
+}
+
+std::string Recipe::describe(uint64_t lastDecayStep) const {
+  std::string text = optimizer == plan::OptimizerKind::Sgd
+                         ? joined("SGD (momentum ", beta1, ")")
+                         : joined(weightDecay > 0 ? "AdamW (" : "Adam (", beta1, ", ", beta2, ", ", epsilon, ")");
+  text += joined(", lr ", learningRate);
+  if (warmupSteps > 0)
+    text += joined(" after ", warmupSteps, " warm-up steps");
+  if (schedule != plan::Schedule::Constant)
+    text +=
+        joined(", ", lowered(plan::EnumNameSchedule(schedule)), " to ", minLearningRate, " at step ", lastDecayStep);
+  for (auto [name, value] : {std::pair("weight decay", weightDecay), {"clip", clipNorm}, {"dropout", dropout}})
+    if (value > 0)
+      text += joined(", ", name, " ", value);
+  return joined(text, ", seed ", seed, shuffle ? "" : ", no shuffling");
+}
+
+Flags mergeFlags(Flags stored, const Flags &given) {
+  for (const auto &[first, second] : kRivalFlags)
+    if (given.contains(first) || given.contains(second)) {
+      stored.erase(first);
+      stored.erase(second);
+    }
+  for (const auto &[name, value] : given)
+    stored[name] = value;
+  return stored;
+}
+
+} // namespace hlx::train

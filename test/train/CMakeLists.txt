@@ -1,0 +1,1 @@
+hlx_unit_test(train-test hlx-train)
