@@ -1,7 +1,6 @@
 #include "runtime/mpi/ProcessGroup.h"
 
 #include "runtime/support/Checksum.h"
-#include "runtime/support/Paths.h"
 #include "runtime/support/System.h"
 
 namespace hlx::mpi {
@@ -19,9 +18,7 @@ std::optional<std::string> launchedCount() {
 }
 
 Result<const Plugin *> loadPlugin() {
-  std::string path = executableFolder() + "/../lib/libhlx-mpi.so";
-  if (std::string wide = executableFolder() + "/../lib64/libhlx-mpi.so"; !pathExists(path) && pathExists(wide))
-    path = wide;
+  const std::string path = executableFolder() + "/../lib/libhlx-mpi.so";
   // Open MPI's own components look for its symbols in the process.
   HLX_ASSIGN(auto library, SharedLibrary::open(environmentVariable("HLX_MPI_PLUGIN").value_or(path), true));
   auto getter = library.find<PluginGetter>(kPluginGetter);

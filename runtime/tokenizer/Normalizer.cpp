@@ -13,13 +13,13 @@ using MapFunction = decltype(&utf8proc_map);
 
 Result<MapFunction> loadUtf8proc() {
   const std::string name = "libutf8proc.so.3";
-  Result<SharedLibrary> library = SharedLibrary::open(executableFolder() + "/../lib/" + name);
+  Result<SharedLibrary> library = SharedLibrary::open(executableFolder() + "/../lib/hlx/" + name);
   if (!library.ok())
     library = SharedLibrary::open(name);
   if (MapFunction map = library.ok() ? library->find<MapFunction>("utf8proc_map") : nullptr)
     return map;
   return Status::error("this tokenizer normalises Unicode, which needs ", name,
-                       ": install utf8proc, or use the HLX archive, which has it in lib/");
+                       ": install utf8proc, or use the HLX archive, which has it");
 }
 
 } // namespace

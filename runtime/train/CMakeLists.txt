@@ -1,1 +1,1 @@
-hlx_library(hlx-train hlx-data hlx-process-group)
+hlx_library(hlx-train hlx-data hlx-executor hlx-process-group)

@@ -5,6 +5,7 @@
 #include "tools/hlx-run/Info.h"
 #include "tools/hlx-run/Mode.h"
 #include "tools/hlx-run/SingleBatch.h"
+#include "tools/hlx-run/Train.h"
 
 #include <CLI/CLI.hpp>
 
@@ -113,6 +114,7 @@ int run(int argc, char **argv) {
   std::vector<Mode> modes = {
       {app.add_flag("--info", "Describe the plan"), printPlanInfo},
       {app.add_flag("--list-devices", "Describe the Vulkan devices"), printDevices},
+      addTrainMode(app),
       addSingleBatchMode(app, singleBatch),
       addBenchMode(app, singleBatch.input),
   };
