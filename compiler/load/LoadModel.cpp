@@ -3,9 +3,10 @@
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/generate/WindowEntry.h"
 #include "compiler/huggingface/ImportFolder.h"
-#include "compiler/load/Pending.h"
 #include "compiler/load/TrainedWeights.h"
 #include "compiler/narrow/NarrowWeights.h"
+#include "compiler/onnx/Import.h"
+#include "compiler/recognise/Recognise.h"
 #include "compiler/simplify/Simplify.h"
 #include "compiler/spec/ImportSpec.h"
 #include "compiler/training/Training.h"
@@ -66,6 +67,8 @@ FailureOr<Model> importGraph(MLIRContext &context, const LoadOptions &options) {
     return failure();
   simplify(module);
   model->causal = isCausal(module);
+  groupExperts(module);
+  simplify(module);
   if (model->causal && options.generation.enabled && failed(addWindowGeneration(module)))
     return failure();
   return model;

@@ -1,7 +1,7 @@
 #include "compiler/load/TrainedWeights.h"
 
 #include "compiler/huggingface/ExportFolder.h"
-#include "compiler/load/Pending.h"
+#include "compiler/onnx/Export.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"

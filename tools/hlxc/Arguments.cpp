@@ -158,14 +158,16 @@ private:
         app.add_option("--export", arguments.exportPath, "Write the model back, with the trained weights")
             ->type_name("PATH")
             ->needs("--weights");
-    for (const char *other : {"--output", "--emit", "--dump-dir", "--weight-type", "--lora", "--explain"})
-      path->excludes(other);
+
     addChoice(app, "--export-format", "Add LoRA adapters into the weights (default), or write them for PEFT",
               arguments.exportFormat, {{"merged", ExportFormat::Merged}, {"peft", ExportFormat::Peft}})
         ->needs(path);
   }
 
   void finish() {
+    for (const char *other : {"--output", "--emit", "--dump-dir", "--weight-type", "--explain"})
+      if (app.count("--export") && app.count(other))
+        throw CLI::ExcludesError("--export", other);
     bool isInference = arguments.compile.loss == plan::Loss::None;
     if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exportPath.empty() &&
         !arguments.explain && !arguments.compile.backend.explainFusion)

@@ -1,0 +1,69 @@
+#include "test/kernels/Device.h"
+
+#include "compiler/driver/Diagnostics.h"
+#include "runtime/support/System.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace hlx::testing {
+
+bool areTargetsChosen() { return environmentVariable("HLX_TEST_TARGETS").has_value(); }
+
+bool runsOnDevice(Target target) {
+  std::string chosen = environmentVariable("HLX_TEST_TARGETS").value_or("portable,coopmat");
+  return llvm::is_contained(llvm::split(chosen, ','), targetName(target));
+}
+
+double toleranceOf(Target target) {
+  return target == Target::Portable ? 2e-5 : target == Target::Coopmat ? 5e-3 : 4e-2;
+}
+
+Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &example, CompileOptions options) {
+  Model model{.module = example.model.module.get().clone(), .weights = example.model.weights};
+  std::string messages;
+  mlir::ScopedDiagnosticHandler handler(model.module->getContext(),
+                                        [&](mlir::Diagnostic &diagnostic) { messages += describe(diagnostic) + '\n'; });
+  options.loss = example.loss();
+  options.backend.guardBytes = 256;
+  FailureOr<SharedBytes> bytes = compileToPlan(model, options);
+  if (failed(bytes))
+    return Status::error(messages);
+  return PlanFile::parse(*bytes, "example");
+}
+
+Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, Target target,
+                                  std::vector<std::string> entries) {
+  SessionOptions options{.entries = std::move(entries), .target = targetName(target).str()};
+  if (std::optional<std::string> device = environmentVariable("HLX_TEST_DEVICE"))
+    options.device = std::stoul(*device);
+  HLX_ASSIGN(options.debug, DebugOptions::fromEnvironment());
+  // A GPU machine may have no validation layer; there HLX_VALIDATE decides.
+  options.debug->validate |= !areTargetsChosen();
+  options.debug->poison = true;
+  HLX_ASSIGN(Session session, Session::open(plan, options));
+  return DeviceRun(std::move(session));
+}
+
+Status DeviceRun::set(const Contents &contents) {
+  for (const plan::Tensor *tensor : *session.plan().table().tensors())
+    if (auto given = contents.find(tensor->name()->str()); given != contents.end()) {
+      HostTensor wide{ElementType::F64, shapeOf(*tensor), SharedBytes::adopt(given->second)};
+      HLX_ASSIGN(HostTensor value, wide.convertedTo(tensor->type()));
+      HLX_TRY(session.set(tensor->role(), given->first, value));
+    }
+  return {};
+}
+
+Status DeviceRun::run(const char *entry, ArrayRef<plan::Role> roles, Contents &results) {
+  HLX_TRY(session.run(entry));
+  for (const plan::Tensor *tensor : *session.plan().table().tensors()) {
+    if (!llvm::is_contained(roles, tensor->role()) || (tensor->role() == plan::Role::Output && isInternal(*tensor)))
+      continue;
+    HLX_ASSIGN(HostTensor value, session.get(tensor->role(), nameOf(*tensor)));
+    Elements &elements = results[tensor->name()->str()] = Elements(value.size());
+    for (int64_t i = 0; i < value.size(); ++i)
+      elements[i] = value.at(i);
+  }
+  return session.checkUnusedBytes();
+}
+
+} // namespace hlx::testing

@@ -1,0 +1,1 @@
+hlx_unit_test(hlx-pass-tests hlx-test-support hlx-recompute hlx-lora)
