@@ -36,3 +36,5 @@ if(HLX_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
 endif()
+
+hlx_install()

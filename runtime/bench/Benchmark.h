@@ -6,7 +6,8 @@ namespace hlx::bench {
 
 struct Options {
   std::vector<std::string> entries;
-  double dropout = 0;
+  /// By default the plan's.
+  std::optional<double> dropout;
   uint64_t seed = 0;
   /// How long steps are timed. Half as long goes to warming up, since an idle GPU drops its clocks.
   double seconds = 2;

@@ -31,7 +31,7 @@ Status Batch::checkComplete(const Session &session) const {
   return missing.empty() ? Status() : Status::error("the input file lacks the ", missing);
 }
 
-HostTensor Batch::settings(const PlanFile &plan, double dropout) const {
+HostTensor Batch::settings(const PlanFile &plan, std::optional<double> dropout) const {
   int64_t labelCount = 0;
   if (auto labels = inputs.find(step::kLabels); labels != inputs.end())
     for (int64_t index = 0, size = labels->second.size(); index < size; ++index)
@@ -48,7 +48,7 @@ HostTensor Batch::settings(const PlanFile &plan, double dropout) const {
   slots[step::WeightDecay] = defaults.weight_decay;
   slots[step::ClipNorm] = defaults.clip_norm;
   slots[step::UseSgd] = defaults.optimizer == plan::OptimizerKind::Sgd;
-  slots[step::DropoutRate] = dropout;
+  slots[step::DropoutRate] = dropout.value_or(defaults.dropout);
   slots[step::LabelWeight] = 1 / double(std::max<int64_t>(labelCount, 1));
   slots[step::BatchWeight] = 1;
   slots[step::DynamicScale] = 1;

@@ -18,8 +18,6 @@ Status checkFloat16Overflow(const HostTensor &value, uint64_t first, const std::
   return {};
 }
 
-} // namespace
-
 const char *roleName(plan::Role role) {
   constexpr const char *kRoles[] = {"input",    "output",   "weight",          "frozen weight",
                                     "constant", "gradient", "optimizer state", "state"};
@@ -27,8 +25,16 @@ const char *roleName(plan::Role role) {
   return kRoles[size_t(role)];
 }
 
+} // namespace
+
 std::string describeTensor(const plan::Tensor &tensor) {
   return joined(roleName(tensor.role()), " ", inQuotes(nameOf(tensor)));
+}
+
+Result<const plan::Tensor *> requireTensor(const PlanFile &plan, plan::Role role, std::string_view name) {
+  if (const plan::Tensor *tensor = plan.findTensor(role, name))
+    return tensor;
+  return Status::error("the plan has no ", roleName(role), " named ", inQuotes(name));
 }
 
 Status checkCompatible(const plan::Tensor &tensor, const HostTensor &value) {

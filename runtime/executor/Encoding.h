@@ -5,10 +5,10 @@
 
 namespace hlx {
 
-/// "frozen weight"
-const char *roleName(plan::Role role);
 /// "input 'labels'"
 std::string describeTensor(const plan::Tensor &tensor);
+/// Like PlanFile::findTensor, but with a failure in place of null.
+Result<const plan::Tensor *> requireTensor(const PlanFile &plan, plan::Role role, std::string_view name);
 
 /// The shapes must be equal. Floats and integers do not stand in for each other, and 8-bit floats only for themselves,
 /// since their scales are other tensors.

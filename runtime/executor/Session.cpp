@@ -1,5 +1,6 @@
 #include "runtime/executor/Session.h"
 
+#include "runtime/executor/Encoding.h"
 #include "runtime/executor/InitialValues.h"
 #include "runtime/executor/Poison.h"
 #include "runtime/executor/SessionState.h"
@@ -122,14 +123,14 @@ std::string Session::describe() const {
 bool Session::holds(const plan::Tensor &tensor) const { return state->placementOf(tensor) != nullptr; }
 
 Status Session::set(Role role, std::string_view name, const HostTensor &value) {
-  HLX_ASSIGN(const plan::Tensor *tensor, state->findTensor(role, name));
+  HLX_ASSIGN(const plan::Tensor *tensor, requireTensor(plan(), role, name));
   WeightValues values;
   HLX_TRY(addValue(plan(), *tensor, value, values));
   return setAll(*state, values);
 }
 
 Result<HostTensor> Session::get(Role role, std::string_view name) {
-  HLX_ASSIGN(const plan::Tensor *tensor, state->findTensor(role, name));
+  HLX_ASSIGN(const plan::Tensor *tensor, requireTensor(plan(), role, name));
   return state->get(*tensor);
 }
 

@@ -10,12 +10,6 @@ namespace hlx {
 
 using plan::Role;
 
-Result<const plan::Tensor *> Session::State::findTensor(Role role, std::string_view name) const {
-  if (const plan::Tensor *tensor = plan->findTensor(role, name))
-    return tensor;
-  return Status::error("the plan has no ", roleName(role), " named ", inQuotes(name));
-}
-
 Result<const plan::Entry *> Session::State::findEntry(std::string_view name) const {
   const plan::Entry *entry = hlx::findEntry(*selection.program, name);
   if (entry && std::ranges::count(entries, entry))

@@ -25,7 +25,6 @@ struct Session::State {
   std::map<const plan::Entry *, std::unique_ptr<CommandList>> recordedEntries;
   bool needsPrepare = false;
 
-  Result<const plan::Tensor *> findTensor(plan::Role role, std::string_view name) const;
   Result<const plan::Entry *> findEntry(std::string_view name) const;
   /// Null if the tensor is not on the device.
   const plan::Placement *placementOf(const plan::Tensor &tensor) const;

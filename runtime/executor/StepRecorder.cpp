@@ -60,7 +60,7 @@ private:
     if (role == plan::Role::Output && !session.plan->findTensor(role, name) &&
         session.plan->findTensor(plan::Role::State, name))
       role = plan::Role::State;
-    HLX_ASSIGN(const plan::Tensor *tensor, session.findTensor(role, name));
+    HLX_ASSIGN(const plan::Tensor *tensor, requireTensor(*session.plan, role, name));
     if (role == plan::Role::Output && !session.placementOf(*tensor) && elementCount(shapeOf(*tensor)))
       return Status::error("none of the session's entries writes the ", describeTensor(*tensor));
     return tensor;

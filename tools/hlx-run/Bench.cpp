@@ -11,8 +11,7 @@ Status runBench(const CommonOptions &common, bench::Options options, const std::
   if (options.entries.empty())
     options.entries = stepEntries(*plan);
   SessionOptions forSession = sessionOptions(common, *plan, options.entries);
-  const plan::TrainingDefaults *defaults = plan->table().training();
-  options.dropout = common.dropout.value_or(defaults ? defaults->dropout() : 0);
+  options.dropout = common.dropout;
   options.seed = forSession.seed;
 
   Batch batch;

@@ -1,0 +1,8 @@
+add_library(hlx-runtime SHARED Api.cpp)
+add_library(hlx::runtime ALIAS hlx-runtime)
+set_target_properties(hlx-runtime PROPERTIES OUTPUT_NAME hlx EXPORT_NAME runtime SOVERSION 0)
+target_include_directories(hlx-runtime INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:include>)
+target_compile_definitions(hlx-runtime PRIVATE HLX_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hlx-runtime PRIVATE hlx-executor)
+target_link_options(hlx-runtime PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -Wl,-z,nodelete)
+hlx_link_libc_only(hlx-runtime)
