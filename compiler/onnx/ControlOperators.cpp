@@ -44,33 +44,77 @@ bool continues(Call &call, Value condition) {
   return (*known)[0] != 0;
 }
 
-Value loop(Call &call) {
-  constexpr double kMaxIterations = 10'000;
-  double trips = call.has(0) ? call.knownScalar(0) : kMaxIterations + 1;
-  std::vector<Operand> state{{{}, ElementType::I64}, {call.splat(call.getI1Type(), {}, 1), ElementType::Bool}};
-  if (call.has(1))
-    state[1] = call.operand(1);
-  for (size_t index = 2; index < call.inputCount(); ++index)
-    state.push_back(call.operand(index));
+/// Runs the body of a Loop or a Scan, whose first outputs are carried on and whose others are collected.
+struct Unroller {
+  static constexpr int64_t kMaxIterations = 10'000;
 
-  size_t carried = state.size() - 1;
-  std::vector<Operand> scans;
-  for (int trip = 0; trip < trips && (!call.has(1) || continues(call, state[1].value)); ++trip) {
-    require(trip < kMaxIterations, "it runs more than ", kMaxIterations, " times, which is the limit");
-    state[0].value = call.splat(call.getI32Type(), {}, trip);
-    std::vector<Operand> results = importSubgraph(call, "body", state);
-    require(results.size() >= carried, "the body has too few outputs");
-    std::copy_n(results.begin(), carried, state.begin() + 1);
-    scans.resize(results.size() - carried, {.sequence = std::vector<Value>()});
-    for (auto [scan, result] : llvm::zip(scans, ArrayRef(results).drop_front(carried))) {
+  Call &call;
+  std::vector<Operand> carried, collected;
+  int64_t iterations = 0;
+
+  void iterate(ArrayRef<Operand> before, ArrayRef<Operand> after) {
+    require(++iterations <= kMaxIterations, "it runs more than ", kMaxIterations, " times, which is the limit");
+    std::vector<Operand> inputs = before;
+    llvm::append_range(inputs, carried);
+    llvm::append_range(inputs, after);
+    std::vector<Operand> results = importSubgraph(call, "body", inputs);
+    require(results.size() >= carried.size(), "the body has too few outputs");
+    std::copy_n(results.begin(), carried.size(), carried.begin());
+    collected.resize(results.size() - carried.size(), {.sequence = std::vector<Value>()});
+    for (auto [list, result] : llvm::zip(collected, ArrayRef(results).drop_front(carried.size()))) {
       require(!result.sequence, "a scan output must be a tensor");
-      scan.sequence->push_back(result.value);
-      scan.type = result.type;
+      list.sequence->push_back(result.value);
+      list.type = result.type;
     }
   }
-  for (auto [index, scan] : llvm::enumerate(scans))
-    call.setOutput(carried - 1 + index, stack(call, *scan.sequence, 0), scan.type);
-  return setOutputs(call, ArrayRef(state).drop_front(2));
+};
+
+Value loop(Call &call) {
+  double trips = call.has(0) ? call.knownScalar(0) : HUGE_VAL;
+  Unroller body{call,
+                {call.has(1) ? call.operand(1) : Operand{call.splat(call.getI1Type(), {}, 1), ElementType::Bool}}};
+  for (size_t index = 2; index < call.inputCount(); ++index)
+    body.carried.push_back(call.operand(index));
+  while (double(body.iterations) < trips && (!call.has(1) || continues(call, body.carried[0].value)))
+    body.iterate(Operand{call.splat(call.getI32Type(), {}, double(body.iterations)), ElementType::I64}, {});
+  for (auto [index, list] : llvm::enumerate(body.collected))
+    call.setOutput(body.carried.size() - 1 + index, stack(call, *list.sequence, 0), list.type);
+  return setOutputs(call, ArrayRef(body.carried).drop_front());
+}
+
+Value scan(Call &call) {
+  auto entry = [&](const char *list, size_t index) {
+    Dims values = call.integers(list, SIZE_MAX).value_or(Dims());
+    return index < values.size() ? values[index] : 0;
+  };
+  int64_t scanned = call.integer("num_scan_inputs", 0);
+  require(scanned >= 1 && size_t(scanned) <= call.inputCount(), "num_scan_inputs does not suit the inputs");
+  Unroller body{call};
+  std::vector<Value> lists;
+  for (size_t index = 0; index < call.inputCount(); ++index) {
+    if (index + scanned < call.inputCount()) {
+      body.carried.push_back(call.operand(index));
+      continue;
+    }
+    Value list = call.moveAxis(call.input(index),
+                               Call::checkedAxis(entry("scan_input_axes", lists.size()), rankOf(call.input(index))), 0);
+    lists.push_back(entry("scan_input_directions", lists.size()) != 0 ? call.reverse(list, 0) : list);
+    require(shapeOf(list)[0] == shapeOf(lists[0])[0], "the scanned inputs differ in length");
+  }
+  while (body.iterations < shapeOf(lists[0])[0]) {
+    std::vector<Operand> items;
+    for (auto [index, list] : llvm::enumerate(lists))
+      items.push_back({call.reshape(call.slice(list, 0, body.iterations, 1), shapeOf(list).drop_front()),
+                       call.operand(body.carried.size() + index).type});
+    body.iterate({}, items);
+  }
+  for (auto [index, list] : llvm::enumerate(body.collected)) {
+    if (entry("scan_output_directions", index) != 0)
+      std::ranges::reverse(*list.sequence);
+    call.setOutput(body.carried.size() + index, stack(call, *list.sequence, entry("scan_output_axes", index)),
+                   list.type);
+  }
+  return setOutputs(call, body.carried);
 }
 
 const std::vector<Value> &sequenceOf(Call &call) {
@@ -140,6 +184,8 @@ Value concatFromSequence(Call &call) {
 const Operator kOperators[] = {
     {"If", branch, "then_branch else_branch"},
     {"Loop", loop, "body"},
+    {"Scan", scan,
+     "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions"},
     {"SequenceEmpty", [](Call &c) { return setSequence(c, {}, elementTypeOf(c.integer("dtype", 1), "the sequence")); },
      "dtype"},
     {"SequenceConstruct", sequenceConstruct},

@@ -11,7 +11,7 @@ struct ModelRefusal : Refusal {
   using Refusal::Refusal;
 };
 
-bool isSupported(const Node &node) { return findOperator(node.op) || hasFunctionBody(node); }
+bool isSupported(const Node &node) { return node.opset > 0 && (findOperator(node.op) || hasFunctionBody(node)); }
 
 std::string describeNodes(ArrayRef<const Node *> nodes) {
   constexpr size_t kMaxNamed = 3;

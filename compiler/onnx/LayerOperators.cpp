@@ -1,5 +1,7 @@
-// Softmax, normalizations, dropout and losses.
+// Softmax, normalizations, dropout, noise and losses.
 #include "compiler/onnx/Operators.h"
+
+#include <numbers>
 
 namespace hlx::importer {
 namespace {
@@ -114,6 +116,27 @@ Value dropout(Call &call) {
   return call.mul(input, factor);
 }
 
+/// Draws from the run's seed and step, whatever seed the node has.
+Value uniformLike(Call &call) {
+  ModuleEditor &editor = call.importer.editor;
+  ArrayRef<int64_t> shape = shapeOf(call.input(0));
+  Value drawn = call.random(editor.randomKey(call), shape.empty() ? Dims{1} : Dims(shape), editor.newRandomStream());
+  return call.reshape(drawn, shape);
+}
+
+Value randomUniformLike(Call &call) {
+  double low = call.real("low", 0);
+  return call.add(call.mul(uniformLike(call), call.real("high", 1) - low), low);
+}
+
+/// By the Box-Muller transform.
+Value randomNormalLike(Call &call) {
+  Value logarithm = call.unary(UnaryKind::Log, call.sub(1.0, uniformLike(call)));
+  Value radius = call.unary(UnaryKind::Sqrt, call.mul(logarithm, -2.0));
+  Value normal = call.mul(radius, call.unary(UnaryKind::Cos, call.mul(uniformLike(call), 2 * std::numbers::pi)));
+  return call.add(call.mul(normal, call.real("scale", 1)), call.real("mean", 0));
+}
+
 /// The scores `[N, C, ...]` as rows of C, and one label for each row, which is -1 where it is ignored.
 std::pair<Value, Value> rowsAndLabels(Call &call) {
   Value scores = call.moveAxis(call.floatsOfRank(0, 2), 1, -1), labels = call.ints(1);
@@ -164,6 +187,8 @@ const Operator kOperators[] = {
      "epsilon"},
     {"BatchNormalization", batchNormalization, "epsilon momentum training_mode"},
     {"Dropout", dropout, "seed"},
+    {"RandomUniformLike", randomUniformLike, "dtype high low seed"},
+    {"RandomNormalLike", randomNormalLike, "dtype mean scale seed"},
     {"NegativeLogLikelihoodLoss", negativeLogLikelihood, "ignore_index reduction"},
     {"SoftmaxCrossEntropyLoss", softmaxCrossEntropy, "ignore_index reduction"},
 };

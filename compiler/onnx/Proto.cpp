@@ -1,5 +1,7 @@
 #include "compiler/onnx/Proto.h"
 
+#include "llvm/ADT/StringRef.h"
+
 #include <onnx/defs/parser.h>
 
 #include <algorithm>
@@ -118,7 +120,7 @@ std::shared_ptr<::onnx::ModelProto> parseModel(const std::string &path) {
   SharedBytes file = orRefuse(mapFile(path));
   require(!file.bytes.empty(), "the file is empty");
   auto model = std::make_shared<::onnx::ModelProto>();
-  if (path.ends_with(".onnxtxt")) {
+  if (llvm::StringRef(path).ends_with_insensitive(".onnxtxt")) {
     parseText(file.text(), *model);
   } else {
     require(file.bytes.size() <= INT32_MAX, "an ONNX file holds at most 2 GiB; larger models need external data");

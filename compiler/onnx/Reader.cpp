@@ -198,8 +198,10 @@ void convertOpset(ModelProto &model) {
     graph.set_name("main");
 
   guarded(joined("opset ", opsetOf(model, ""), " does not convert to opset ", kMinOpset), [&] {
-    // The converter assumes a valid model.
+    // The converter assumes valid nodes. The checker would also insist on the outputs' shapes, which nobody needs.
+    auto outputs = std::exchange(*graph.mutable_output(), {});
     ::onnx::checker::check_model(model);
+    *graph.mutable_output() = std::move(outputs);
     model = ::onnx::version_conversion::ConvertVersion(model, kMinOpset);
   });
   for (auto &tensor : large)
@@ -229,12 +231,12 @@ OnnxModel readModel(const std::string &path) {
                    model->producer_name() == "pytorch",
                    metadata(model->graph(), "pkg.torch.export.ExportedProgram.graph_signature")};
   int64_t opset = opsetOf(*model, "");
-  require(opset >= 1 && opset <= kMaxOpset, "opset ", opset, " is not supported; export with opset_version=", kMaxOpset,
+  require(opset >= 0 && opset <= kMaxOpset, "opset ", opset, " is not supported; export with opset_version=", kMaxOpset,
           " or less");
   NodeCounter(*model).count(model->graph().node());
   if (model->functions_size() > 0)
     guarded("the local functions do not inline", [&] { ::onnx::inliner::InlineLocalFunctions(*model, true); });
-  if (opset < kMinOpset)
+  if (opset > 0 && opset < kMinOpset)
     convertOpset(*model);
   TensorReader tensors(path);
   result.graph = GraphReader{model, tensors}.read(model->graph());
@@ -257,7 +259,12 @@ Graph expandFunctionBody(const Node &node, const std::vector<Port> &inputs) {
     opset->set_version(node.opset);
   }
   GraphProto &graph = *model->mutable_graph();
-  *graph.add_node() = *node.source;
+  NodeProto &call = *graph.add_node() = *node.source;
+  // The inliner knows no default attributes, and asks for the type of an input that is left out too.
+  for (const auto &[name, attribute] : schema.attributes())
+    if (attribute.default_value.has_type() && !node.attributes.contains(name))
+      *call.add_attribute() = attribute.default_value;
+  graph.add_value_info()->mutable_type();
   for (const Port &input : inputs)
     describePort(input, *graph.add_input());
   for (const std::string &output : node.outputs)

@@ -57,6 +57,9 @@ private:
       double exact = scales[index] * double(shape[axis]), size = std::floor(isGiven(3) ? exact + 0.5 : float(exact));
       require(size >= 1 && size < double(kMaxAxisLength), "axis ", axis, " cannot take the size ", size);
       resized.push_back({axis, shape[axis], int64_t(size), scales[index]});
+      if (transform == "align_corners" && std::abs(exact - size) > 1e-3)
+        mlir::emitWarning(call.location) << "with align_corners and a scale that gives no whole size, ONNX aligns the "
+                                            "unrounded size and PyTorch the rounded one; resize to a size instead";
       if (transform == kCrop) {
         const Elements &region = call.known(1);
         require(region.size() == 2 * axes.size(), "the region needs a start and an end for each axis");
@@ -73,7 +76,7 @@ private:
     if (transform == "asymmetric")
       return x / axis.scale;
     if (transform == "align_corners")
-      return axis.to == 1 ? 0 : x * last / double(axis.to - 1);
+      return axis.to == 1 ? 0 : x * last / (exactSize - 1);
     if (transform == kCrop)
       return last * (axis.start + (axis.end - axis.start) * (axis.to == 1 ? 0.5 : x / double(axis.to - 1)));
     if (transform == "pytorch_half_pixel" && axis.to == 1)

@@ -209,14 +209,18 @@ Value pad(Call &call) {
   require(sizeOf(fill) == 1, "the constant must have one element");
   for (auto [index, axis] : llvm::enumerate(axes)) {
     int64_t before = pads[index], after = pads[index + axes.size()];
-    int64_t start = std::max<int64_t>(-before, 0), kept = shapeOf(result)[axis] - start + std::min<int64_t>(after, 0);
-    require(kept >= 0, "negative pads remove more than axis ", axis, " has");
-    result = call.slice(result, axis, start, kept);
-    before = std::max<int64_t>(before, 0);
-    after = std::max<int64_t>(after, 0);
-    if (before + after > 0)
-      result = mode == "constant" ? call.surround(result, axis, before, after, fill)
-                                  : padFromInput(call, result, axis, mode, before, after);
+    // Negative pads crop: after a constant is added, but before the other modes copy from what is left.
+    auto crop = [&] {
+      int64_t start = std::max<int64_t>(-before, 0), kept = shapeOf(result)[axis] - start + std::min<int64_t>(after, 0);
+      require(kept >= 0, "negative pads remove more than axis ", axis, " has");
+      result = call.slice(result, axis, start, kept);
+    };
+    int64_t front = std::max<int64_t>(before, 0), back = std::max<int64_t>(after, 0);
+    if (mode == "constant" && front + back > 0)
+      result = call.surround(result, axis, front, back, fill);
+    crop();
+    if (mode != "constant" && front + back > 0)
+      result = padFromInput(call, result, axis, mode, front, back);
   }
   return result;
 }

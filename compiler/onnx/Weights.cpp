@@ -205,11 +205,10 @@ private:
 
   /// TorchScript names a node by its modules, as in `/blocks.0/mlp/mlp.2/MatMul`.
   std::string originFromScope(const std::string &name) const {
-    llvm::ArrayRef<Use> readers = uses.of(name);
-    if (!isFoldedName(name) || readers.empty() || readers[0].node->op != "MatMul" || readers[0].input != 1 ||
-        !readers[0].node->name.starts_with('/'))
+    const Use *product = uses.find(name, {}, [](const Use &use) { return use.node->op == "MatMul" && use.input == 1; });
+    if (!isFoldedName(name) || !product || !product->node->name.starts_with('/'))
       return name;
-    auto scopes = llvm::to_vector(llvm::split(StringRef(readers[0].node->name).drop_front(), '/'));
+    auto scopes = llvm::to_vector(llvm::split(StringRef(product->node->name).drop_front(), '/'));
     scopes.back() = "weight";
     for (size_t i = scopes.size() - 1; i > 0; --i)
       if (scopes[i].starts_with(scopes[i - 1].str() + "."))

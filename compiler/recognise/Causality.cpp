@@ -74,16 +74,17 @@ private:
   int64_t length;
 };
 
-/// `input_ids`, or else the first matrix of integers.
+/// `input_ids`, or else the model's only input.
 BufferOp findTokens(ModuleOp module) {
-  BufferOp tokens;
+  SmallVector<BufferOp> inputs;
   for (BufferOp buffer : module.getOps<BufferOp>()) {
-    RankedTensorType type = buffer.getTensorType();
-    if (buffer.getRole() == Role::Input && type.getRank() == 2 && type.getElementType().isInteger(32) &&
-        (!tokens || buffer.getUserName() == "input_ids"))
-      tokens = buffer;
+    if (buffer.getRole() != Role::Input || buffer.getUserName().starts_with("$"))
+      continue;
+    if (buffer.getUserName() == "input_ids")
+      return buffer;
+    inputs.push_back(buffer);
   }
-  return tokens;
+  return inputs.size() == 1 && inputs[0].getTensorType().getElementType().isInteger(32) ? inputs[0] : BufferOp();
 }
 
 const RegisteredPass kReportCausal("report-causal", "Remark on whether the logits depend on no later token",
