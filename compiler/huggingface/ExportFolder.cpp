@@ -22,19 +22,6 @@ constexpr const char *kCompanionFiles[] = {"generation_config.json",
                                            "chat_template.jinja",
                                            "vocab.json",
                                            "merges.txt"};
-constexpr std::string_view kDownSuffix = ".weight.lora_A", kUpSuffix = ".weight.lora_B";
-
-bool isWeight(std::string_view name) {
-  return name != "lora_alpha" && !name.starts_with('$') && !name.starts_with(step::kFirstMomentPrefix) &&
-         !name.starts_with(step::kSecondMomentPrefix);
-}
-
-Result<const HostTensor *> findOriginal(const Folder &folder, const std::string &name) {
-  auto found = folder.tensors.find(name);
-  if (found == folder.tensors.end())
-    return Status::error("the weights hold ", inQuotes(name), ", which ", folder.path.string(), " does not have");
-  return &found->second;
-}
 
 /// The weights go first and the configuration last, so that a folder that was cut short is not taken for a model.
 Status writeWeights(const Folder &source, const std::filesystem::path &destination, const char *fileName,
@@ -57,15 +44,17 @@ std::string modulePath(const Folder &folder, const std::string &stem) {
 /// The rank of an adapter, after checking that it fits its weight.
 Result<int64_t> adapterRank(const Folder &folder, const std::string &stem, const HostTensor &down,
                             const HostTensor &up) {
-  HLX_ASSIGN(const HostTensor *weight, findOriginal(folder, stem + ".weight"));
+  auto weight = folder.tensors.find(stem + ".weight");
+  if (weight == folder.tensors.end())
+    return Status::error(folder.path.string(), " has no module ", inQuotes(stem), " for the adapter of that name");
   const transformer::WeightNames &names = folder.architecture.config.names;
-  Shape outIn = weight->shape;
+  Shape outIn = weight->second.shape;
   if (names.inputMajor && stem != names.head)
     std::ranges::reverse(outIn);
   if (outIn.size() != 2 || down.shape.size() != 2 || down.shape[1] != outIn[1] ||
       up.shape != Shape{outIn[0], down.shape[0]})
     return Status::error("the adapter of ", inQuotes(stem), " has shapes ", describeShape(down.shape), " and ",
-                         describeShape(up.shape), ", which do not fit ", describeShape(weight->shape));
+                         describeShape(up.shape), ", which do not fit ", describeShape(weight->second.shape));
   return down.shape[0];
 }
 
@@ -83,16 +72,8 @@ std::string adapterConfig(const Folder &folder, int64_t rank, double scale, cons
 
 Status exportHuggingFace(const std::string &folder, const NamedTensors &trained, const std::string &destination) {
   HLX_ASSIGN(Folder source, Folder::open(folder));
-  NamedTensors tensors = source.tensors;
-  for (const auto &[name, tensor] : trained) {
-    if (!isWeight(name))
-      continue;
-    HLX_ASSIGN(const HostTensor *original, findOriginal(source, name));
-    if (original->shape != tensor.shape)
-      return Status::error(inQuotes(name), " has shape ", describeShape(tensor.shape), " in the weights, but ",
-                           describeShape(original->shape), " in ", folder);
-    tensors[name] = tensor;
-  }
+  NamedTensors tensors = trained;
+  tensors.merge(source.tensors);
 
   std::filesystem::path out = destination;
   HLX_TRY(writeWeights(source, out, "model.safetensors", tensors));
@@ -113,15 +94,11 @@ Status exportPeft(const std::string &folder, const NamedTensors &trained, double
   int64_t commonRank = 0;
   for (const auto &[name, tensor] : trained) {
     StringRef stem = name;
-    if (!isWeight(name) || (stem.consume_back(kUpSuffix) && trained.contains(joined(stem.str(), kDownSuffix))))
+    if (!stem.consume_back(step::kLoraDownSuffix))
       continue;
-    auto up = stem.consume_back(kDownSuffix) ? trained.find(joined(stem.str(), kUpSuffix)) : trained.end();
-    if (up == trained.end()) {
-      HLX_ASSIGN(const HostTensor *original, findOriginal(source, name));
-      if (original->toFloats() != tensor.toFloats())
-        return Status::error(inQuotes(name), " was trained too, and PEFT's format holds only adapters; export merged");
-      continue;
-    }
+    auto up = trained.find(stem.str() + step::kLoraUpSuffix);
+    if (up == trained.end() || !stem.consume_back(".weight"))
+      return Status::error(inQuotes(name), " is not half of a pair that adapts a module's weight");
     HLX_ASSIGN(int64_t rank, adapterRank(source, stem.str(), tensor, up->second));
     if (commonRank != 0 && rank != commonRank)
       return Status::error("the adapters have ranks ", commonRank, " and ", rank, ", but must share one");
@@ -130,8 +107,9 @@ Status exportPeft(const std::string &folder, const NamedTensors &trained, double
     adapters["base_model.model." + modules.back() + ".lora_A.weight"] = tensor;
     adapters["base_model.model." + modules.back() + ".lora_B.weight"] = up->second;
   }
-  if (modules.empty())
-    return Status::error("the weights hold no LoRA adapter");
+  auto isUp = [](const auto &entry) { return entry.first.ends_with(step::kLoraUpSuffix); };
+  if (modules.empty() || llvm::count_if(trained, isUp) != std::ssize(modules))
+    return Status::error("the weights must hold LoRA adapters in pairs");
 
   std::filesystem::path out = destination;
   HLX_TRY(writeWeights(source, out, "adapter_model.safetensors", adapters));

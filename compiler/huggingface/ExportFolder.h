@@ -4,8 +4,8 @@
 
 namespace hlx {
 
-/// Writes a copy of a Hugging Face folder, in f32, with the `trained` weights in place of its own. Optimizer state
-/// among them is ignored.
+/// Writes a copy of a Hugging Face folder, in f32, with the `trained` weights in place of its own. The caller
+/// has checked their names and shapes against the folder's model.
 Status exportHuggingFace(const std::string &folder, const NamedTensors &trained, const std::string &destination);
 
 /// Writes the LoRA adapters among `trained` as PEFT does. `scale` is alpha over the rank.

@@ -2,7 +2,7 @@
 #include "compiler/graph/ModuleEditor.h"
 #include "compiler/training/Training.h"
 #include "runtime/plan/StepProtocol.h"
-#include "test/transformer/Models.h"
+#include "test/models/Models.h"
 
 #include "mlir/IR/Verifier.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/narrow/NarrowWeights.h"
 #include "runtime/plan/GenerateProtocol.h"
-#include "test/transformer/Models.h"
+#include "test/models/Models.h"
 
 #include "mlir/IR/Verifier.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/generate/Sampling.h"
 #include "runtime/plan/GenerateProtocol.h"
-#include "test/transformer/Models.h"
+#include "test/models/Models.h"
 
 #include <gtest/gtest.h>
 

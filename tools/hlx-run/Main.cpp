@@ -2,6 +2,7 @@
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "tools/hlx-run/Bench.h"
+#include "tools/hlx-run/Generate.h"
 #include "tools/hlx-run/Info.h"
 #include "tools/hlx-run/Mode.h"
 #include "tools/hlx-run/SingleBatch.h"
@@ -43,7 +44,7 @@ void addCommonOptions(CLI::App &app, CommonOptions &options) {
   app.add_option("--dropout", options.dropout, "The dropout rate of --train and --bench")
       ->type_name("X")
       ->check(halfOpenRange(0, 1));
-  app.add_flag("--json", options.json, "Print the result of --info, --bench or --list-devices as JSON");
+  app.add_flag("--json", options.json, "Print the result of --info, --bench, --generate or --list-devices as JSON");
 }
 
 Mode addSingleBatchMode(CLI::App &app, SingleBatchOptions &options) {
@@ -84,7 +85,7 @@ const Mode &pickMode(const CLI::App &app, const std::vector<Mode> &modes) {
   const std::pair<const char *, std::vector<std::string>> restricted[] = {
       {"--input", {"--output", "--bench"}},
       {"--dropout", {"--train", "--bench"}},
-      {"--json", {"--info", "--bench", "--list-devices"}},
+      {"--json", {"--info", "--bench", "--generate", "--list-devices"}},
   };
   for (const auto &[option, allowed] : restricted)
     if (app.count(option) && !std::ranges::count(allowed, name))
@@ -117,6 +118,7 @@ int run(int argc, char **argv) {
       addTrainMode(app),
       addSingleBatchMode(app, singleBatch),
       addBenchMode(app, singleBatch.input),
+      addGenerateMode(app),
   };
 
   try {

@@ -1,4 +1,4 @@
-#include "test/transformer/Models.h"
+#include "test/models/Models.h"
 
 #include "compiler/spec/ImportSpec.h"
 

@@ -1,0 +1,1 @@
+hlx_library(hlx-generation hlx-executor hlx-tokenizer)

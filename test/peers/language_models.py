@@ -1,0 +1,142 @@
+"""Compares Hugging Face folders in HLX with `transformers` and PEFT, in f32.
+
+tools/dev exec PYTHON test/peers/language_models.py                          small random models of every family
+tools/dev exec PYTHON test/peers/language_models.py distilbert/distilgpt2    a model of the Hub, or a folder
+"""
+
+import tempfile
+from pathlib import Path
+
+import torch
+import transformers
+from peer_tools import Hlx, Verdicts, argument_parser, model_folder, train_in_torch
+from safetensors.torch import load_file
+
+PROMPTS = ["The capital of France is", "Once upon a time", "def fibonacci(n):", "In 1969, two astronauts"]
+NEW_TOKENS, STEPS, BATCH, SEQUENCE, LORA_RANK, LORA_ALPHA = 20, 10, 2, 12, 4, 8
+# Rounding in f32 sums. Adam's steps do not shrink with the gradient, so they enlarge it.
+LOGIT_TOLERANCE, TRAINED_TOLERANCE = 1e-4, 1e-3
+
+SMALL = {"vocab_size": 260, "hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+SMALL |= {"max_position_embeddings": 64, "bos_token_id": 1, "eos_token_id": 2}
+GATED = SMALL | {"intermediate_size": 72, "num_key_value_heads": 2}
+ORIGINAL = {"original_max_position_embeddings": 16, "factor": 4.0, "rope_theta": 500.0}
+LLAMA3 = ORIGINAL | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 2.0}
+RANDOM_MODELS = {
+    "gpt2": SMALL | {"scale_attn_by_inverse_layer_idx": True, "n_inner": 80, "activation_function": "relu"},
+    "llama": GATED | {"rope_parameters": LLAMA3, "attention_bias": True, "mlp_bias": True, "pad_token_id": 101},
+    "mistral": GATED | {"sliding_window": 5, "head_dim": 8, "rope_parameters": {"rope_type": "linear", "factor": 2.0}},
+    "qwen2": GATED | {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 1},
+    "qwen3": GATED | {"head_dim": 16, "tie_word_embeddings": True, "rope_parameters": ORIGINAL | {"rope_type": "yarn"}},
+}
+
+
+def write_random_model(family, folder):
+    """Sharded and in bf16, with weights large enough that every option matters."""
+    config = transformers.AutoConfig.for_model(family, **RANDOM_MODELS[family])
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    for parameter in model.parameters():
+        parameter.data += 0.15 * torch.randn_like(parameter)
+    model.to(torch.bfloat16).save_pretrained(folder, max_shard_size="40KB")
+    return folder
+
+
+def load(folder):
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+
+
+@torch.no_grad()
+def greedy(model, prompt):
+    ids = torch.tensor([prompt])
+    for _ in range(NEW_TOKENS):
+        ids = torch.cat([ids, model(ids).logits[:, -1:].argmax(-1)], 1)
+    return ids[0, len(prompt) :].tolist()
+
+
+class Comparison:
+    def __init__(self, name, folder, hlx, verdicts):
+        self.name, self.folder, self.hlx, self.verdicts = name, folder, hlx, verdicts
+        text = "The ferry leaves at seven, and the last one is back before the tide turns. " * 30
+        has_tokenizer = (folder / "tokenizer.json").exists()
+        ids = transformers.AutoTokenizer.from_pretrained(folder)(text).input_ids if has_tokenizer else text.encode()
+        self.batches = torch.tensor(list(ids))[: STEPS * BATCH * (SEQUENCE + 1)].view(STEPS, BATCH, -1)
+        self.ids = self.batches[0, :, :-1]
+
+    def compile(self, *flags):
+        self.hlx.compile(self.folder, *flags, batch=BATCH, sequence=SEQUENCE, context=64)
+
+    @torch.no_grad()
+    def compare_logits(self, what, actual, model, tolerance=LOGIT_TOLERANCE):
+        self.verdicts.close(f"{self.name} {what}", actual, model(self.ids).logits, tolerance)
+
+    def inference(self):
+        self.compile("--loss", "none")
+        model = load(self.folder)
+        self.compare_logits("logits", self.hlx.logits(self.ids), model)
+        same = 0
+        for prompt in PROMPTS:
+            ids, tokens = self.hlx.greedy(prompt, NEW_TOKENS)
+            same += sum(ours == theirs for ours, theirs in zip(tokens, greedy(model, ids), strict=True))
+        total = len(PROMPTS) * NEW_TOKENS
+        self.verdicts.record(f"{self.name} greedy decoding", same == total, f"{same} of {total} tokens agree")
+
+    def compare_training(self, what, model, rate):
+        """Returns HLX's logits with the trained weights."""
+        actual = self.hlx.train(self.batches, "--lr", rate, "--clip", 0)
+        optimizer = torch.optim.Adam([parameter for parameter in model.parameters() if parameter.requires_grad], rate)
+        expected = train_in_torch(lambda ids: model(ids).logits, optimizer, self.batches)
+        name = f"{self.name} {what} loss, {expected[0]:.3f} to {expected[-1]:.3f}"
+        self.verdicts.close(name, actual, expected, TRAINED_TOLERANCE)
+        logits = self.hlx.logits(self.ids, "--weights", self.hlx.checkpoint)
+        self.compare_logits(f"{what} logits", logits, model, TRAINED_TOLERANCE)
+        return logits
+
+    def export(self, *flags):
+        destination = Path(tempfile.mkdtemp(dir=self.hlx.folder))
+        self.hlx.tool("hlxc", self.folder, "--weights", self.hlx.checkpoint, "--export", destination, *flags)
+        return destination
+
+    def full(self):
+        self.compile("--no-generate")
+        logits = self.compare_training("fine-tuned", load(self.folder), 1e-4)
+        self.compare_logits("export", logits, transformers.AutoModelForCausalLM.from_pretrained(self.export()))
+
+    def lora(self):
+        from peft import PeftModel
+
+        def with_adapters():
+            return PeftModel.from_pretrained(
+                load(self.folder), self.export("--export-format", "peft"), is_trainable=True
+            )
+
+        self.compile("--no-generate", "--lora", LORA_RANK, "--lora-alpha", LORA_ALPHA)
+        # A step at a rate of zero saves the adapters that HLX draws, for PEFT to start from.
+        self.hlx.train(self.batches[:1], "--lr", 0)
+        assert any(name.endswith("lora_A") for name in load_file(self.hlx.checkpoint))
+        logits = self.compare_training("LoRA", with_adapters().eval(), 1e-3)
+        self.compare_logits("PEFT export", logits, with_adapters().eval())
+        self.compare_logits("merged export", logits, load(self.export()))
+
+
+def main():
+    checks = ["inference", "full", "lora"]
+    parser = argument_parser(__doc__)
+    parser.add_argument("models", nargs="*", default=list(RANDOM_MODELS))
+    parser.add_argument("--check", action="append", choices=checks, help="repeatable; all by default")
+    arguments = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+    verdicts = Verdicts()
+    for name in arguments.models:
+        torch.manual_seed(0)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = write_random_model(name, Path(scratch) / name) if name in RANDOM_MODELS else model_folder(name)
+            comparison = Comparison(name, folder, Hlx(arguments, scratch), verdicts)
+            for check in arguments.check or checks:
+                getattr(comparison, check)()
+    verdicts.exit()
+
+
+if __name__ == "__main__":
+    main()
