@@ -15,18 +15,16 @@ std::string outside(const HookAxes &axes) {
   return condition;
 }
 
-/// Prints `whole` for a quad inside the last axis, and `single` for each element of one that straddles its end.
+/// Prints `whole` for a quad inside the last axis, and `single` for each element, number `tail`, of one that straddles its end.
 void forQuad(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(const Index &)> whole,
-             llvm::function_ref<void(const Index &, int64_t)> single) {
+             llvm::function_ref<void(const Index &)> single) {
   int64_t quads = axes.sizes.back() / kLanes, rest = axes.sizes.back() % kLanes;
   if (quads > 0)
     emitter.block(joined("if (!(", outside(axes), ") && quad < ", quads, "u)"),
                   [&] { whole(axes.flat(Index::quad("quad", quads))); });
   if (rest > 0)
-    emitter.block(joined("if (!(", outside(axes), ") && quad == ", quads, "u)"), [&] {
-      for (int64_t lane = 0; lane < rest; ++lane)
-        emitter.block("", [&] { single(axes.flat(quads * kLanes + lane), lane); });
-    });
+    emitter.block(joined("if (!(", outside(axes), ") && quad == ", quads, "u) EACH(tail, ", rest, "u)"),
+                  [&] { single(axes.flat(Index::variable("tail", rest) + quads * kLanes)); });
 }
 
 std::optional<StridedTensor> ifLinear(const Memory &memory, const Index &flat) {
@@ -72,8 +70,8 @@ void emitQuadLoad(Emitter &emitter, StringRef name, Value value, const HookAxes 
   forQuad(
       emitter, axes,
       [&](const Index &flat) { emitter.line("loaded = " + emitter.value(value, flat).asQuad().text + ";"); },
-      [&](const Index &flat, int64_t lane) {
-        emitter.line(joined("loaded[", lane, "] = ", emitter.value(value, flat).text, ";"));
+      [&](const Index &flat) {
+        emitter.line("loaded[tail] = " + emitter.value(value, flat).text + ";");
       });
   emitter.line("return loaded;");
   emitter.finishHook(joined(type, " ", name.str(), "(", axes.parameters("quad"), ")"));
@@ -111,8 +109,8 @@ void emitQuadStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsign
                      [&](const Index &at) { return at.hasLane() ? quad : quad.lane((at - flat.atLane(0)).offset()); });
         emitter.storeResults(results, flat);
       },
-      [&](const Index &flat, int64_t lane) {
-        emitter.bind(root, quad.lane(lane));
+      [&](const Index &flat) {
+        emitter.bind(root, Expression{"value[tail]", quad.element});
         emitter.storeResults(results, flat);
       });
   emitter.finishHook(joined("void ", name.str(), "(", axes.parameters("quad"), ", ", quad.type(), " value)"));

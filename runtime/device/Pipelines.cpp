@@ -58,11 +58,14 @@ Result<Owned<VkPipeline>> compile(const Device &device, VkPipelineLayout layout,
                                 source.spirv.data()};
   HLX_ASSIGN(auto module, device.create(device.vk.CreateShaderModule, device.vk.DestroyShaderModule, code, action));
 
-  std::vector<VkSpecializationMapEntry> slots(source.constants.size());
+  // One more constant tells a kernel that it runs on a CPU, whose driver is very slow to compile unrolled loops.
+  constexpr uint32_t kIsCpuId = 100;
+  std::vector<uint32_t> values(source.constants.begin(), source.constants.end());
+  values.push_back(device.info.kind == DeviceKind::Cpu);
+  std::vector<VkSpecializationMapEntry> slots(values.size());
   for (uint32_t id = 0; id < slots.size(); ++id)
-    slots[id] = {id, uint32_t(id * sizeof(uint32_t)), sizeof(uint32_t)};
-  VkSpecializationInfo constants{uint32_t(slots.size()), slots.data(), source.constants.size_bytes(),
-                                 source.constants.data()};
+    slots[id] = {id < source.constants.size() ? id : kIsCpuId, uint32_t(id * sizeof(uint32_t)), sizeof(uint32_t)};
+  VkSpecializationInfo constants{uint32_t(slots.size()), slots.data(), values.size() * sizeof(uint32_t), values.data()};
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pin{
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr, source.subgroupSize};
   VkComputePipelineCreateInfo info{
@@ -73,7 +76,7 @@ Result<Owned<VkPipeline>> compile(const Device &device, VkPipelineLayout layout,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = *module,
                 .pName = "main",
-                .pSpecializationInfo = slots.empty() ? nullptr : &constants},
+                .pSpecializationInfo = &constants},
       .layout = layout};
   VkPipeline pipeline;
   HLX_TRY(check(device.vk.CreateComputePipelines(device.handle, cache, 1, &info, nullptr, &pipeline), action));

@@ -40,7 +40,8 @@ void stageOthers(uint first) {
 
 void multiply(uint which) {
   subgroupBarrier();
-  for (uint column = 0u; column < OTHER; column += MMA_N) {
+  EACH(j, OTHER / MMA_N) {
+    uint column = j * MMA_N;
     SumMatrix products = SumMatrix(0.0);
     EACH(k, OWN_MATRICES) {
       RightMatrix other;
@@ -65,7 +66,8 @@ void accumulate(uint which, uint whichWeights, uint whichOther) {
   EACH(octet, COLUMNS / 8u) operandStrip[ownRow() * OPERAND_PITCH + columnOf(8u * octet) / 8u] =
       uvec4(packedWeights(whichWeights, 8u * octet), packedWeights(whichWeights, 8u * octet + 4u));
   subgroupBarrier();
-  for (uint k = 0u; k < OTHER; k += MMA_K) {
+  EACH(slice, OTHER / MMA_K) {
+    uint k = slice * MMA_K;
     LeftMatrix factors;
     coopMatLoad(factors, operandStrip, subgroupRow() * OPERAND_PITCH + k / 8u, OPERAND_PITCH, ROW_MAJOR);
     EACH(j, SUM_MATRICES) {

@@ -3,7 +3,11 @@
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_shader_subgroup_basic : require
 
-#define EACH(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
+// A GPU needs these loops unrolled, to keep arrays in registers. A CPU driver takes up to minutes to compile that, so
+// there EACH gets a bound that is not a constant. The executor sets IS_CPU.
+layout(constant_id = 100) const bool IS_CPU = false;
+#define EACH(i, count) [[unroll]] for (uint i = 0u; i < (count) + (IS_CPU ? gl_NumWorkGroups.z >> 30 : 0u); ++i)
+#define EACH_EVEN_ON_CPU(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
 #define CEIL_DIV(a, b) (((a) + (b) - 1u) / (b))
 
 // A tensor is a device address, read through one of these types.

@@ -18,39 +18,40 @@ shared vec4 tileA[TILE_K * PITCH_A], tileB[TILE_K * PITCH_B];
     uint index = i * THREADS + gl_LocalInvocationIndex, across = (isDepthMajor ? tileOuter : TILE_K) / 4u; \
     uint major = index / across, minor = index % across; \
     if (isDepthMajor) staged[major * pitch + minor] = quads[i]; \
-    else EACH(lane, 4u) staged[(4u * minor + lane) * pitch + major / 4u][major % 4u] = quads[i][lane]; \
+    else EACH_EVEN_ON_CPU(lane, 4u) staged[(4u * minor + lane) * pitch + major / 4u][major % 4u] = quads[i][lane]; \
   }
-
-vec4 nextA[QUADS_A], nextB[QUADS_B];
-
-void fetch(Tile tile, uint depth) {
-  FETCH(nextA, QUADS_A, loadA, tile.batchA, tile.row, TILE_M, A_DEPTH_MAJOR)
-  FETCH(nextB, QUADS_B, loadB, tile.batchB, tile.column, TILE_N, B_DEPTH_MAJOR)
-}
 
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
   runRowPrologue(tile);
   uint down = gl_LocalInvocationIndex / 16u, across = gl_LocalInvocationIndex % 16u;
-  vec4 sums[BLOCKS_M * 4u][BLOCKS_N];
-  EACH(i, BLOCKS_M * 4u) EACH(j, BLOCKS_N) sums[i][j] = vec4(0);
+  vec4 sums[BLOCKS_M * 4u * BLOCKS_N], nextA[QUADS_A], nextB[QUADS_B];
+  EACH_EVEN_ON_CPU(i, BLOCKS_M * 4u * BLOCKS_N) sums[i] = vec4(0);
 
-  fetch(tile, tile.depthBegin);
-  [[dont_unroll]] for (uint depth = tile.depthBegin; depth < tile.depthEnd; depth += TILE_K) {
+  [[dont_unroll]] for (uint depth = tile.depthBegin;; depth += TILE_K) {
+    if (depth < tile.depthEnd) {
+      FETCH(nextA, QUADS_A, loadA, tile.batchA, tile.row, TILE_M, A_DEPTH_MAJOR)
+      FETCH(nextB, QUADS_B, loadB, tile.batchB, tile.column, TILE_N, B_DEPTH_MAJOR)
+    }
+    if (depth > tile.depthBegin) EACH(k, TILE_K) EACH_EVEN_ON_CPU(i, BLOCKS_M) {
+      vec4 a = tileA[k * PITCH_A + 16u * i + down];
+      EACH_EVEN_ON_CPU(j, BLOCKS_N) {
+        vec4 b = tileB[k * PITCH_B + 16u * j + across];
+        EACH_EVEN_ON_CPU(lane, 4u) sums[(4u * i + lane) * BLOCKS_N + j] += a[lane] * b;
+      }
+    }
+    if (depth >= tile.depthEnd) break;
     barrier();
     STAGE(nextA, QUADS_A, tileA, PITCH_A, TILE_M, A_DEPTH_MAJOR)
     STAGE(nextB, QUADS_B, tileB, PITCH_B, TILE_N, B_DEPTH_MAJOR)
     barrier();
-    if (depth + TILE_K < tile.depthEnd) fetch(tile, depth + TILE_K);
-    EACH(k, TILE_K) EACH(i, BLOCKS_M) {
-      vec4 a = tileA[k * PITCH_A + 16u * i + down];
-      EACH(j, BLOCKS_N) {
-        vec4 b = tileB[k * PITCH_B + 16u * j + across];
-        EACH(lane, 4u) sums[4u * i + lane][j] = fma(vec4(a[lane]), b, sums[4u * i + lane][j]);
-      }
-    }
   }
+
+  // A rolled loop puts the array that it indexes in memory, which the loop above must not pay for.
+  vec4 finished[BLOCKS_M * 4u * BLOCKS_N];
+  EACH_EVEN_ON_CPU(i, BLOCKS_M * 4u * BLOCKS_N) finished[i] = sums[i];
   EACH(i, BLOCKS_M * 4u) EACH(j, BLOCKS_N)
-    storeResult(tile.batch, tile.row + i / 4u * 64u + 4u * down + i % 4u, tile.column / 4u + 16u * j + across, sums[i][j]);
+    storeResult(tile.batch, tile.row + i / 4u * 64u + 4u * down + i % 4u, tile.column / 4u + 16u * j + across,
+                finished[i * BLOCKS_N + j]);
 }

@@ -37,13 +37,9 @@ void main() {
   SumMatrix sums[MATRICES_M * MATRICES_N];
   EACH(i, MATRICES_M * MATRICES_N) sums[i] = SumMatrix(0.0);
 
-  fetch(tile, tile.depthBegin);
-  [[dont_unroll]] for (uint depth = tile.depthBegin; depth < tile.depthEnd; depth += TILE_K) {
-    STAGE(nextA, OCTETS_A, 0u, ACROSS_A)
-    STAGE(nextB, OCTETS_B, START_B, ACROSS_B)
-    barrier();
-    if (depth + TILE_K < tile.depthEnd) fetch(tile, depth + TILE_K);
-    EACH(slice, TILE_K / MMA_K) {
+  [[dont_unroll]] for (uint depth = tile.depthBegin;; depth += TILE_K) {
+    if (depth < tile.depthEnd) fetch(tile, depth);
+    if (depth > tile.depthBegin) EACH(slice, TILE_K / MMA_K) {
       uint k = slice * MMA_K;
       LeftMatrix a[MATRICES_M];
       EACH(i, MATRICES_M) {
@@ -60,6 +56,10 @@ void main() {
       }
     }
     barrier();
+    if (depth >= tile.depthEnd) break;
+    STAGE(nextA, OCTETS_A, 0u, ACROSS_A)
+    STAGE(nextB, OCTETS_B, START_B, ACROSS_B)
+    barrier();
   }
 
   const uint QUADS = BLOCK_N / 4u, PITCH = QUADS + 1u;
@@ -67,8 +67,8 @@ void main() {
   EACH(i, MATRICES_M) {
     EACH(j, MATRICES_N) coopMatStore(sums[i * MATRICES_N + j], staged, strip + j * MMA_N / 4u, PITCH, ROW_MAJOR);
     subgroupBarrier();
-    for (uint first = 0u; first < MMA_M * QUADS; first += SUBGROUP) {
-      uint row = (first + gl_SubgroupInvocationID) / QUADS, quad = (first + gl_SubgroupInvocationID) % QUADS;
+    EACH(turn, MMA_M * QUADS / SUBGROUP) {
+      uint index = turn * SUBGROUP + gl_SubgroupInvocationID, row = index / QUADS, quad = index % QUADS;
       storeResult(tile.batch, tile.row + top + i * MMA_M + row, (tile.column + left) / 4u + quad,
                   uintBitsToFloat(staged[strip + row * PITCH + quad]));
     }
