@@ -22,9 +22,7 @@ std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan) {
 
 bool isInputUsed(const Session &session, std::string_view name) {
   const plan::Tensor *tensor = session.plan().findTensor(plan::Role::Input, name);
-  return std::ranges::any_of(*session.program().placements(), [&](const plan::Placement *placement) {
-    return session.plan().table().tensors()->Get(placement->tensor()) == tensor;
-  });
+  return tensor && session.holds(*tensor);
 }
 
 Result<BatchStep> BatchStep::record(Session &session, StepOptions options) {

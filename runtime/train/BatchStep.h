@@ -8,7 +8,7 @@ namespace hlx::train {
 /// The inputs of a plan that data fills. An empty one, such as the past of an ONNX export, needs none.
 std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan);
 
-/// Whether the session's program keeps the input. It drops those that nothing reads.
+/// Whether the plan has the input, and the session's entries read it.
 bool isInputUsed(const Session &session, std::string_view name);
 
 /// A recorded step that uploads one batch with its settings and random key, and reads the loss back.

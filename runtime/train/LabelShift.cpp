@@ -9,7 +9,7 @@
 
 namespace hlx::train {
 
-Result<bool> modelShiftsLabels(Session &session) {
+Result<bool> modelShiftsLabels(Session &session, const data::Notify &notify) {
   const std::vector<data::BatchInput> inputs = batchInputsOf(session.plan());
   HLX_ASSIGN(data::TokenLayout layout, data::TokenLayout::of(inputs));
   auto labelInput = std::ranges::find(layout.inputs, data::TokenLayout::Labels, &data::TokenLayout::Input::role);
@@ -35,7 +35,17 @@ Result<bool> modelShiftsLabels(Session &session) {
   HLX_ASSIGN(uint32_t unchanged, lossBits(0, 0));
   HLX_ASSIGN(uint32_t firstChanged, lossBits(0, 1));
   HLX_ASSIGN(uint32_t lastChanged, lossBits(layout.sequence - 1, 1));
-  return firstChanged == unchanged && lastChanged != unchanged;
+  if (firstChanged != unchanged)
+    return false;
+  if (lastChanged != unchanged) {
+    notify("the model shifts its labels itself, so it gets them unshifted");
+    return true;
+  }
+  // A head of zeros gives every label the same loss. What is left to go by is the name that `transformers` uses.
+  const bool shifts = inputs[labelInput - layout.inputs.begin()].name == step::kLabels;
+  notify(joined("warning: the labels do not change the model's first loss, so it is only assumed that it ",
+                shifts ? "shifts them itself" : "takes them shifted"));
+  return shifts;
 }
 
 } // namespace hlx::train

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/data/Dataset.h"
 #include "runtime/executor/Session.h"
 
 namespace hlx::train {
@@ -7,6 +8,6 @@ namespace hlx::train {
 /// Whether a model that computes its own loss shifts its labels, as those of `transformers` do and nanoGPT does not.
 /// Shifting twice or not at all would still train, but the wrong thing. Such a model ignores each row's first label.
 /// The plan must be one that text can feed.
-Result<bool> modelShiftsLabels(Session &session);
+Result<bool> modelShiftsLabels(Session &session, const data::Notify &notify);
 
 } // namespace hlx::train

@@ -72,9 +72,7 @@ private:
     shiftsLabels = true;
     if (run.plan->table().loss() == plan::Loss::Model) {
       HLX_TRY(openSession());
-      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.session));
-      if (shiftsItself)
-        console.print("the model shifts its labels itself, so it gets them unshifted");
+      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.session, notify));
       shiftsLabels = !shiftsItself;
     } else if (!run.plan->table().causal()) {
       warn("the model is not known to be causal, so it may see the next token, which text trains it to predict");
@@ -91,7 +89,7 @@ private:
                                       .encoding = {tokenizer.tokenizer.get(), tokenizer.checksum,
                                                    tokenizer.endTokens.empty() ? -1 : tokenizer.endTokens.front()},
                                       .wantsShiftedLabels = [this] { return wantsShiftedLabels(); },
-                                      .notify = [this](const std::string &note) { console.print(note); }};
+                                      .notify = notify};
 
     HLX_ASSIGN(data::LoadedData loaded, data::loadData(recipe.dataFile, recipe.validationSplit, consumer));
     if (!recipe.validationFile.empty()) {
@@ -151,7 +149,7 @@ private:
     sessionOptions.localRank = group.localRank();
     sessionOptions.seed = run.recipe.seed;
     HLX_ASSIGN(run.session, Session::open(run.plan, sessionOptions));
-    console.print("device: " + run.session->describe());
+    console.print("Running on " + run.session->describe());
     if (run.recipe.dropout > 0 && !isInputUsed(*run.session, step::kRandomKey))
       warn("the model has no dropout, so the dropout rate has no effect");
     return resumed ? resumed->restore(*run.session) : Status();
@@ -181,6 +179,7 @@ private:
   const Options &options;
   const mpi::ProcessGroup &group;
   Console &console;
+  const data::Notify notify = [this](const std::string &note) { console.print(note); };
   Run run;
   std::optional<Checkpoint> resumed;
   std::optional<bool> shiftsLabels;
