@@ -31,7 +31,17 @@ Device::~Device() {
     vk.DestroyDevice(handle, nullptr);
 }
 
+/// lavapipe keeps all its memory in one anonymous file, and dies of a bus error if that may not grow.
+Status Device::checkBackingFile(uint64_t moreBytes) const {
+  constexpr uint64_t kSlack = 64 << 10;
+  if (info.kind == DeviceKind::Cpu && (allocatedBytes += moreBytes + kSlack) > fileSizeLimit())
+    return Status::error(info.name, " keeps its memory in a file, which `ulimit -f` limits to ",
+                         describeBytes(fileSizeLimit()));
+  return {};
+}
+
 Status Device::start() {
+  HLX_TRY(checkBackingFile(0));
   instance.vk.GetPhysicalDeviceProperties(physical, &properties);
   VkPhysicalDeviceMemoryProperties2 memory2{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
   instance.vk.GetPhysicalDeviceMemoryProperties2(physical, &memory2);
@@ -81,6 +91,7 @@ std::optional<uint32_t> Device::findMemoryType(uint32_t allowedTypes, MemoryKind
 }
 
 Result<Buffer> Device::allocate(uint64_t bytes, MemoryKind kind) const {
+  HLX_TRY(checkBackingFile(bytes));
   bool onDevice = kind == MemoryKind::Device;
   std::string action =
       joined("allocate ", describeBytes(bytes), onDevice ? " on " : " of staging memory for ", info.name);

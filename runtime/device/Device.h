@@ -91,12 +91,15 @@ public:
 
 private:
   Status start();
+  Status checkBackingFile(uint64_t moreBytes) const;
   std::optional<uint32_t> findMemoryType(uint32_t allowedTypes, MemoryKind kind) const;
 
   const Instance &instance;
   VkPhysicalDevice physical;
   VkPhysicalDeviceMemoryProperties memory = {};
   bool reportsBudget = false;
+  /// All that has ever been allocated.
+  mutable std::atomic<uint64_t> allocatedBytes = 0;
   std::atomic<uint64_t> seenValidationMessages;
 
   std::mutex queueMutex;

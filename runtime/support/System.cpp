@@ -11,6 +11,7 @@
 
 #include <dlfcn.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace hlx {
@@ -104,5 +105,10 @@ std::string executableFolder() {
 uint64_t residentBytes() { return readKernelCounter("/proc/self/status", "VmRSS:").value_or(0); }
 
 std::optional<uint64_t> availableHostBytes() { return readKernelCounter("/proc/meminfo", "MemAvailable:"); }
+
+uint64_t fileSizeLimit() {
+  rlimit limit = {};
+  return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
+}
 
 } // namespace hlx

@@ -48,5 +48,7 @@ std::string executableFolder();
 uint64_t residentBytes();
 /// The host memory that can still be had without swapping, if the system says.
 std::optional<uint64_t> availableHostBytes();
+/// The size of the largest file that the process may write.
+uint64_t fileSizeLimit();
 
 } // namespace hlx

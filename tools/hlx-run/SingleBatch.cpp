@@ -45,6 +45,7 @@ Status addLossAndGradients(Session &session, NamedTensors &results) {
       return {};
     }
     scale /= kBackOff;
+    std::fprintf(stderr, "The gradients overflowed; trying again with a loss scale of %g\n", scale);
     HLX_TRY(
         session.set(Role::Optimizer, step::kOptimizer, HostTensor::fromFloats({step::OptimizerSlotCount}, optimizer)));
   }

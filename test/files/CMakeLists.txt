@@ -1,0 +1,1 @@
+hlx_unit_test(files-test hlx-plan)
