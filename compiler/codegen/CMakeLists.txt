@@ -1,5 +1,6 @@
 find_library(HLX_SHADERC shaderc REQUIRED)
-find_library(HLX_SPIRV_TOOLS SPIRV-Tools-shared REQUIRED)
+find_library(HLX_SPIRV_TOOLS SPIRV-Tools REQUIRED)
+find_library(HLX_SPIRV_OPTIMIZER SPIRV-Tools-opt REQUIRED)
 
 file(GLOB skeletons CONFIGURE_DEPENDS skeletons/*.glsl)
 set(embedded ${PROJECT_BINARY_DIR}/generated/compiler/codegen/Skeletons.inc)
@@ -11,5 +12,5 @@ add_custom_command(
 add_custom_target(hlx-skeletons DEPENDS ${embedded})
 add_dependencies(hlx-generated hlx-skeletons)
 
-hlx_library(hlx-codegen hlx-target hlx-decompose hlx-support ${HLX_SHADERC} ${HLX_SPIRV_TOOLS})
+hlx_library(hlx-codegen hlx-target hlx-decompose hlx-support ${HLX_SHADERC} ${HLX_SPIRV_OPTIMIZER} ${HLX_SPIRV_TOOLS})
 add_dependencies(hlx-codegen hlx-skeletons)

@@ -3,6 +3,8 @@
 #include "compiler/graph/Builder.h"
 #include "compiler/target/GraphQueries.h"
 
+#include <set>
+
 namespace hlx {
 namespace {
 
@@ -45,6 +47,13 @@ bool isAlignedQuad(const Index &index) { return index.isContiguous() && index.at
 bool lanesStayTogether(const Index &coordinate, ArrayRef<int64_t> bounds) {
   return !coordinate.hasLane() ||
          (isAlignedQuad(coordinate) && llvm::all_of(bounds, [](int64_t bound) { return bound % kLanes == 0; }));
+}
+
+/// A choice such as `accumulate` or `dropout rate > 0`, which is the same for all elements and often saves work.
+bool isSwitch(Operation *op) {
+  auto select = dyn_cast<SelectOp>(op);
+  return select && sizeOf(select) > 1 && sizeOf(beforeViews(select.getCondition())) == 1 &&
+         (splatValue(select.getOnTrue()) || splatValue(select.getOnFalse()));
 }
 
 std::string literal(double value, Type element) {
@@ -174,6 +183,8 @@ void Emitter::store(const Memory &memory, const Index &flat, const Expression &v
 }
 
 void Emitter::storeResults(ArrayRef<unsigned> results, const Index &flat, const std::string &condition) {
+  for (unsigned result : results)
+    loadAhead(shader.context.results()[result], flat);
   auto values =
       llvm::map_to_vector(results, [&](unsigned result) { return value(shader.context.results()[result], flat); });
   auto storeAll = [&] {
@@ -196,6 +207,24 @@ Expression Emitter::value(Value wanted, const Index &flat) {
   return result;
 }
 
+void Emitter::loadAhead(Value wanted, const Index &flat) {
+  SmallVector<std::pair<Value, Index>> pending{{wanted, flat}};
+  std::set<std::pair<void *, std::string>> seen;
+  while (!pending.empty()) {
+    auto [next, at] = pending.pop_back_val();
+    Operation *op = next.getDefiningOp();
+    if (!seen.emplace(next.getAsOpaquePointer(), at.text()).second)
+      continue;
+    if (!op)
+      value(next, at);
+    else if (isView(op))
+      pending.emplace_back(op->getOperand(0), indexThroughView(op, at));
+    else if (isElementwise(op))
+      for (Value operand : op->getOperands().take_front(isSwitch(op) ? 1 : op->getNumOperands()))
+        pending.emplace_back(operand, at);
+  }
+}
+
 Expression Emitter::compute(Value wanted, const Index &flat) {
   if (auto found = bound.find(wanted); found != bound.end())
     return found->second(flat);
@@ -215,10 +244,8 @@ Expression Emitter::compute(Value wanted, const Index &flat) {
     return coordinate.hasLane() ? byLanes(wanted, flat)
                                 : temporary("int(" + coordinate.text() + ")", elementOf(iota), false);
   }
-  if (auto select = dyn_cast<SelectOp>(op); select && sizeOf(select) > 1 &&
-                                            sizeOf(beforeViews(select.getCondition())) == 1 &&
-                                            (splatValue(select.getOnTrue()) || splatValue(select.getOnFalse())))
-    return uniformSelect(select, flat);
+  if (isSwitch(op))
+    return uniformSelect(cast<SelectOp>(op), flat);
   if (isElementwise(op))
     return elementwise(op, flat);
   if (auto randomOp = dyn_cast<RandomOp>(op))
@@ -254,7 +281,6 @@ void Emitter::assign(const Expression &target, const Expression &source) {
   line(target.text + " = " + (target.isQuad ? source.asQuad() : source).text + ";");
 }
 
-/// A switch such as `accumulate` or `dropout rate > 0` skips the loads and the work of the side not taken.
 Expression Emitter::uniformSelect(SelectOp op, const Index &flat) {
   Expression condition = value(op.getCondition(), flat), result = mutableZero(op, flat);
   block("if (" + condition.text + ")", [&] { assign(result, value(op.getOnTrue(), flat)); });

@@ -32,6 +32,9 @@ public:
   explicit Emitter(Shader &shader) : shader(shader) {}
 
   Expression value(Value value, const Index &flat);
+  /// Prints only the loads that value() is sure to need, so that many are in flight before the first is used. No driver
+  /// moves a load up across a branch, a barrier or a store.
+  void loadAhead(Value value, const Index &flat);
   /// Makes `value` known at every index, as the result of a kernel's root is.
   void bind(Value value, std::function<Expression(const Index &)> source) { bound[value] = std::move(source); }
   void bind(Value value, const Expression &expression) {

@@ -70,6 +70,9 @@ public:
       resident = batch("thread", ceilDiv(quads, work.threads), quads);
   }
 
+  /// Empty unless the row stays in registers.
+  ArrayRef<Visit> residentVisits() const { return resident; }
+
   void walk(llvm::function_ref<void(ArrayRef<Visit>)> body) {
     if (quads <= kUnroll * work.threads) {
       body(resident);
@@ -119,10 +122,27 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
   Index row = Index::variable("row", work.rows);
   RowWalker walker(emitter, work, row);
 
+  SmallVector<unsigned> perRow, perElement;
+  SmallVector<Value> stored;
+  for (unsigned result : work.results) {
+    Value value = shader.context.results()[result];
+    (sizeOf(value) == work.rows ? perRow : perElement).push_back(result);
+    if (sizeOf(value) != work.rows)
+      stored.push_back(value);
+  }
+  auto loadAhead = [&](ArrayRef<RowWalker::Visit> visits, ValueRange values) {
+    for (const RowWalker::Visit &visit : visits)
+      for (Value value : values)
+        emitter.loadAhead(value, visit.flat);
+  };
+  loadAhead(walker.residentVisits(), stored);
+
   for (SmallVector<Accumulator> &pass : reductionPasses(shader.context.body())) {
     for (Accumulator &sum : pass)
       sum.declare(emitter, false);
     walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+      for (Accumulator &sum : pass)
+        loadAhead(visits, sum.op.getInput());
       for (const RowWalker::Visit &visit : visits)
         for (Accumulator &sum : pass) {
           Expression element = emitter.value(sum.op.getInput(), visit.flat);
@@ -140,17 +160,11 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
     }
   }
 
-  SmallVector<unsigned> perRow, perElement;
-  for (unsigned result : work.results)
-    (sizeOf(shader.context.results()[result]) == work.rows ? perRow : perElement).push_back(result);
   emitter.line("if (!stores) return;");
   emitter.storeResults(perRow, row, "thread == 0u");
   if (!perElement.empty())
     walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
-      // All loads come first, since no driver moves one past a store.
-      for (const RowWalker::Visit &visit : visits)
-        for (unsigned result : perElement)
-          emitter.value(shader.context.results()[result], visit.flat);
+      loadAhead(visits, stored);
       for (const RowWalker::Visit &visit : visits)
         emitter.storeResults(perElement, visit.flat, visit.condition);
     });

@@ -2,6 +2,7 @@
 
 #include <shaderc/shaderc.hpp>
 #include <spirv-tools/libspirv.h>
+#include <spirv-tools/optimizer.hpp>
 
 #include <memory>
 
@@ -21,11 +22,26 @@ Status validate(const std::vector<uint32_t> &words) {
   return failure;
 }
 
+/// Drivers optimise anyway, and the full spirv-opt has broken cooperative-matrix shaders. Removing only names and
+/// redundant variables makes a plan a third smaller.
+Result<std::vector<uint32_t>> shrink(const std::vector<uint32_t> &words) {
+  spvtools::Optimizer optimizer(SPV_ENV_VULKAN_1_3);
+  optimizer.RegisterPass(spvtools::CreateStripDebugInfoPass())
+      .RegisterPass(spvtools::CreateLocalSingleBlockLoadStoreElimPass())
+      .RegisterPass(spvtools::CreateLocalSingleStoreElimPass())
+      .RegisterPass(spvtools::CreateAggressiveDCEPass());
+  spvtools::OptimizerOptions options;
+  options.set_run_validator(false);
+  std::vector<uint32_t> smaller;
+  if (!optimizer.Run(words.data(), words.size(), &smaller, options))
+    return Status::error("SPIRV-Tools could not shrink the module");
+  return smaller;
+}
+
 } // namespace
 
 Result<std::vector<uint32_t>> compileGlsl(const std::string &source, const std::string &name) {
   static const shaderc::Compiler kCompiler;
-  // Drivers optimise anyway, and spirv-opt has broken cooperative-matrix shaders, so it does not run.
   shaderc::CompileOptions options;
   options.SetTargetEnvironment(shaderc_target_env_vulkan, shaderc_env_version_vulkan_1_3);
   shaderc::SpvCompilationResult module =
@@ -33,6 +49,7 @@ Result<std::vector<uint32_t>> compileGlsl(const std::string &source, const std::
   if (module.GetCompilationStatus() != shaderc_compilation_status_success)
     return Status::error(module.GetErrorMessage());
   std::vector<uint32_t> words(module.cbegin(), module.cend());
+  HLX_ASSIGN(words, shrink(words));
   HLX_TRY(validate(words));
   return words;
 }
