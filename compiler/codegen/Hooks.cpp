@@ -15,7 +15,8 @@ std::string outside(const HookAxes &axes) {
   return condition;
 }
 
-/// Prints `whole` for a quad inside the last axis, and `single` for each element, number `tail`, of one that straddles its end.
+/// Prints `whole` for a quad inside the last axis, and `single` for each element, number `tail`, of one that straddles
+/// its end.
 void forQuad(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(const Index &)> whole,
              llvm::function_ref<void(const Index &)> single) {
   int64_t quads = axes.sizes.back() / kLanes, rest = axes.sizes.back() % kLanes;
@@ -70,9 +71,7 @@ void emitQuadLoad(Emitter &emitter, StringRef name, Value value, const HookAxes 
   forQuad(
       emitter, axes,
       [&](const Index &flat) { emitter.line("loaded = " + emitter.value(value, flat).asQuad().text + ";"); },
-      [&](const Index &flat) {
-        emitter.line("loaded[tail] = " + emitter.value(value, flat).text + ";");
-      });
+      [&](const Index &flat) { emitter.line("loaded[tail] = " + emitter.value(value, flat).text + ";"); });
   emitter.line("return loaded;");
   emitter.finishHook(joined(type, " ", name.str(), "(", axes.parameters("quad"), ")"));
 }

@@ -6,7 +6,7 @@
 #include "runtime/support/Checksum.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
-#include "runtime/tokenizer/Utf8.h"
+#include "runtime/support/Utf8.h"
 
 #include <cinttypes>
 

@@ -1,6 +1,7 @@
 #include "runtime/data/CorpusImage.h"
 
 #include "runtime/support/Checksum.h"
+#include "runtime/support/RandomBits.h"
 
 #include <cstring>
 

@@ -3,6 +3,7 @@
 #include "runtime/data/TensorDataset.h"
 #include "runtime/data/TextReader.h"
 #include "runtime/data/TokenDataset.h"
+#include "runtime/support/LetterCase.h"
 #include "runtime/support/Paths.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
@@ -19,8 +20,7 @@ constexpr uint64_t kTokensCheckedAhead = 1 << 28;
 enum class Format { Text, JsonLines, Tokens, Tensors };
 
 Result<Format> formatOf(const std::string &path, const SharedBytes &contents) {
-  std::string extension = extensionOf(path);
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lowered(extensionOf(path));
   if (extension == ".safetensors")
     return Format::Tensors;
   if (extension == ".bin" || TokenSequence::hasLlmcHeader(contents))

@@ -1,17 +1,11 @@
 #include "runtime/data/Dataset.h"
 
+#include "runtime/support/RandomBits.h"
+
 #include <bit>
 
 namespace hlx::data {
 namespace {
-
-/// The finaliser of SplitMix64.
-uint64_t mix(uint64_t bits) {
-  bits += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
 
 /// A keyed permutation of [0, size) that needs no table: a Feistel network over the next power of four, applied again
 /// until the value is in range.
@@ -29,8 +23,6 @@ uint64_t permute(uint64_t index, uint64_t size, uint64_t key) {
 }
 
 } // namespace
-
-uint64_t randomBits(uint64_t key, uint64_t counter) { return mix(mix(key) ^ counter); }
 
 Dataset::Example Dataset::shuffled(uint64_t seed, uint64_t position) const {
   return permute(position % size(), size(), randomBits(seed, position / size()));

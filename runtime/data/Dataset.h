@@ -51,7 +51,4 @@ public:
 /// The rows of a batch: the first axis of the first input that has one.
 int64_t batchRows(std::span<const BatchInput> inputs);
 
-/// Well-mixed bits that depend on both arguments.
-uint64_t randomBits(uint64_t key, uint64_t counter);
-
 } // namespace hlx::data

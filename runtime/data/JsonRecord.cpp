@@ -1,5 +1,6 @@
 #include "runtime/data/JsonRecord.h"
 
+#include "runtime/support/LetterCase.h"
 #include "runtime/support/Text.h"
 
 #include <nlohmann/json.hpp>
@@ -18,7 +19,7 @@ public:
     if (depth != 1)
       return true;
     currentKey = name;
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    name = lowered(name);
     wanted = name == "text" ? &text : name == "prompt" ? &prompt : name == "completion" ? &completion : nullptr;
     if (!wanted && firstOtherKey.empty())
       firstOtherKey = currentKey;

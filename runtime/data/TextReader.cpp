@@ -1,7 +1,7 @@
 #include "runtime/data/TextReader.h"
 
 #include "runtime/support/Text.h"
-#include "runtime/tokenizer/Utf8.h"
+#include "runtime/support/Utf8.h"
 
 namespace hlx::data {
 namespace {

@@ -1,6 +1,7 @@
 #include "runtime/data/TokenDataset.h"
 
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/support/RandomBits.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>

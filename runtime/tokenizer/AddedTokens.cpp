@@ -1,7 +1,7 @@
 #include "runtime/tokenizer/AddedTokens.h"
 
+#include "runtime/support/Utf8.h"
 #include "runtime/tokenizer/Regex.h"
-#include "runtime/tokenizer/Utf8.h"
 
 #include <algorithm>
 

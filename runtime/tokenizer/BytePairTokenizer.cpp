@@ -1,6 +1,6 @@
 #include "runtime/tokenizer/BytePairTokenizer.h"
 
-#include "runtime/tokenizer/Utf8.h"
+#include "runtime/support/Utf8.h"
 
 namespace hlx {
 

@@ -1,7 +1,7 @@
 // Reads a Hugging Face tokenizer.json.
 #include "runtime/support/Text.h"
+#include "runtime/support/Utf8.h"
 #include "runtime/tokenizer/BytePairTokenizer.h"
-#include "runtime/tokenizer/Utf8.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,6 @@
 #include "runtime/train/Recipe.h"
 
+#include "runtime/support/LetterCase.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -52,11 +53,6 @@ template <std::string Recipe::*Field>
 Status path(const std::string &text, Recipe &recipe) {
   recipe.*Field = text;
   return text.empty() ? Status::error("a file name") : Status();
-}
-
-std::string lowered(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
 }
 
 Status setOptimizer(const std::string &text, Recipe &recipe) {

@@ -1,4 +1,4 @@
-#include "runtime/tokenizer/Utf8.h"
+#include "runtime/support/Utf8.h"
 
 #include <bit>
 #include <cstring>
