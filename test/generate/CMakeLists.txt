@@ -1,0 +1,1 @@
+hlx_unit_test(generate-test hlx-generation hlx-driver hlx-test-models)
