@@ -14,10 +14,16 @@ bool usesMatrixUnits(Operation *op) {
   return isa<GroupedMatmulOp>(op) || (isa<MatmulOp>(op) && !MatmulSize::of(op).isMatvec());
 }
 
-/// Attention over a cache takes the cache as it is, and with few queries it needs no matrix units.
+bool isCache(Value value) {
+  value = beforeViews(value);
+  return isFloatCast(value.getDefiningOp()) ? isCache(value.getDefiningOp()->getOperand(0))
+                                            : bool(value.getDefiningOp<InsertOp>());
+}
+
+/// Attention takes a cache as it is, and with few queries it needs no matrix units.
 bool narrowsOperand(Operation *attention, unsigned index) {
   if (auto forward = dyn_cast<AttentionOp>(attention))
-    return shapeOf(forward.getQuery())[1] > kMatvecRows && index < (forward.getPosition() ? 1U : 3U);
+    return shapeOf(forward.getQuery())[1] > kMatvecRows && index < 3 && !isCache(attention->getOperand(index));
   constexpr unsigned kLogSum = 4, kOutputGrad = 5;
   return index <= kOutputGrad && index != kLogSum;
 }
