@@ -31,7 +31,11 @@ DenseSet<Value> dependents(EntryOp entry, const ModuleEditor &editor, llvm::func
 /// A forward value that depends on both weights and inputs, and is not a view. Positions count ops.
 struct Activation {
   int64_t born = 0, lastForwardUse = 0;
+  /// Made from no other activation, as an embedding is. It is kept, to have something to start again from.
+  bool isSource = false;
   bool servesBackward = false;
+
+  bool isKeptAt(int64_t cut) const { return isSource || lastForwardUse >= cut; }
 };
 
 class Recomputation {
@@ -55,7 +59,7 @@ public:
       for (mlir::OpOperand &use : op->getOpOperands())
         if (auto found = activations.find(behindViews(use.get())); found != activations.end())
           if (auto *cut = llvm::upper_bound(cuts, found->second.born);
-              cut != cuts.end() && found->second.lastForwardUse < *cut)
+              cut != cuts.end() && !found->second.isKeptAt(*cut))
             uses[cut - cuts.begin()].push_back(&use);
     for (auto [index, segmentUses] : llvm::enumerate(uses))
       if (!segmentUses.empty())
@@ -70,15 +74,17 @@ private:
     DenseSet<Value> fed = dependents(entry, editor, [](BufferOp buffer) { return buffer.getRole() == Role::Input; });
     for (auto [index, op] : llvm::enumerate(ops)) {
       auto position = int64_t(index);
+ bool isSource = true;
       for (Value operand : op->getOperands())
         if (auto found = activations.find(behindViews(operand)); found != activations.end()) {
-          found->second.servesBackward |= position > forwardCount;
+          isSource = false;
+ found->second.servesBackward |= position > forwardCount;
           if (position <= forwardCount)
             found->second.lastForwardUse = position;
         }
       for (Value result : op->getResults())
         if (position < forwardCount && !isView(op) && weighted.contains(result) && fed.contains(result))
-          activations[result] = {position, position};
+          activations[result] = {position, position, isSource};
     }
 
     live.resize(forwardCount + 2);
@@ -114,7 +120,7 @@ private:
     int64_t crossing = 0, largest = 0, start = 0;
     for (const auto &[value, activation] : activations)
       if (const auto *cut = llvm::upper_bound(cuts, activation.born);
-          cut != cuts.end() && activation.lastForwardUse >= *cut)
+          cut != cuts.end() && activation.isKeptAt(*cut))
         crossing += sizeOf(value);
     for (int64_t end : cuts)
       largest = std::max(largest, savedBefore[end] - savedBefore[std::exchange(start, end)]);
@@ -153,7 +159,7 @@ private:
       auto found = activations.find(behindViews(value));
       if (found == activations.end() || !seen.insert(value).second)
         continue;
-      if (found->first == value && (found->second.born < start || found->second.lastForwardUse >= end)) {
+      if (found->first == value && (found->second.born < start || found->second.isKeptAt(end))) {
         kept.push_back(value);
         continue;
       }

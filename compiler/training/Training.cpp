@@ -153,7 +153,7 @@ private:
     // Data-parallel ranks exchange the front of a bank while the backward pass still fills the rest.
     llvm::stable_sort(parameters, [&](BufferOp left, BufferOp right) {
       Value first = gradients.lookup(left), second = gradients.lookup(right);
-      return second && (!first || finisherOf(first)->isBeforeInBlock(finisherOf(second)));
+      return first && (!second || finisherOf(first)->isBeforeInBlock(finisherOf(second)));
     });
     BankLayout layout = layOutBanks(editor, parameters);
     for (BufferOp parameter : parameters)

@@ -5,6 +5,18 @@
 #include "llvm/ADT/StringExtras.h"
 
 namespace hlx::testing {
+namespace {
+
+/// Sessions share a device while any of them lives, so keeping the first spares each test a device's start.
+class FirstSession : public ::testing::Environment {
+public:
+  void TearDown() override { session.reset(); }
+  static inline std::optional<Session> session;
+};
+
+const auto *const kFirstSession = ::testing::AddGlobalTestEnvironment(new FirstSession);
+
+} // namespace
 
 bool areTargetsChosen() { return environmentVariable("HLX_TEST_TARGETS").has_value(); }
 
@@ -40,6 +52,8 @@ Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, T
   options.debug->validate |= !areTargetsChosen();
   options.debug->poison = true;
   HLX_ASSIGN(Session session, Session::open(plan, options));
+  if (!FirstSession::session)
+    FirstSession::session = session;
   return DeviceRun(std::move(session));
 }
 

@@ -1,6 +1,6 @@
 """Every .mlir, .test, .yaml and .onnxtxt file below this folder is a test, except those in a folder named Inputs.
 
-Run some with `tools/dev exec lit -v test/lit/simplify`. `%root` is the top of the checkout.
+Run some with `tools/dev exec lit -v test/lit/simplify`. `%root` is the checkout and `%build` the build folder.
 """
 
 import os
@@ -21,5 +21,5 @@ config.suffixes = [".mlir", ".test", ".yaml", ".onnxtxt"]
 config.excludes = ["Inputs"]
 config.test_source_root = str(here)
 config.test_exec_root = str(build / "test" / "lit")
-config.substitutions.append(("%root", str(root)))
+config.substitutions += [("%root", str(root)), ("%build", str(build))]
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), os.environ["PATH"]])

@@ -165,7 +165,7 @@ private:
   }
 
   void finish() {
-    for (const char *other : {"--output", "--emit", "--dump-dir", "--weight-type", "--explain"})
+    for (const char *other : {"--output", "--emit", "--dump-dir", "--weight-type", "--lora", "--explain"})
       if (app.count("--export") && app.count(other))
         throw CLI::ExcludesError("--export", other);
     bool isInference = arguments.compile.loss == plan::Loss::None;
@@ -176,6 +176,9 @@ private:
       throw CLI::ValidationError("--weight-type needs --loss none, since trained weights stay f32");
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");
+    for (StringRef entry : arguments.compile.backend.tuning)
+      if (entry.split('=').first.empty() || entry.split('=').second.empty())
+        throw CLI::ValidationError("--tune", inQuotes(entry) + " is not KEY=VALUE");
     arguments.load.import.dims = parseDimensions(dimensions);
     if (!targets.empty())
       arguments.compile.targets = parseTargets(targets);

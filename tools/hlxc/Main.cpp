@@ -1,4 +1,5 @@
 #include "compiler/driver/Diagnostics.h"
+#include "compiler/training/Training.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "tools/hlxc/Stages.h"
@@ -63,7 +64,11 @@ private:
     if (!needs(Stage::Grad))
       return success();
 
-    FailureOr<plan::Loss> loss = buildStep(*model.module, arguments.compile);
+    CompileOptions options = arguments.compile;
+    // Whoever freezes some weights means to train, so having nothing left to train is an error.
+    if (!options.loss && !arguments.load.import.freeze.empty() && chooseLoss(*model.module) == plan::Loss::None)
+      options.loss = plan::Loss::CrossEntropy;
+    FailureOr<plan::Loss> loss = buildStep(*model.module, options);
     if (failed(loss) || fails(stages.showGraph(Stage::Grad, *model.module)))
       return failure();
     if (!needs(Stage::Fused))
