@@ -74,11 +74,11 @@ private:
     DenseSet<Value> fed = dependents(entry, editor, [](BufferOp buffer) { return buffer.getRole() == Role::Input; });
     for (auto [index, op] : llvm::enumerate(ops)) {
       auto position = int64_t(index);
- bool isSource = true;
+      bool isSource = true;
       for (Value operand : op->getOperands())
         if (auto found = activations.find(behindViews(operand)); found != activations.end()) {
           isSource = false;
- found->second.servesBackward |= position > forwardCount;
+          found->second.servesBackward |= position > forwardCount;
           if (position <= forwardCount)
             found->second.lastForwardUse = position;
         }
@@ -119,8 +119,7 @@ private:
   int64_t estimatePeak(ArrayRef<int64_t> cuts) const {
     int64_t crossing = 0, largest = 0, start = 0;
     for (const auto &[value, activation] : activations)
-      if (const auto *cut = llvm::upper_bound(cuts, activation.born);
-          cut != cuts.end() && activation.isKeptAt(*cut))
+      if (const auto *cut = llvm::upper_bound(cuts, activation.born); cut != cuts.end() && activation.isKeptAt(*cut))
         crossing += sizeOf(value);
     for (int64_t end : cuts)
       largest = std::max(largest, savedBefore[end] - savedBefore[std::exchange(start, end)]);

@@ -1,9 +1,10 @@
 """hlxc's command line: stages, refusals, and the flags that change a model."""
 
 import json
+import re
 
 import numpy as np
-from harness import ToolTest, load_tensors, run, save_tensors
+from harness import ROOT, ToolTest, load_tensors, run, save_tensors
 
 SPEC = """
 layers: 1
@@ -156,3 +157,8 @@ class CompilerTest(ToolTest):
             info = json.loads(run("hlx-run", self.plan, "--info", "--json").stdout)
             sizes.append(info["targets"]["portable"]["device_bytes"])
         self.assertLess(sizes[1], sizes[0] / 2)
+
+    def test_the_manual_has_every_flag(self):
+        manual = (ROOT / "docs" / "command-line.md").read_text()
+        flags = set(re.findall(r"--[a-z-]+", run("hlxc", "--help").stdout)) - {"--output"}
+        self.assertEqual({flag for flag in flags if not re.search(f"{flag}[ `]", manual)}, set())

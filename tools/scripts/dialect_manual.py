@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints docs/dialect.md from the Markdown that mlir-tblgen makes of the dialect's definitions.
 
-    tools/scripts/dialect_manual.py build/generated/dialects/hlx/Dialect.md > docs/dialect.md
+tools/scripts/dialect_manual.py build/generated/dialects/hlx/Dialect.md > docs/dialect.md
 """
 
 import re
@@ -43,15 +43,15 @@ def describe(name: str, text: str, words: dict[str, list[str]]) -> str:
 def main() -> None:
     head, rest = Path(sys.argv[1]).read_text().split("[TOC]")
     operations, enums = rest.split("\n## Enums\n")
-    words = {
-        name: re.findall(r"`\d+` \| (\w+) \|", table) for name, table in sections(enums, r"### (\w+)").items()
-    }
+    words = {name: re.findall(r"`\d+` \| (\w+) \|", table) for name, table in sections(enums, r"### (\w+)").items()}
     texts = sections(operations, r"### `hlx\.(\w+)`")
     parts = [PREAMBLE.format(overview=head.strip().split("\n\n")[-1])]
     for group in GROUPS:
         parts.append(f"## {group}")
         source = (DEFINITIONS / f"{group}.td").read_text()
-        parts += [describe(name, texts.pop(name), words) for name in re.findall(r'^def \w+ : \w+<"(\w+)"', source, re.M)]
+        parts += [
+            describe(name, texts.pop(name), words) for name in re.findall(r'^def \w+ : \w+<"(\w+)"', source, re.M)
+        ]
     if texts:
         sys.exit(f"no group has these ops: {', '.join(texts)}")
     print("\n\n".join(parts))
