@@ -122,10 +122,14 @@ void GraphImporter::importNode(const Node &node) {
   inputs.reserve(node.inputs.size());
   for (const std::string &name : node.inputs)
     inputs.push_back(name.empty() ? Operand() : lookup(name));
-  if (const Operator *known = findOperator(node.op))
-    outputs = Call(*this, node, std::move(inputs)).run(*known);
-  else
-    outputs = importFunctionBody(node, inputs);
+  try {
+    const Operator *known = findOperator(node.op);
+    outputs = known ? Call(*this, node, inputs).run(*known) : importFunctionBody(node, inputs);
+  } catch (const Refusal &refusal) {
+    paddedLists.explain(refusal, inputs);
+    throw;
+  }
+  paddedLists.trace(node, inputs, outputs, constants);
   for (auto [index, name] : llvm::enumerate(node.outputs)) {
     if (name.empty())
       continue;

@@ -3,6 +3,7 @@
 #include "compiler/graph/ModuleEditor.h"
 #include "compiler/interpreter/Interpreter.h"
 #include "compiler/onnx/Graph.h"
+#include "compiler/onnx/PaddedLists.h"
 
 #include <set>
 
@@ -37,6 +38,7 @@ public:
   ModuleEditor &editor;
   EntryOp entry;
   ConstantEvaluator constants;
+  PaddedLists paddedLists;
   /// The ratios of the Dropout nodes that are in training mode.
   std::set<double> dropoutRatios;
 

@@ -75,6 +75,7 @@ public:
     require(!graph.outputs.empty(), "the graph has no outputs");
     for (auto [port, result] : llvm::zip(graph.outputs, importer.importGraph(graph, arguments)))
       writeOutput(port, result);
+    importer.paddedLists.dropPadding(entry);
     checkPositions();
 
     dropoutRatios = importer.dropoutRatios;
@@ -218,7 +219,9 @@ Model importModel(const std::string &path, const ImportOptions &options, Locatio
       return model;
     } catch (const Refusal &refusal) {
       firstCause = firstCause.empty() ? refusal.what() : firstCause;
-      require(inputs.usesDefaultSequence && sequence > kShortestDefault, firstCause);
+      require(inputs.usesDefaultSequence, firstCause);
+      require(sequence > kShortestDefault, firstCause, " (with the default sequence of ", kDefaultSequence,
+              "; --dim sequence=N sets another)");
     }
   }
 }

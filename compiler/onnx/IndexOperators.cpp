@@ -276,17 +276,35 @@ Elements knownNonZero(Call &call, size_t index) {
   return positions;
 }
 
+/// The flat positions of the elements that are not zero, and then zeros.
+Value paddedNonZero(Call &call) {
+  int64_t size = sizeOf(call.input(0));
+  require(size < kMaxAxisLength, "the input has more than 2^31 elements");
+  Value isListed = call.reshape(call.convert(call.input(0), call.getI1Type()), {1, size});
+  Value places = call.select(isListed, scanRows(call, ReduceKind::Sum, call.toInts(isListed), true), -1.0);
+  // An axis of size one could not be told from any other.
+  Value zeros = call.splat(call.getI32Type(), {1, std::max<int64_t>(size, 2), 1}, 0);
+  Value positions = call.scatter(ScatterKind::Replace, zeros, places, call.iota({1, size, 1}, 1));
+  call.importer.paddedLists.add({call.node.name, positions, call.sumAll(call.toInts(isListed))});
+  return call.reshape(positions, {1, -1});
+}
+
 Value nonZero(Call &call) {
-  require(call.importer.constants.isConstant(call.input(0)),
-          "the size of its result depends on the data, but shapes are static. Export a mixture of experts with "
-          "experts_implementation='batched_mm', and write x[mask] with torch.where");
-  Elements positions = knownNonZero(call, 0), coordinates;
   ArrayRef<int64_t> shape = shapeOf(call.input(0));
-  for (auto [axis, size] : llvm::enumerate(shape))
-    for (double position : positions)
-      coordinates.push_back(double(int64_t(position) / product(shape.drop_front(axis + 1)) % size));
-  return call.typed(call.constant(call.getI32Type(), {std::ssize(shape), std::ssize(positions)}, coordinates),
-                    ElementType::I64);
+  require(!shape.empty(), "the input is a scalar");
+  Value positions;
+  if (call.importer.constants.isConstant(call.input(0))) {
+    Elements known = knownNonZero(call, 0);
+    positions = call.constant(call.getI32Type(), {1, std::ssize(known)}, known);
+  } else {
+    positions = paddedNonZero(call);
+  }
+  SmallVector<Value> coordinates;
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    Value steps = call.div(positions, double(product(shape.drop_front(axis + 1))));
+    coordinates.push_back(call.binary(BinaryKind::Rem, steps, double(size)));
+  }
+  return call.typed(call.concat(coordinates, 0), ElementType::I64);
 }
 
 Value compress(Call &call) {

@@ -118,6 +118,9 @@ std::vector<Value> splitAlong(Call &call, Value input, int64_t axis, ArrayRef<in
 /// A checked concatenation of one or more parts, some of which may be empty.
 Value joinAlong(Call &call, ArrayRef<Value> parts, int64_t axis);
 
+/// Running sums or products along the rows of a matrix.
+Value scanRows(Call &call, ReduceKind kind, Value matrix, bool exclusive);
+
 /// Notes on an input's buffer that its values index `limit` rows, if `indices` is just that input.
 void limitIndices(Call &call, Value indices, int64_t limit);
 

@@ -99,25 +99,6 @@ Value hardmax(Call &call) {
   return call.toFloats(call.compare(Predicate::Eq, call.iota(shapeOf(input), axis), index));
 }
 
-/// Running sums or products along the rows of a matrix. Long rows go in blocks, so the work stays linear.
-Value scanRows(Call &call, ReduceKind kind, Value matrix, bool exclusive) {
-  constexpr int64_t kBlock = 32;
-  int64_t rows = shapeOf(matrix)[0], length = shapeOf(matrix)[1];
-  double neutral = kind == ReduceKind::Sum ? 0 : 1;
-  if (length <= 2 * kBlock) {
-    Value counts = call.compare(exclusive ? Predicate::Lt : Predicate::Le, call.iota({length, length}, 1),
-                                call.iota({length, length}, 0));
-    return call.reduce(kind, call.select(counts, call.unsqueeze(matrix, 1), neutral), {2});
-  }
-  int64_t blocks = llvm::divideCeilSigned(length, kBlock);
-  Value padded = call.reshape(call.pad(matrix, 1, 0, blocks * kBlock), {rows, blocks, kBlock});
-  Value within = scanRows(call, kind, call.reshape(padded, {rows * blocks, kBlock}), exclusive);
-  Value earlier = call.unsqueeze(scanRows(call, kind, call.reduce(kind, padded, {2}), true), 2);
-  Value result = call.binary(kind == ReduceKind::Sum ? BinaryKind::Add : BinaryKind::Mul,
-                             call.reshape(within, shapeOf(padded)), earlier);
-  return call.slice(call.reshape(result, {rows, blocks * kBlock}), 1, 0, length);
-}
-
 template <ReduceKind kind>
 Value scan(Call &call) {
   Value input = call.numbers(0);
@@ -156,6 +137,25 @@ const Operator kOperators[] = {
 };
 
 } // namespace
+
+Value scanRows(Call &call, ReduceKind kind, Value matrix, bool exclusive) {
+  // Long rows go in blocks, so the work stays linear.
+  constexpr int64_t kBlock = 32;
+  int64_t rows = shapeOf(matrix)[0], length = shapeOf(matrix)[1];
+  double neutral = kind == ReduceKind::Sum ? 0 : 1;
+  if (length <= 2 * kBlock) {
+    Value counts = call.compare(exclusive ? Predicate::Lt : Predicate::Le, call.iota({length, length}, 1),
+                                call.iota({length, length}, 0));
+    return call.reduce(kind, call.select(counts, call.unsqueeze(matrix, 1), neutral), {2});
+  }
+  int64_t blocks = llvm::divideCeilSigned(length, kBlock);
+  Value padded = call.reshape(call.pad(matrix, 1, 0, blocks * kBlock), {rows, blocks, kBlock});
+  Value within = scanRows(call, kind, call.reshape(padded, {rows * blocks, kBlock}), exclusive);
+  Value earlier = call.unsqueeze(scanRows(call, kind, call.reduce(kind, padded, {2}), true), 2);
+  Value result = call.binary(kind == ReduceKind::Sum ? BinaryKind::Add : BinaryKind::Mul,
+                             call.reshape(within, shapeOf(padded)), earlier);
+  return call.slice(call.reshape(result, {rows, blocks * kBlock}), 1, 0, length);
+}
 
 ArrayRef<Operator> reduceOperators() { return kOperators; }
 
