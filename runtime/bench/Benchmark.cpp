@@ -3,6 +3,7 @@
 #include "runtime/executor/InitialValues.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Checksum.h"
+#include "runtime/support/RandomBits.h"
 
 #include <chrono>
 #include <set>

@@ -2,6 +2,7 @@
 
 #include "runtime/support/Checksum.h"
 #include "runtime/support/Parallel.h"
+#include "runtime/support/RandomBits.h"
 
 #include <cmath>
 #include <numbers>

@@ -1,35 +1,13 @@
 #include "runtime/support/Text.h"
 
+#include "runtime/support/Utf8.h"
+
 #include <cmath>
 #include <cstdarg>
 #include <cstdio>
 
 namespace hlx {
 namespace {
-
-struct Character {
-  uint32_t code = 0;
-  /// Zero if the bytes are not UTF-8.
-  size_t length = 0;
-};
-
-Character firstCharacter(std::string_view text) {
-  auto lead = uint8_t(text[0]);
-  if (lead < 0x80)
-    return {lead, 1};
-  size_t length = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
-  if (length == 0 || length > text.size())
-    return {};
-  uint32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80)
-      return {};
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  constexpr uint32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code < kSmallest[length] || code > 0x10ffff || surrogate ? Character() : Character{code, length};
-}
 
 /// Also the characters that break a line or reorder the text around them.
 bool isControl(uint32_t code) {
@@ -42,7 +20,7 @@ bool isControl(uint32_t code) {
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    Character character = firstCharacter(text);
+    utf8::Character character = utf8::firstCharacter(text);
     bool safe = character.length && !isControl(character.code);
     result += safe ? std::string(text.substr(0, character.length)) : formatted("\\x%02x", uint8_t(text[0]));
     text.remove_prefix(safe ? character.length : 1);
@@ -58,11 +36,11 @@ std::string inQuotes(std::string_view text) {
 std::string jsonString(std::string_view text) {
   std::string result = "\"";
   while (!text.empty()) {
-    Character character = firstCharacter(text);
+    utf8::Character character = utf8::firstCharacter(text);
     if (!character.length)
       result += "\\ufffd";
     else if (isControl(character.code))
-      result += formatted("\\u%04x", character.code);
+      result += formatted("\\u%04x", unsigned(character.code));
     else if (character.code == '"' || character.code == '\\')
       result += {'\\', text[0]};
     else

@@ -61,6 +61,8 @@ TEST(Session, LoadsAndSavesWeights) {
   EXPECT_TRUE(failsWith(session.loadWeights(path), "no weight named 'v'"));
   must(writeSafetensors(path, {{{"v", half}}}));
   EXPECT_TRUE(failsWith(session.loadWeights(path), "lacks the weight 'w'"));
+  must(writeSafetensors(path, {{{"w", half}}, {{"hlx.checksum.w", "0123456789abcdef"}}}));
+  EXPECT_TRUE(failsWith(session.loadWeights(path), "'w' does not match its checksum"));
   must(session.saveWeights(path));
   EXPECT_EQ(must(readSafetensors(path)).tensors.at("w").toFloats(), (Floats{4, 5, 6}));
 }

@@ -24,6 +24,13 @@ constexpr const char *kExamples = R"(Examples:
   hlx-run plan.hlx --info
   hlx-run --list-devices)";
 
+/// Leaves out each option's "Needs" and "Excludes", which the groups already tell.
+struct PlainHelp : CLI::Formatter {
+  std::string make_option_opts(const CLI::Option *option) const override {
+    return option->get_items_expected_max() && !option->get_positional() ? " " + option->get_type_name() : "";
+  }
+};
+
 /// Unlike CLI::Range, refuses NaN.
 CLI::Validator halfOpenRange(double least, double limit) {
   auto check = [=](const std::string &text) {
@@ -35,7 +42,7 @@ CLI::Validator halfOpenRange(double least, double limit) {
 }
 
 void addCommonOptions(CLI::App &app, CommonOptions &options) {
-  app.add_option("plan", options.plan, "A plan from hlxc")->type_name("PLAN");
+  app.add_option("PLAN", options.plan, "A plan from hlxc");
   app.add_option("--device", options.device, "A device's number in --list-devices (default: a GPU)")->type_name("N");
   app.add_option("--target", options.target, "portable, coopmat or coopmat2 (default: the fastest that runs)")
       ->type_name("NAME");
@@ -90,7 +97,7 @@ const Mode &pickMode(const CLI::App &app, const std::vector<Mode> &modes) {
   for (const auto &[option, allowed] : restricted)
     if (app.count(option) && !std::ranges::count(allowed, name))
       throw CLI::ValidationError(joined(option, " does not go with ", name));
-  if (!app.count("plan") && name != "--list-devices")
+  if (!app.count("PLAN") && name != "--list-devices")
     throw CLI::ValidationError(name + " needs a plan");
   // An unset shell variable must not turn into a default.
   for (const char *option : {"--weights", "--input", "--target", "--trace", "--device", "--seed"})
@@ -108,6 +115,8 @@ int run(int argc, char **argv) {
   CLI::App app("Runs a plan from hlxc on a Vulkan device.", "hlx-run");
   app.set_version_flag("--version", "hlx-run " HLX_VERSION);
   app.footer(kExamples);
+  app.formatter(std::make_shared<PlainHelp>());
+  app.get_formatter()->right_column_width(88);
   app.get_formatter()->enable_footer_formatting(false);
   CommonOptions common;
   SingleBatchOptions singleBatch;
