@@ -3,6 +3,7 @@
 #include "compiler/onnx/Dimensions.h"
 #include "compiler/onnx/Operators.h"
 #include "compiler/onnx/Weights.h"
+#include "compiler/training/Training.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/plan/StepProtocol.h"
 #include "llvm/ADT/StringExtras.h"
@@ -76,12 +77,13 @@ public:
     for (auto [port, result] : llvm::zip(graph.outputs, importer.importGraph(graph, arguments)))
       writeOutput(port, result);
     importer.paddedLists.dropPadding(entry);
-    checkPositions();
 
     dropoutRatios = importer.dropoutRatios;
     model.training.dropout = dropoutRatios.empty() ? 0 : *dropoutRatios.rbegin();
     model.dimensions = inputs.dimensions;
     removeUnused();
+    limitIndices(*model.module);
+    checkPositions();
     return std::move(model);
   }
 

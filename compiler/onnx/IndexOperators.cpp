@@ -61,7 +61,6 @@ Rows locate(Call &call, Value tuples, ArrayRef<int64_t> extents) {
   }
   for (auto [axis, extent] : llvm::enumerate(extents)) {
     Value coordinate = call.reshape(call.slice(tuples, -1, axis, 1), shape);
-    limitIndices(call, coordinate, extent);
     Value isNegative = call.compare(Predicate::Lt, coordinate, 0.0);
     coordinate = call.select(isNegative, call.add(coordinate, double(extent)), coordinate);
     rows.indices = rows.indices ? call.add(call.mul(rows.indices, double(extent)), coordinate) : coordinate;
@@ -328,16 +327,6 @@ const Operator kOperators[] = {
 
 Value Call::take(Value data, int64_t axis, Value indices) {
   return gatherRows(*this, data, axis, locate(*this, unsqueeze(indices, -1), shapeOf(data)[axis]), shapeOf(indices));
-}
-
-void limitIndices(Call &call, Value indices, int64_t limit) {
-  Operation *source = indices.getDefiningOp();
-  while (isa<ReshapeOp, TransposeOp, BroadcastOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  if (auto read = dyn_cast<ReadOp>(source)) {
-    BufferOp input = call.importer.editor.buffer(read.getBuffer());
-    input.setIndexLimitAttr(call.getI64IntegerAttr(std::min(limit, input.getIndexLimit().value_or(limit))));
-  }
 }
 
 ArrayRef<Operator> indexOperators() { return kOperators; }

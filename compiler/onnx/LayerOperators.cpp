@@ -1,6 +1,8 @@
 // Softmax, normalizations, dropout, noise and losses.
 #include "compiler/onnx/Operators.h"
 
+#include "runtime/plan/StepProtocol.h"
+
 #include <numbers>
 
 namespace hlx::importer {
@@ -142,11 +144,13 @@ std::pair<Value, Value> rowsAndLabels(Call &call) {
   Value scores = call.moveAxis(call.floatsOfRank(0, 2), 1, -1), labels = call.ints(1);
   int64_t classes = shapeOf(scores).back(), ignored = call.integer("ignore_index", -1);
   Call::requireShape(labels, shapeOf(scores).drop_back(), "the labels");
-  if (ignored < 0)
-    limitIndices(call, labels, classes);
   labels = call.reshape(labels, {-1});
-  if (ignored >= 0)
-    labels = call.select(call.compare(Predicate::Eq, labels, double(ignored)), -1.0, labels);
+  // limitIndices range-checks an input behind a test for negative numbers, and lets just these values pass.
+  bool passesCheck =
+      ignored < 0 && (ignored >= -classes || (ignored == step::kIgnoredLabel && call.node.inputs[1] == step::kLabels));
+  Value isIgnored =
+      passesCheck ? call.compare(Predicate::Lt, labels, 0.0) : call.compare(Predicate::Eq, labels, double(ignored));
+  labels = call.select(isIgnored, -1.0, labels);
   return {call.reshape(scores, {-1, classes}), labels};
 }
 

@@ -121,9 +121,6 @@ Value joinAlong(Call &call, ArrayRef<Value> parts, int64_t axis);
 /// Running sums or products along the rows of a matrix.
 Value scanRows(Call &call, ReduceKind kind, Value matrix, bool exclusive);
 
-/// Notes on an input's buffer that its values index `limit` rows, if `indices` is just that input.
-void limitIndices(Call &call, Value indices, int64_t limit);
-
 Dims axisRange(int64_t first, int64_t end);
 /// `shape` with one size replaced.
 Dims withSize(ArrayRef<int64_t> shape, int64_t axis, int64_t size);
