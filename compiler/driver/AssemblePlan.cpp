@@ -97,7 +97,7 @@ private:
                                       elementTypeOf(isWeight ? element : buffer.getDeclared().value_or(element)),
                                       buffer.getTensorType().getShape());
     tensor.index_limit = buffer.getIndexLimit().value_or(0);
-    tensor.index_minimum = indexWraps(buffer) ? -tensor.index_limit : 0;
+    tensor.index_minimum = indexMinimum(buffer);
     return isWeight ? addValues(buffer, tensor) : Status();
   }
 

@@ -109,6 +109,8 @@ Value simplifySlice(Builder &b, SliceOp op) {
 
 /// Opens inner concats along the same axis, and joins neighbouring slices of one tensor.
 Value simplifyConcat(Builder &b, ConcatOp op) {
+  // Without a bound, a long chain of concats would take quadratic time.
+  constexpr unsigned kMaxOpened = 16;
   int64_t axis = op.getAxis();
   auto rangeAlongAxis = [&](Value value) {
     auto slice = value.getDefiningOp<SliceOp>();
@@ -121,7 +123,7 @@ Value simplifyConcat(Builder &b, ConcatOp op) {
     if (left && right && left.getInput() == right.getInput() &&
         left.getStart() + shapeOf(left)[axis] == right.getStart())
       parts.back() = b.slice(left.getInput(), axis, left.getStart(), shapeOf(left)[axis] + shapeOf(right)[axis]);
-    else if (inner && inner.getAxis() == axis && input.hasOneUse())
+    else if (inner && inner.getAxis() == axis && input.hasOneUse() && inner->getNumOperands() <= kMaxOpened)
       llvm::append_range(parts, inner.getInputs());
     else
       parts.push_back(input);
@@ -147,6 +149,19 @@ Value sinkPastElementwise(Builder &b, Operation *op) {
     return {};
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return b.reshape(operand, shape); });
   return b.reshape(rebuild(b, op, operands, shape), shapeOf(result));
+}
+
+/// A shape of lower rank and the same rows for a norm or softmax, or none. The sum of a model's embeddings comes from
+/// no reshape, so the first norm starts the matrix form by itself.
+Dims flatterShapeFor(Operation *op) {
+  Value input = op->getOperand(0);
+  if (isa<NormOp>(op) && rankOf(input) > 2 && isElementwise(input.getDefiningOp()))
+    return {product(shapeOf(input).drop_back()), shapeOf(input).back()};
+  auto reshape = input.getDefiningOp<ReshapeOp>();
+  if (!reshape || !keepsLastAxis(reshape) || rankOf(reshape.getInput()) < 2 ||
+      rankOf(reshape.getInput()) >= rankOf(input))
+    return {};
+  return Dims(shapeOf(reshape.getInput()));
 }
 
 } // namespace
@@ -198,14 +213,12 @@ Replacement sinkReshape(Builder &b, Operation *op) {
     Value sunk = sinkPastElementwise(b, op);
     return sunk ? Replacement{sunk} : Replacement();
   }
-  auto reshape = isa<NormOp, SoftmaxOp>(op) ? op->getOperand(0).getDefiningOp<ReshapeOp>() : ReshapeOp();
-  if (!reshape || !keepsLastAxis(reshape) || rankOf(reshape.getInput()) < 2 ||
-      rankOf(reshape.getInput()) >= rankOf(reshape))
+  Dims shape = isa<NormOp, SoftmaxOp>(op) ? flatterShapeFor(op) : Dims();
+  if (shape.empty())
     return {};
-  ArrayRef<int64_t> shape = shapeOf(reshape.getInput());
-  Operation *sunk = rebuild(b, op, reshape.getInput(), shape).getDefiningOp();
+  Operation *sunk = rebuild(b, op, b.reshape(op->getOperand(0), shape), shape).getDefiningOp();
   if (auto norm = dyn_cast<NormOp>(sunk))
-    norm.getScale().setType(typeOf(norm.getScale()).clone(shape.drop_back()));
+    norm.getScale().setType(typeOf(norm.getScale()).clone(ArrayRef(shape).drop_back()));
   Replacement results;
   for (auto [before, after] : llvm::zip(op->getResults(), sunk->getResults()))
     results.push_back(b.reshape(after, shapeOf(before)));

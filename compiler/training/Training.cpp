@@ -29,10 +29,12 @@ BufferOp firstOutput(ModuleOp module) {
 
 bool holdsFloats(BufferOp buffer) { return isa<mlir::FloatType>(buffer.getTensorType().getElementType()); }
 
-/// The op that does the last real work for a gradient.
-Operation *finisherOf(Value gradient) {
-  Operation *op = gradient.getDefiningOp();
-  return isView(op) ? finisherOf(op->getOperand(0)) : op;
+/// The op that computes a value, behind any views.
+Operation *producerOf(Value value) {
+  Operation *op = value.getDefiningOp();
+  while (isView(op))
+    op = op->getOperand(0).getDefiningOp();
+  return op;
 }
 
 class StepBuilder {
@@ -44,6 +46,8 @@ public:
   LogicalResult build() {
     if (failed(checkModel()) || failed(addLabels()))
       return failure();
+    if (kind == plan::Loss::CrossEntropy)
+      warnOfProbabilities();
     lossOutput = editor.addBuffer(Role::Output, step::kLoss, RankedTensorType::get({}, f32));
     optimizerState =
         editor.addBuffer(Role::Optimizer, step::kOptimizer, RankedTensorType::get({step::OptimizerSlotCount}, f32));
@@ -67,6 +71,14 @@ private:
       return refuse() << "cross-entropy needs two or more classes along the last axis, but the first output, "
                       << inQuotes(output.getUserName()) << ", is " << type << "; for regression pass --loss mse";
     return success();
+  }
+
+  void warnOfProbabilities() {
+    for (WriteOp write : editor.entry(step::kForwardEntry).getOps<WriteOp>())
+      if (write.getBuffer() == output.getSymName() && isa<SoftmaxOp>(producerOf(write.getValue())))
+        mlir::emitWarning(mlir::UnknownLoc::get(module.getContext()))
+            << "cross-entropy expects logits, but the first output, " << inQuotes(output.getUserName())
+            << ", comes from a softmax; export the model without it";
   }
 
   LogicalResult addLabels() {
@@ -153,7 +165,7 @@ private:
     // Data-parallel ranks exchange the front of a bank while the backward pass still fills the rest.
     llvm::stable_sort(parameters, [&](BufferOp left, BufferOp right) {
       Value first = gradients.lookup(left), second = gradients.lookup(right);
-      return first && (!second || finisherOf(first)->isBeforeInBlock(finisherOf(second)));
+      return first && (!second || producerOf(first)->isBeforeInBlock(producerOf(second)));
     });
     BankLayout layout = layOutBanks(editor, parameters);
     for (BufferOp parameter : parameters)
@@ -164,7 +176,7 @@ private:
 
   void writeGradient(Builder &atEnd, BufferOp buffer, Value gradient) {
     Builder b = gradient ? Builder::after(gradient.getDefiningOp()) : atEnd;
-    b.location = gradient ? finisherOf(gradient)->getLoc() : buffer.getLoc();
+    b.location = gradient ? producerOf(gradient)->getLoc() : buffer.getLoc();
     Value accumulates = b.compare(Predicate::Ne, editor.setting(b, step::Accumulate), 0.0);
     Value earlier = b.select(accumulates, b.read(buffer), 0.0);
     b.write(buffer, gradient ? b.add(gradient, earlier) : earlier);

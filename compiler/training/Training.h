@@ -19,7 +19,7 @@ LogicalResult addTraining(ModuleOp module, plan::Loss loss);
 
 /// Sets `index_limit` on each input whose values all index a table or name a class.
 void limitIndices(ModuleOp module);
-/// Whether limitIndices found that the graph counts the input's negative values from the end.
-bool indexWraps(BufferOp input);
+/// The least value that limitIndices allows an input: zero, unless the graph wraps or ignores negative ones.
+int64_t indexMinimum(BufferOp input);
 
 } // namespace hlx

@@ -47,3 +47,14 @@ hlx.entry @forward {
   %y = hlx.unary gelu_slope %w : tensor<4xf32>
   hlx.write @y, %y : tensor<4xf32>
 }
+
+// -----
+
+// expected-warning @unknown {{the first output, 'y', comes from a softmax}}
+hlx.buffer parameter @w : tensor<4xf32>
+hlx.buffer output @y : tensor<4xf32>
+hlx.entry @forward {
+  %w = hlx.read @w : tensor<4xf32>
+  %y = hlx.softmax %w : tensor<4xf32> -> tensor<4xf32>
+  hlx.write @y, %y : tensor<4xf32>
+}
