@@ -29,11 +29,8 @@ void clearPersistentBytes(Memory &memory, const plan::Plan &plan, const Footprin
     memory.zero(range);
 }
 
-Status checkPoison(Memory &memory, const plan::Plan &plan, const Footprint &footprint,
-                   std::span<const plan::Entry *const> entries) {
-  std::vector<ArenaRange> used = boundRanges(entries);
-  for (const plan::Placement *placement : footprint.tensors)
-    used.push_back(ArenaRange::of(*plan.tensors()->Get(placement->tensor()), *placement));
+Status checkPoison(Memory &memory, const Footprint &footprint) {
+  std::vector<ArenaRange> used = footprint.used;
   for (ArenaRange &range : used)
     range = {range.arena, range.begin / 4 * 4, alignUp(range.end, 4)};
   used = mergeRanges(std::move(used));

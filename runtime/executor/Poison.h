@@ -15,7 +15,6 @@ std::vector<ArenaRange> wholeArenas(const plan::Program &program, const Footprin
 void clearPersistentBytes(Memory &memory, const plan::Plan &plan, const Footprint &footprint,
                           std::span<const plan::Entry *const> entries);
 
-Status checkPoison(Memory &memory, const plan::Plan &plan, const Footprint &footprint,
-                   std::span<const plan::Entry *const> entries);
+Status checkPoison(Memory &memory, const Footprint &footprint);
 
 } // namespace hlx

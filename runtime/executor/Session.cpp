@@ -155,7 +155,7 @@ Status Session::run(std::string_view entry) {
 }
 
 Status Session::checkUnusedBytes() {
-  return state->debug.poison ? checkPoison(*state->memory, plan().table(), state->footprint, state->entries) : Status();
+  return state->debug.poison ? checkPoison(*state->memory, state->footprint) : Status();
 }
 
 } // namespace hlx

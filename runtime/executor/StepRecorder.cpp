@@ -66,11 +66,9 @@ private:
     return tensor;
   }
 
-  /// An upload may run across padding, but not across a tensor that the step should leave alone.
+  /// An upload may run across padding, but not across anything that is in use.
   bool canUploadAcross(ArenaRange gap) const {
-    return !session.debug.poison && std::ranges::none_of(session.placements, [&](auto placed) {
-      return findOverlap({&gap, 1}, ArenaRange::of(*placed.first, *placed.second));
-    });
+    return !session.debug.poison && !findOverlap(session.footprint.used, gap);
   }
 
   /// Tensors that are neighbours on the device are neighbours in staging too, so that one copy moves them all.

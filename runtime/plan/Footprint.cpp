@@ -72,6 +72,7 @@ Footprint Footprint::of(const plan::Plan &plan, const plan::Program &program,
       ranges.push_back(range);
     }
   }
+  footprint.used = mergeRanges(ranges);
   // A smaller hole is not worth another allocation.
   constexpr uint64_t kLargestHole = 4 << 20;
   footprint.blocks = mergeRanges(std::move(ranges), kLargestHole, largestBlock);

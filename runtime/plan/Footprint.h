@@ -38,7 +38,9 @@ std::vector<const plan::Entry *> entriesToLoad(const plan::Program &program, std
 std::vector<std::string> stepEntries(const PlanFile &plan);
 
 struct Footprint {
-  /// One allocation each.
+  /// The bytes of all bindings and of `tensors`, merged.
+  std::vector<ArenaRange> used;
+  /// Cover `used`, in one allocation each.
   std::vector<ArenaRange> blocks;
   /// The tensors that the entries use. Each lies within a block.
   std::vector<const plan::Placement *> tensors;

@@ -5,6 +5,7 @@
 #include "runtime/support/Lists.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
+#include "runtime/tensor/ScaledFloat8.h"
 
 #include <cstring>
 
@@ -112,7 +113,8 @@ bool PlanFile::hasEntry(std::string_view entryName) const {
 uint64_t PlanFile::countElements(plan::Role role) const {
   uint64_t count = 0;
   for (const plan::Tensor *tensor : tensors(role))
-    count += elementCount(shapeOf(*tensor));
+    if (!nameOf(*tensor).ends_with(kScaleSuffix))
+      count += elementCount(shapeOf(*tensor));
   return count;
 }
 

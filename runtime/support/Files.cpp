@@ -159,8 +159,10 @@ Result<AtomicFile> AtomicFile::create(const std::string &path) {
   state->path = path;
   struct stat facts = {};
   bool exists = ::stat(path.c_str(), &facts) == 0;
-  if (exists && !S_ISREG(facts.st_mode)) {
-    state->file.reset(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  // The shell may have pointed one of these at a file, which it has truncated already if it wanted to.
+  bool isInherited = path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
+  if (exists && (isInherited || !S_ISREG(facts.st_mode))) {
+    state->file.reset(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   } else if (!exists || ::access(path.c_str(), W_OK) == 0) {
     state->destination = resolved(path);
     state->openTemporary();

@@ -3,7 +3,6 @@
 import json
 import resource
 import tempfile
-import unittest
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +103,7 @@ class ExecutorTest(ToolTest):
         self.assert_refused(self.command("--weights", weights), "weight 'w' has the shape [5, 4]")
         self.assert_refused(self.command("--weights", self.write("cut", weights.read_bytes()[:-1])), "truncated")
         self.assertFalse(self.output.exists())
+        self.assert_refused([*self.command()[:-1], self.plan], "would replace")
 
     def test_bad_plans(self):
         good = self.plan.read_bytes()
@@ -165,7 +165,3 @@ class ExecutorTest(ToolTest):
         ]:
             run("hlx-run", self.plan, *flags, status=2)
         run("hlx-run", "--info", status=2)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -3,7 +3,6 @@
 import re
 import shutil
 import tempfile
-import unittest
 from pathlib import Path
 
 from harness import ROOT, ToolTest, load_tensors, run
@@ -61,7 +60,3 @@ class PackageTest(ToolTest):
         text = (self.prefix / "lib/pkgconfig/hlx.pc").read_text()
         prefix = re.search(r"^prefix=(.*)", text, re.M)[1].replace("${pcfiledir}", str(self.prefix / "lib/pkgconfig"))
         self.assertTrue((Path(prefix) / "include/hlx.h").exists())
-
-
-if __name__ == "__main__":
-    unittest.main()

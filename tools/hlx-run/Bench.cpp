@@ -8,6 +8,8 @@ namespace hlx {
 Status runBench(const CommonOptions &common, bench::Options options, const std::string &input,
                 const std::string &trace) {
   HLX_ASSIGN(auto plan, PlanFile::open(common.plan));
+  if (!trace.empty())
+    HLX_TRY(checkOutputPath(trace, common, input));
   if (options.entries.empty())
     options.entries = stepEntries(*plan);
   SessionOptions forSession = sessionOptions(common, *plan, options.entries);

@@ -1,5 +1,8 @@
 #include "tools/hlx-run/CommonOptions.h"
 
+#include "runtime/support/Paths.h"
+#include "runtime/support/Text.h"
+
 #include <cerrno>
 #include <cstring>
 
@@ -18,6 +21,14 @@ Result<Session> openSession(std::shared_ptr<const PlanFile> plan, const SessionO
   HLX_ASSIGN(Session session, Session::open(std::move(plan), options));
   std::fprintf(stderr, "Running on %s\n", session.describe().c_str());
   return session;
+}
+
+Status checkOutputPath(const std::string &output, const CommonOptions &options, const std::string &input) {
+  for (const std::string &source : {options.plan, options.weights, input})
+    if (!source.empty() && isSameFile(output, source))
+      return Status::error("writing ", inQuotes(output), " would replace a file that this run reads");
+  // Opening a pipe and closing it again would end its reader.
+  return isPipe(output) ? Status() : AtomicFile::create(output).status();
 }
 
 Status printResult(std::string_view text) {

@@ -22,6 +22,9 @@ SessionOptions sessionOptions(const CommonOptions &options, const PlanFile &plan
 /// Opens a session and names its device and target on standard error.
 Result<Session> openSession(std::shared_ptr<const PlanFile> plan, const SessionOptions &options);
 
+/// Fails before any work is done if `output` cannot be written, or would replace the plan, the weights or `input`.
+Status checkOutputPath(const std::string &output, const CommonOptions &options, const std::string &input);
+
 /// Writes a result to standard output, where a full disk is a failure too.
 Status printResult(std::string_view text);
 

@@ -75,6 +75,7 @@ Result<Batch> readBatch(const PlanFile &plan, const std::string &path) {
 
 Status runSingleBatch(const CommonOptions &common, const SingleBatchOptions &options) {
   HLX_ASSIGN(auto plan, PlanFile::open(common.plan));
+  HLX_TRY(checkOutputPath(options.output, common, options.input));
   std::vector<std::string> entries = {step::kForwardEntry};
   if (options.grads) {
     HLX_TRY(checkGradientNames(*plan));
