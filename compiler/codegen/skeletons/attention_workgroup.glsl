@@ -5,6 +5,9 @@
 
 #define Scores Sums(OWN, OTHER)
 #define ELEMENT const in uint row, const in uint column, const in float element
+// Some drivers crash on a struct among the arguments of a per-element function.
+#define DROPOUT const in uint key, const in uint threshold, const in float gain
+#define MEMBERS(dropout) dropout.key, dropout.threshold, dropout.gain
 
 // `count` rows of one head of a tensor with `length` rows of `size` elements.
 #define ROWS_OF(name, example, head, length, size, first, count) \
@@ -28,8 +31,8 @@ float maskedAt(ELEMENT, const in uint firstQuery, const in uint firstKey) {
   return isVisible(firstQuery + row, firstKey + column) ? element : -INFINITY;
 }
 
-float droppedAt(ELEMENT, const in Dropout dropout, const in uint head, const in uint firstQuery, const in uint firstKey) {
-  return element * keepFactor(dropout, head, firstQuery + row, firstKey + column);
+float droppedAt(ELEMENT, DROPOUT, const in uint head, const in uint firstQuery, const in uint firstKey) {
+  return element * keepFactor(Dropout(key, threshold, gain), head, firstQuery + row, firstKey + column);
 }
 
 #define FINISH_SCORES(scores, firstKey) \

@@ -35,7 +35,7 @@ void main() {
     coopMatPerElementNV(weights, scores, weightAt, top);
     coopMatReduceNV(ofRow, weights, gl_CooperativeMatrixReduceRowNV, plus);
     total = total * correction + ofRow;
-    if (dropout.threshold > 0u) coopMatPerElementNV(weights, weights, droppedAt, dropout, place.head, place.first, first);
+    if (dropout.threshold > 0u) coopMatPerElementNV(weights, weights, droppedAt, MEMBERS(dropout), place.head, place.first, first);
 
     Right(OTHER, VALUE_SIZE) values;
     coopMatLoadTensorNV(values, KEY_ROWS(Value, VALUE_SIZE, place.head / GROUP, first, OTHER));

@@ -13,7 +13,7 @@ float probabilityAt(ELEMENT, PLACE) {
 
 float visibleAt(ELEMENT, PLACE) { return isVisible(firstQuery + column, firstKey + row) ? element : 0.0; }
 
-float keepAt(ELEMENT, const in Dropout dropout, PLACE) { return keepFactor(dropout, head, firstQuery + column, firstKey + row); }
+float keepAt(ELEMENT, DROPOUT, PLACE) { return keepFactor(Dropout(key, threshold, gain), head, firstQuery + column, firstKey + row); }
 
 float gradientAt(ELEMENT, const in float probability, const in float product, PLACE) {
   return probability * (element - loadRowTerms(example, head, clampedQuery(firstQuery + column)).y) * scoreSlope(product);
@@ -44,7 +44,7 @@ void main() {
         coopMatPerElementNV(probabilities, probabilities, visibleAt, place.example, head, first, place.first);
       Scores kept = probabilities;
       if (dropout.threshold > 0u) {
-        coopMatPerElementNV(kept, kept, keepAt, dropout, place.example, head, first, place.first);
+        coopMatPerElementNV(kept, kept, keepAt, MEMBERS(dropout), place.example, head, first, place.first);
         grads = grads * kept;
         kept = kept * probabilities;
       }

@@ -45,7 +45,7 @@ void main() {
     Scores products = coopMatMulAdd(queries, keyColumns, Scores(0.0)), scores = products;
     Scores grads = coopMatMulAdd(outputGrads, valueColumns, Scores(0.0));
     FINISH_SCORES(scores, first)
-    if (dropout.threshold > 0u) coopMatPerElementNV(grads, grads, droppedAt, dropout, place.head, place.first, first);
+    if (dropout.threshold > 0u) coopMatPerElementNV(grads, grads, droppedAt, MEMBERS(dropout), place.head, place.first, first);
     coopMatPerElementNV(grads, scores, gradientAt, products, grads - delta, top, logTotal);
     queryGrads = coopMatMulAdd(Left(OWN, OTHER)(grads), keys, queryGrads);
   }
