@@ -9,11 +9,10 @@ from pathlib import Path
 
 import torch
 import transformers
-from peer_tools import Hlx, Verdicts, argument_parser, model_folder, train_in_torch
+from peer_tools import NEW_TOKENS, PROMPTS, Hlx, Verdicts, argument_parser, model_folder, train_in_torch
 from safetensors.torch import load_file
 
-PROMPTS = ["The capital of France is", "Once upon a time", "def fibonacci(n):", "In 1969, two astronauts"]
-NEW_TOKENS, STEPS, BATCH, SEQUENCE, LORA_RANK, LORA_ALPHA = 20, 10, 2, 12, 4, 8
+STEPS, BATCH, SEQUENCE, LORA_RANK, LORA_ALPHA = 10, 2, 12, 4, 8
 # Rounding in f32 sums. Adam's steps do not shrink with the gradient, so they enlarge it.
 LOGIT_TOLERANCE, TRAINED_TOLERANCE = 1e-4, 1e-3
 

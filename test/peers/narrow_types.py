@@ -1,21 +1,21 @@
-"""Measures what 16-bit and FP8 weights and KV caches cost a Hugging Face model, against `transformers` in f32.
+"""Measures what 16-bit and FP8 weights and KV caches cost a model, against the same model in f32.
 
 tools/dev exec PYTHON test/peers/narrow_types.py distilbert/distilgpt2 TEXT_FILE
+tools/dev exec PYTHON test/peers/narrow_types.py models/shakespeare-char.yaml TEXT_FILE --weights run.safetensors
 
-Prints a table of the greedy tokens that agree, and of the perplexity on the start of the text. The perplexity comes
+Prints a table of the greedy tokens that agree, and of the perplexity on the end of the text. The perplexity comes
 from `decode`, one token at a time through the C API, so that it depends on the cache's type too.
 """
 
 import ctypes
+import itertools
 import tempfile
 from pathlib import Path
 
 import torch
-import transformers
-from language_models import NEW_TOKENS, PROMPTS, greedy, load
-from peer_tools import Hlx, argument_parser, model_folder
+from peer_tools import NEW_TOKENS, PROMPTS, Hlx, argument_parser, model_folder
 
-OPTIONS = ["f32/f32", "f32/f16", "f32/fp8", "f16/f32", "f16/f16", "fp8/f32", "fp8/fp8"]
+OPTIONS = ["f32/f16", "f32/fp8", "f16/f32", "f16/f16", "fp8/f32", "fp8/fp8"]
 HLX_F32, HLX_I32, HLX_STATE = 0, 6, 7
 
 
@@ -30,7 +30,19 @@ class SessionOptions(ctypes.Structure):
     ]
 
 
-def decoded_logits(hlx, ids, vocabulary):
+class TensorInfo(ctypes.Structure):
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        ("role", ctypes.c_int32),
+        ("type", ctypes.c_int32),
+        ("rank", ctypes.c_size_t),
+        ("shape", ctypes.c_void_p),
+        ("element_count", ctypes.c_size_t),
+    ]
+
+
+def perplexity(hlx, ids, context):
+    """Each run of `context` tokens starts from an empty cache."""
     library = ctypes.CDLL(hlx.arguments.bin.parent / "lib" / "libhlx.so")
     library.hlx_last_error.restype = ctypes.c_char_p
 
@@ -45,46 +57,54 @@ def decoded_logits(hlx, ids, vocabulary):
     options = SessionOptions(ctypes.sizeof(SessionOptions), int(hlx.arguments.device or -1), None, 0, entries, 1)
     call("hlx_plan_open", bytes(hlx.plan), ctypes.byref(plan))
     call("hlx_session_open", plan, ctypes.byref(options), ctypes.byref(session))
-    logits = torch.empty(len(ids), vocabulary)
-    for position, token in enumerate(ids):
-        cursor = torch.tensor([0, 0, position, token], dtype=torch.int32)
+    info = TensorInfo()
+    call("hlx_plan_find_tensor", plan, HLX_STATE, b"$logits", ctypes.byref(info))
+    logits, losses = torch.empty(info.element_count), []
+    for index, (token, following) in enumerate(itertools.pairwise(ids)):
+        cursor = torch.tensor([0, 0, index % context, token], dtype=torch.int32)
         call("hlx_session_set", session, HLX_STATE, b"$cursor", HLX_I32, *memory(cursor))
         call("hlx_session_run", session, b"decode")
-        call("hlx_session_get", session, HLX_STATE, b"$logits", HLX_F32, *memory(logits[position]))
+        call("hlx_session_get", session, HLX_STATE, b"$logits", HLX_F32, *memory(logits))
+        losses.append(-logits.double().log_softmax(0)[following])
     library.hlx_session_close(session)
     library.hlx_plan_close(plan)
-    return logits
+    return torch.stack(losses).mean().exp().item()
+
+
+def encode(model, text):
+    if not (model / "tokenizer.json").exists():
+        return list(text.encode())
+    from tokenizers import Tokenizer
+
+    return Tokenizer.from_file(str(model / "tokenizer.json")).encode(text).ids
 
 
 def main():
     parser = argument_parser(__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", help="a spec, a Hugging Face folder or a model of the Hub")
     parser.add_argument("text", type=Path)
-    parser.add_argument("--tokens", type=int, default=256, help="how many the perplexity is measured on")
+    parser.add_argument("--weights", help="a checkpoint")
+    parser.add_argument("--tokens", type=int, default=4096, help="how many the perplexity is measured on")
+    parser.add_argument("--context", type=int, default=256)
     parser.add_argument("--types", action="append", choices=OPTIONS, help="WEIGHTS/CACHE; repeatable; all by default")
     arguments = parser.parse_args()
+    model = model_folder(arguments.model)
+    ids = encode(model, arguments.text.read_text()[-20 * arguments.tokens :])[-arguments.tokens - 1 :]
 
-    folder = model_folder(arguments.model)
-    model, tokenizer = load(folder), transformers.AutoTokenizer.from_pretrained(folder)
-    ids = tokenizer(arguments.text.read_text()[: 20 * arguments.tokens]).input_ids[: arguments.tokens + 1]
-    expected = [token for prompt in PROMPTS for token in greedy(model, tokenizer(prompt).input_ids)]
-
-    def perplexity(logits):
-        return torch.nn.functional.cross_entropy(logits.double(), torch.tensor(ids[1:])).exp().item()
-
-    with torch.no_grad():
-        reference = perplexity(model(torch.tensor([ids[:-1]])).logits[0])
-    print(f"`transformers`: perplexity {reference:.3f} on {len(ids) - 1} tokens\n")
-    print(f"| Weights | KV cache | Agreement out of {len(expected)} | Perplexity | Change |\n|---|---|---|---|---|")
-    for weights, cache in (option.split("/") for option in arguments.types or OPTIONS):
+    print(f"| Weights | KV cache | Agreement out of {len(PROMPTS) * NEW_TOKENS} | Perplexity | Change |")
+    print("|---|---|---|---|---|")
+    reference = None
+    for weights, cache in (option.split("/") for option in ["f32/f32", *(arguments.types or OPTIONS)]):
         with tempfile.TemporaryDirectory() as scratch:
             hlx = Hlx(arguments, scratch)
             flags = ["--loss", "none", "--weight-type", weights, "--kv-cache", cache]
-            hlx.compile(folder, *flags, batch=1, sequence=1, context=max(len(ids) - 1, 64))
-            actual = [token for prompt in PROMPTS for token in hlx.greedy(prompt, NEW_TOKENS)[1]]
-            measured = perplexity(decoded_logits(hlx, ids[:-1], model.config.vocab_size))
-        same = sum(ours == theirs for ours, theirs in zip(actual, expected, strict=True))
-        print(f"| {weights} | {cache} | {same} | {measured:.3f} | {measured / reference - 1:+.2%} |", flush=True)
+            flags += ["--weights", arguments.weights] if arguments.weights else []
+            hlx.compile(model, *flags, batch=1, sequence=1, context=arguments.context)
+            tokens = [token for prompt in PROMPTS for token in hlx.greedy(prompt, NEW_TOKENS)[1]]
+            measured = perplexity(hlx, ids, arguments.context)
+        reference = reference or (tokens, measured)
+        same = sum(ours == theirs for ours, theirs in zip(tokens, reference[0], strict=True))
+        print(f"| {weights} | {cache} | {same} | {measured:.4f} | {measured / reference[1] - 1:+.3%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 ROOT = Path(__file__).resolve().parents[2]
+PROMPTS = ["The capital of France is", "Once upon a time", "def fibonacci(n):", "In 1969, two astronauts"]
+NEW_TOKENS = 20
 
 
 def argument_parser(description):
@@ -21,8 +23,8 @@ def argument_parser(description):
 
 
 def model_folder(name):
-    """A local folder, or a model of the Hub."""
-    if Path(name).is_dir():
+    """A local path, or a model of the Hub."""
+    if Path(name).exists():
         return Path(name)
     from huggingface_hub import snapshot_download
 
