@@ -253,6 +253,11 @@ void refuseOtherArithmetic(const JsonObject &json, const FamilyInfo &info) {
       json.refuse("architectures", joined("names ", inQuotes(name), ", but only ", info.causalClass, " is supported"));
   if (json.has("quantization_config"))
     json.refuse("quantization_config", "is not supported; use the model's f32, f16 or bf16 weights");
+  // The weights' shapes would not show that a default is wrong for these.
+  for (const char *key :
+       {"rms_norm_eps", "layer_norm_epsilon", "num_attention_heads", "n_head", "hidden_act", "activation_function"})
+    if (json.isNull(key))
+      json.refuse(key, "has no value");
   if (json.has("auto_map"))
     json.refuse("auto_map", "names custom model code, which is not supported");
   if (std::optional<JsonObject> overrides = json.object("per_layer_config"); overrides && !overrides->keys().empty())

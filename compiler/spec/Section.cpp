@@ -1,5 +1,7 @@
 #include "compiler/spec/Section.h"
 
+#include "runtime/support/Text.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -21,10 +23,7 @@ std::string canonical(StringRef word) {
 /// A user's text, cut to a length that suits a message.
 std::string shown(StringRef text) {
   constexpr size_t kLongest = 60;
-  std::string result;
-  for (char character : text.take_front(kLongest))
-    result += static_cast<unsigned char>(character) < ' ' || character == '\x7f' ? '?' : character;
-  return '`' + result + (text.size() > kLongest ? "...`" : "`");
+  return '`' + printable(text.take_front(kLongest)) + (text.size() > kLongest ? "...`" : "`");
 }
 
 std::string_view nearest(StringRef word, const std::vector<std::string_view> &names) {

@@ -1,9 +1,12 @@
 #include "compiler/spec/YamlTree.h"
 
+#include "runtime/support/Text.h"
+
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <map>
 
 namespace hlx::spec {
@@ -80,19 +83,37 @@ private:
   size_t documents = 0, aliases = 0;
 };
 
+/// yaml-cpp decodes wide text and takes CRLF, but not a lone CR.
+std::string withPlainLineEnds(std::string_view text) {
+  std::string result(text);
+  bool isWide = text.find('\0') != std::string_view::npos;
+  if (!isWide && text.find('\n') == std::string_view::npos)
+    std::ranges::replace(result, '\r', '\n');
+  return result;
+}
+
+/// Names the causes of a syntax error that an editor does not show.
+const char *hintFor(std::string_view text) {
+  if (text.find("\n\t") != std::string_view::npos)
+    return "; indent with spaces, not tabs";
+  if (text.find("\u00A0") != std::string_view::npos)
+    return "; the file has a no-break space, which YAML does not take for a space";
+  return text.find("```") != std::string_view::npos ? "; remove the Markdown fences" : "";
+}
+
 } // namespace
 
 Result<std::shared_ptr<const YamlNode>> parseYaml(std::string_view text, const std::string &path) {
   if (text.size() > kMaxBytes)
     return Status::error(path, ": has ", text.size(), " bytes, and a spec may have at most ", kMaxBytes);
-  std::istringstream stream{std::string(text)};
+  std::istringstream stream(withPlainLineEnds(text));
   TreeBuilder builder;
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception &error) {
-    return Status::error(path, ':', std::max(error.mark.line + 1, 1), ": ", error.msg);
+    return Status::error(path, ':', std::max(error.mark.line + 1, 1), ": ", printable(error.msg), hintFor(text));
   }
   return builder.root;
 }

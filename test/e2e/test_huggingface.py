@@ -123,6 +123,7 @@ class HuggingFaceTest(ToolTest):
             ({"quantization_config": {"bits": 4}}, "quantization_config"),
             ({"rope_scaling": {"type": "longrope"}}, "'longrope'"),
             ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
+            ({"rms_norm_eps": None}, "has no value"),
             ({"hidden_act": "mish"}, "'mish'"),
             ({"num_key_value_heads": 3}, "does not divide"),
             ({"hidden_size": "16"}, "`hidden_size` must be a whole number"),

@@ -65,8 +65,8 @@ class Comparison:
         self.hlx.compile(self.folder, *flags, batch=BATCH, sequence=SEQUENCE, context=64)
 
     @torch.no_grad()
-    def compare_logits(self, what, actual, model, tolerance=LOGIT_TOLERANCE):
-        self.verdicts.close(f"{self.name} {what}", actual, model(self.ids).logits, tolerance)
+    def compare_logits(self, what, actual, model):
+        self.verdicts.close(f"{self.name} {what}", actual, model(self.ids).logits, LOGIT_TOLERANCE)
 
     def inference(self):
         self.compile("--loss", "none")
@@ -87,7 +87,12 @@ class Comparison:
         name = f"{self.name} {what} loss, {expected[0]:.3f} to {expected[-1]:.3f}"
         self.verdicts.close(name, actual, expected, TRAINED_TOLERANCE)
         logits = self.hlx.logits(self.ids, "--weights", self.hlx.checkpoint)
-        self.compare_logits(f"{what} logits", logits, model, TRAINED_TOLERANCE)
+        # The loss leaves a common shift of the logits free, and there Adam follows rounding noise: on distilgpt2,
+        # PyTorch's own f32 and f64 runs end 1.2e-3 apart in logits, and 3e-4 in log-probabilities.
+        expected = model(self.ids).logits.detach().log_softmax(-1)
+        self.verdicts.close(
+            f"{self.name} {what} log-probabilities", logits.log_softmax(-1), expected, TRAINED_TOLERANCE
+        )
         return logits
 
     def export(self, *flags):
