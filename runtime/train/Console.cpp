@@ -64,7 +64,8 @@ std::string Console::describeStep(const StepResult &result) const {
 }
 
 std::string Console::describeTimeLeft(const StepResult &result) const {
-  return describeDuration(run.seconds / run.steps * (lastStep - result.position.step)) + " left";
+  const uint64_t steps = lastStep - result.position.step;
+  return steps == 0 ? "done" : describeDuration(run.seconds / run.steps * steps) + " left";
 }
 
 void Console::show(const StepResult &result) {

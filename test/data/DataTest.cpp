@@ -1,8 +1,7 @@
 #include "runtime/data/DataFiles.h"
 #include "runtime/data/TextReader.h"
 #include "runtime/tensor/Safetensors.h"
-
-#include <gtest/gtest.h>
+#include "test/support/Expect.h"
 
 #include <cstdlib>
 #include <filesystem>
@@ -13,6 +12,7 @@ namespace hlx::data {
 namespace {
 
 using namespace std::string_literals;
+using test::must;
 using Row = std::vector<int32_t>;
 using Rows = std::map<std::string, Row>;
 constexpr int32_t kNo = -100;
@@ -31,27 +31,17 @@ std::string llmcFile(uint32_t magic, uint32_t version, uint32_t count, const std
 /// A model with one row of four tokens.
 class DataTest : public testing::Test {
 protected:
-  void SetUp() override {
-    std::string pattern = testing::TempDir() + "hlx-data-XXXXXX";
-    folder = ::mkdtemp(pattern.data());
-    ::setenv("HLX_CACHE_DIR", (folder + "/cache").c_str(), 1);
-  }
-  void TearDown() override { std::filesystem::remove_all(folder); }
+  void SetUp() override { ::setenv("HLX_CACHE_DIR", (folder / "cache").c_str(), 1); }
 
   std::string write(const std::string &name, const std::string &contents) {
-    EXPECT_TRUE(writeFile(folder + "/" + name, contents).ok());
-    return folder + "/" + name;
+    must(writeFile(folder / name, contents));
+    return folder / name;
   }
   std::string writeTensors(const NamedTensors &tensors) {
-    EXPECT_TRUE(writeSafetensors(folder + "/t.safetensors", {tensors}).ok());
-    return folder + "/t.safetensors";
+    must(writeSafetensors(folder / "t.safetensors", {tensors}));
+    return folder / "t.safetensors";
   }
-  LoadedData load(const std::string &path, double heldOut = 0) {
-    Result<LoadedData> loaded = loadData(path, heldOut, consumer);
-    if (!loaded.ok())
-      throw std::runtime_error(loaded.status().message());
-    return std::move(*loaded);
-  }
+  LoadedData load(const std::string &path, double heldOut = 0) { return must(loadData(path, heldOut, consumer)); }
   Rows fill(const Dataset &dataset, Dataset::Example example, bool isFiller = false) {
     Rows rows;
     std::vector<std::span<std::byte>> batch;
@@ -70,13 +60,12 @@ protected:
     return all(*load(write(name, contents)).main, "labels");
   }
   void expectRefusal(const std::string &path, const std::string &cause, double heldOut = 0) {
-    Result<LoadedData> loaded = loadData(path, heldOut, consumer);
-    ASSERT_FALSE(loaded.ok()) << cause;
-    EXPECT_NE(loaded.status().message().find(cause), std::string::npos) << loaded.status().message();
+    EXPECT_TRUE(test::failsWith(loadData(path, heldOut, consumer), cause));
   }
   bool wasNoted(const std::string &text) { return std::exchange(notes, "").find(text) != std::string::npos; }
 
-  std::string folder, notes;
+  test::ScratchFolder folder;
+  std::string notes;
   std::unique_ptr<Tokenizer> bytes = makeByteTokenizer();
   DataConsumer consumer{
       .inputs = {{"input_ids", ElementType::I32, {1, 4}, 260}, {"labels", ElementType::I32, {1, 4}, 260}},
@@ -213,7 +202,7 @@ TEST_F(DataTest, ReadsTokenFiles) {
   EXPECT_EQ(labelsOf("a.tokens", llmcFile(20240801, 7, 5, bytesOf<uint32_t>({1, 2, 3, 259, 5}))), expected);
   write("shard1.bin", narrow.substr(0, 4));
   write("shard2.bin", llmcFile(20240520, 1, 3, narrow.substr(4)));
-  EXPECT_EQ(all(*load(folder + "/shard*.bin").main, "labels"), expected);
+  EXPECT_EQ(all(*load(folder / "shard*.bin").main, "labels"), expected);
 
   expectRefusal(write("a.bin", narrow + "x"), "odd");
   expectRefusal(write("a.bin", llmcFile(20240520, 1, 6, narrow)), "truncated");
@@ -231,7 +220,7 @@ TEST_F(DataTest, CachesTokensAndSurvivesADamagedCache) {
   EXPECT_EQ(labelsOf("a.jsonl", lines), expected);
   EXPECT_TRUE(wasNoted("cached tokens"));
 
-  const std::string cached = std::filesystem::directory_iterator(folder + "/cache")->path();
+  const std::string cached = std::filesystem::directory_iterator(folder / "cache")->path();
   std::string image(mapFile(cached)->text());
   image[100] ^= 1;
   ASSERT_TRUE(writeFile(cached, image).ok());

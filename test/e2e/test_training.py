@@ -153,5 +153,7 @@ class ReportingTest(TrainingTest):
         self.refused("a", "--data text.txt --best-checkpoint b", "--val-data")
         for flags in ["--lr 0,5", "--steps 1 --epochs 1", "--accumulate 0", "--no-checkpoint"]:
             self.train("a", flags, status=2)
+        for flags in [["--lr", "1"], ["--no-shuffle"], ["--no-mpi"]]:
+            self.assertIn("needs --train", run("hlx-run", compiled(), "--info", *flags, status=2).stderr)
         self.assertEqual(sorted(os.listdir(self.folder)), ["bad.bin", "records.jsonl", "text.txt"])
         self.assertEqual((self.folder / "text.txt").read_text(), TEXT)

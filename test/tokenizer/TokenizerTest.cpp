@@ -1,7 +1,6 @@
 #include "runtime/tokenizer/Tokenizer.h"
 #include "runtime/support/Utf8.h"
-
-#include <gtest/gtest.h>
+#include "test/support/Expect.h"
 
 namespace hlx {
 namespace {
@@ -24,16 +23,8 @@ struct TokenizerFile {
                   preTokenizer, R"(, "normalizer": )", normalizer, R"(, "post_processor": )", postProcessor,
                   R"(, "added_tokens": [)", added, "]}");
   }
-  std::unique_ptr<Tokenizer> load() const {
-    auto tokenizer = parseTokenizer(json(), "t.json");
-    if (!tokenizer.ok())
-      throw std::runtime_error(tokenizer.status().message());
-    return std::move(*tokenizer);
-  }
-  Ids encode(std::string_view text) const {
-    Result<Ids> ids = load()->encodeWithTemplate(text);
-    return ids.ok() ? *ids : Ids{-1};
-  }
+  std::unique_ptr<Tokenizer> load() const { return test::must(parseTokenizer(json(), "t.json")); }
+  Ids encode(std::string_view text) const { return test::must(load()->encodeWithTemplate(text)); }
 };
 
 std::string beforeByteLevel(const std::string &stage) {
@@ -42,9 +33,8 @@ std::string beforeByteLevel(const std::string &stage) {
 
 void expectRefusal(const std::string &json, const std::string &cause) {
   auto tokenizer = parseTokenizer(json, "t.json");
-  ASSERT_FALSE(tokenizer.ok()) << cause;
-  EXPECT_TRUE(tokenizer.status().message().starts_with("t.json: "));
-  EXPECT_NE(tokenizer.status().message().find(cause), std::string::npos) << tokenizer.status().message();
+  EXPECT_TRUE(test::failsWith(tokenizer, "t.json: "));
+  EXPECT_TRUE(test::failsWith(tokenizer, cause));
 }
 
 TEST(ByteTokenizer, MapsBytesAndHidesSpecialTokens) {

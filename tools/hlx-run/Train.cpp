@@ -64,7 +64,10 @@ Mode addTrainMode(CLI::App &app) {
   train::Options &options = flags->options;
   app.option_defaults()->group("Training");
   CLI::Option *mode = app.add_flag("--train", "Train the model");
-  auto own = [&](CLI::Option *option) { return option->needs(mode); };
+  // Unlike needs(), a check does not repeat itself on every line of the help.
+  auto own = [mode](CLI::Option *option) {
+    return option->check([mode](const std::string &) { return std::string(mode->count() ? "" : "it needs --train"); });
+  };
   auto addFile = [&](const char *name, std::string &path, const char *help) {
     // An unset shell variable must not turn into a run that saves nothing.
     auto isNamed = [](const std::string &text) { return std::string(text.empty() ? "the file name is empty" : ""); };

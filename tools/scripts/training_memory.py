@@ -1,6 +1,6 @@
 """Measures the trainer's host memory over 10,000 steps, and its start on corpora of 10 MB and 100 MB. Needs Linux.
 
-    tools/dev exec python3 tools/scripts/training_memory.py TEXT_FILE TOKENIZER_JSON
+tools/dev exec python3 tools/scripts/training_memory.py TEXT_FILE TOKENIZER_JSON
 """
 
 import argparse
