@@ -3,8 +3,6 @@
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
-#include <algorithm>
-
 namespace hlx::train {
 
 std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan) {

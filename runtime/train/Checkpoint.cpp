@@ -1,12 +1,11 @@
 #include "runtime/train/Checkpoint.h"
 
+#include "runtime/executor/WeightsFile.h"
 #include "runtime/plan/StepProtocol.h"
-#include "runtime/support/Checksum.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <charconv>
-#include <cinttypes>
 #include <cstring>
 #include <set>
 
@@ -29,9 +28,6 @@ constexpr const char *kMetadataChecksumKey = "hlx.checksum";
 constexpr std::string_view kFlagPrefix = "hlx.flag.";
 
 constexpr Role kSavedRoles[] = {Role::Parameter, Role::Frozen, Role::Optimizer};
-
-std::string checksumKey(std::string_view tensorName) { return joined("hlx.checksum.", tensorName); }
-std::string hexChecksum(std::span<const std::byte> bytes) { return formatted("%016" PRIx64, checksum(bytes)); }
 
 std::string metadataChecksum(const Metadata &metadata) {
   std::string text;

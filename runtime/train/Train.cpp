@@ -78,6 +78,8 @@ private:
       if (!status.ok())
         return rescue(status);
       HLX_ASSIGN(wasStopped, isStopRequestedAnywhere());
+      if (wasStopped)
+        console.print(joined("stopping after step ", position.step, "; another Ctrl-C ends the run without saving"));
       const bool validates = isValidationDue(), saves = isCheckpointDue();
       if (validates || saves || wasStopped || position.step == run.lastStep)
         HLX_TRY(queue.drain());

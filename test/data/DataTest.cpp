@@ -45,6 +45,7 @@ protected:
   Rows fill(const Dataset &dataset, Dataset::Example example, bool isFiller = false) {
     Rows rows;
     std::vector<std::span<std::byte>> batch;
+    batch.reserve(consumer.inputs.size());
     for (const BatchInput &input : consumer.inputs)
       batch.push_back(std::as_writable_bytes(std::span(rows[input.name] = Row(elementCount(input.shape), 777))));
     EXPECT_TRUE(dataset.fill(example, 0, isFiller, batch).ok());

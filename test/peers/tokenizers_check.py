@@ -26,11 +26,14 @@ LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+WORDS = [
+    "The quick brown fox isn't SHE'LL we've x_1 3.14159 1234567 2e-5 ... ?! (a) [b] foo.bar()",
+    "naïve Straße e\u0301 A\u030a \u212b ﬁ ½ ² Ⅻ ٣٤ ９ Привет мир Γειά שלום مرحبا नमस्ते สวัสดี",
+    "你好，世界。 こんにちは カタカナ 한국어 \u1112\u1161\u11ab 😀 👩‍👩‍👧‍👦 🇯🇵 ❤️ 👍🏽 𝔘",
+    "<|endoftext|> <|im_start|> <|im_end|> <mask> <s> <tool> word <|end",
+]
 FRAGMENTS = [
-    *"The quick brown fox isn't SHE'LL we've x_1 3.14159 1234567 2e-5 ... ?! (a) [b] foo.bar()".split(),
-    *"naïve Straße e\u0301 A\u030a \u212b ﬁ ½ ² Ⅻ ٣٤ ９ Привет мир Γειά שלום مرحبا नमस्ते สวัสดี".split(),
-    *"你好，世界。 こんにちは カタカナ 한국어 \u1112\u1161\u11ab 😀 👩‍👩‍👧‍👦 🇯🇵 ❤️ 👍🏽 𝔘".split(),
-    *"<|endoftext|> <|im_start|> <|im_end|> <mask> <s> <tool> word <|end".split(),
+    *" ".join(WORDS).split(),
     *[" "] * 30,
     *["  ", "   ", "\n", "\n\n", " \n", "\t", "\u00a0", "\u3000", "\u2028", "\u180e", "\x85", "\u200b", "\x1c", "\x04"],
 ]
