@@ -26,6 +26,7 @@ dependencies:
   - libvulkan-headers=1.4.341
   - libvulkan-loader=1.4.341
   - openmpi=5.0
+  - xxhash=0.8
   - pcre2-static=10.47
   - libutf8proc=2.11
   # Tests and linters. clang-21 holds the built-in headers that clang-tidy needs.
