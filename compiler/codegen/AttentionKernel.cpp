@@ -115,10 +115,9 @@ private:
       emitQuadStore(emitter, "store" + name, value, resultOf(value), HookAxes::rowMajor(shapeOf(value)));
   }
 
-  /// Defines NAME_TENSOR, NAME_OFFSET(example, head) and NAME_PITCH for each tensor, if tensor addressing reaches all.
+  /// Defines NAME_ADDRESS, NAME_OFFSET(example, head) and NAME_PITCH for each tensor, if tensor addressing reaches all.
   bool describeStrided(Shader &shader, Pass pass) {
-    if (context.options.target != Target::Coopmat2 || querySize % 16 != 0 || valueSize % 16 != 0 ||
-        tuned(context.options, "attention_workgroup", 1) == 0)
+    if (context.options.target != Target::Coopmat2 || querySize % 16 != 0 || valueSize % 16 != 0)
       return false;
     SmallVector<std::tuple<std::string, StridedTensor, bool>> tensors;
     for (bool isWrite : {false, true})
@@ -132,7 +131,7 @@ private:
         tensors.emplace_back(name, *tensor, isWrite);
       }
     for (const auto &[name, tensor, isWrite] : tensors) {
-      shader.define(name + "_TENSOR", joined("AlignedBF16(", shader.bind(tensor.memory, isWrite), ").at"));
+      shader.define(name + "_ADDRESS", shader.bind(tensor.memory, isWrite));
       shader.define(name + "_OFFSET(example, head)",
                     joined("uint(", tensor.address.offset(), " + int(example) * ", tensor.stride(0), " + int(head) * ",
                            tensor.stride(2), ")"));
@@ -169,12 +168,14 @@ private:
     };
 
     if (describeStrided(shader, pass)) {
-      Dims tile = tuned(context.options, "attention_" + name).value_or(Dims{64, head <= 64 ? 64 : 32, 128});
+      Dims tile = tuned(context.options, "attention_" + name).value_or(Dims{64, 32, 128});
       tile.resize(3, 64);
       shader.useMatrices();
       shader.require(plan::Feature::CooperativeMatrix2);
-      shader.launch(setTiles(tile[0], tile[1]), tile[2]);
-      return shader.finish("attention_workgroup_" + name + ".glsl");
+      shader.constant("ROWS", tile[0] * matrixShapes(Target::Coopmat2).front().subgroup_size() / tile[2]);
+      shader.code.sharedBytes = 2 * tile[1] * (querySize + valueSize + 24);
+      shader.launchForShape(0, setTiles(tile[0], tile[1]), tile[2]);
+      return shader.finish("attention_staged_" + name + ".glsl");
     }
 
     shader.require(plan::Feature::SubgroupOperations);
@@ -197,7 +198,7 @@ private:
   /// Few queries cannot fill the GPU, so the keys are cut into parts, whose results a second dispatch merges.
   KernelCode alongCache() {
     constexpr int64_t kThreads = 128;
-    int64_t rows = batch * heads * queries, partKeys = tuned(context.options, "cache_part", 64);
+    int64_t rows = batch * heads * queries, partKeys = kThreads / 2;
     while (rows * ceilDiv(keys, partKeys) > 16 * kComputeUnits && partKeys < 1024)
       partKeys *= 2;
     int64_t parts = ceilDiv(keys, partKeys);
@@ -211,7 +212,9 @@ private:
         describeRowTerms(shader, emitter, Pass::Forward);
         emitTensorHooks(emitter, {}, outputs(Pass::Forward));
       } else {
-        emitTensorHooks(emitter, inputs(Pass::Forward), {});
+        for (const auto &[name, value] : inputs(Pass::Forward))
+          emitQuadLoad(emitter, "load" + name, value,
+                       HookAxes::rowMajor(shapeOf(value)).tiledBy({1, name == "Query" ? 1 : partKeys, 1, head}));
         shader.code.flops = 2 * visiblePairs() * (querySize + valueSize);
       }
       shader.define("PARTIALS", joined(merges ? "F32x4In(" : "F32x4Out(", shader.bind(scratch, !merges), ").at"));

@@ -173,7 +173,7 @@ void Emitter::store(const Memory &memory, const Index &flat, const Expression &v
   }
   std::string conversion = isPacked               ? "packF8"
                            : element.isF16()      ? (isQuad ? "f16vec4" : "float16_t")
-                           : element.isBF16()     ? (isQuad ? "bf16vec4" : "bfloat16_t")
+                           : element.isBF16()     ? "toBF16"
                            : element.isInteger(1) ? (isQuad ? "uvec4" : "uint")
                                                   : "";
   std::string stored = isQuad ? value.asQuad().text : value.text;

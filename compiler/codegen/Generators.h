@@ -26,14 +26,20 @@ struct RowWork {
   /// How many threads share a row: a power of two.
   int64_t threads;
   SmallVector<unsigned> results;
+  /// Loads that a thread has in flight. A row that fits in one such batch is read only once.
+  int64_t quadsInFlight = 4;
+  /// May print more once a reduction is known.
+  std::function<void(Emitter &, ReduceOp, const Expression &)> onReduced;
+  /// May print more for each of a thread's quads once all reductions are known, whether or not it stores. The
+  /// condition is empty, or says whether the quad is the thread's own.
+  std::function<void(Emitter &, const Index &flat, const std::string &condition)> onQuad;
 
   /// The fewest threads that keep a row in registers, up to `limit`.
-  static int64_t threadsFor(int64_t columns, int64_t limit);
+  int64_t fewestThreads(int64_t limit) const;
 };
 
 /// Prints `void reduceRow(uint row, uint thread, bool stores)`, which all threads of a workgroup must call together.
-/// `onReduced` may print more once a reduction is known. Returns the shared memory that it needs.
-int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads,
-                    llvm::function_ref<void(Emitter &, ReduceOp, const Expression &)> onReduced = nullptr);
+/// Returns the shared memory that it needs.
+int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads);
 
 } // namespace hlx

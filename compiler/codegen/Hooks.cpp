@@ -1,18 +1,20 @@
 #include "compiler/codegen/Hooks.h"
 
 #include "compiler/target/GraphQueries.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace hlx {
 namespace {
 
 constexpr int64_t kLanes = Index::kLanes, kOctet = 8;
 
-/// Whether some coordinate but the last is outside the tensor.
-std::string outside(const HookAxes &axes) {
-  std::string condition = axes.sizes.size() == 1 ? "false" : "";
-  for (size_t axis = 0; axis + 1 < axes.sizes.size(); ++axis)
-    condition += joined(axis == 0 ? "i" : " || i", axis, " >= ", axes.sizes[axis], "u");
-  return condition;
+/// `if (...)` for a hook's coordinates being inside the tensor, where `lastIsInside` tests the last of them.
+std::string ifInside(const HookAxes &axes, const std::string &lastIsInside) {
+  SmallVector<std::string> checks;
+  for (auto [axis, size] : llvm::enumerate(axes.sizes))
+    if (axes.tiles.empty() || size % axes.tiles[axis] != 0)
+      checks.push_back(axis + 1 == axes.sizes.size() ? lastIsInside : joined("i", axis, " < ", size, "u"));
+  return joined("if (", checks.empty() ? "true" : llvm::join(checks, " && "), ")");
 }
 
 /// Prints `whole` for a quad inside the last axis, and `single` for each element, number `tail`, of one that straddles
@@ -21,10 +23,9 @@ void forQuad(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(con
              llvm::function_ref<void(const Index &)> single) {
   int64_t quads = axes.sizes.back() / kLanes, rest = axes.sizes.back() % kLanes;
   if (quads > 0)
-    emitter.block(joined("if (!(", outside(axes), ") && quad < ", quads, "u)"),
-                  [&] { whole(axes.flat(Index::quad("quad", quads))); });
+    emitter.block(ifInside(axes, joined("quad < ", quads, "u")), [&] { whole(axes.flat(Index::quad("quad", quads))); });
   if (rest > 0)
-    emitter.block(joined("if (!(", outside(axes), ") && quad == ", quads, "u) EACH(tail, ", rest, "u)"),
+    emitter.block(joined(ifInside(axes, joined("quad == ", quads, "u")), " EACH(tail, ", rest, "u)"),
                   [&] { single(axes.flat(Index::variable("tail", rest) + quads * kLanes)); });
 }
 
@@ -76,27 +77,37 @@ void emitQuadLoad(Emitter &emitter, StringRef name, Value value, const HookAxes 
   emitter.finishHook(joined(type, " ", name.str(), "(", axes.parameters("quad"), ")"));
 }
 
-void emitOctetLoad(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
+void emitOctetLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
   std::optional<StridedTensor> tensor = asStrided(shader, value, axes);
   bool isReady = tensor && tensor->hasAlignedRows(axes) &&
                  tensor->memory.element == operandType(shader.context.options.target, value.getContext());
+  size_t last = axes.sizes.size() - 1;
+  auto readyOctet = [&] {
+    Index row = tensor->address - Index::variable(joined("i", last), axes.sizes.back());
+    return shader.element(tensor->memory, (row / kOctet).text() + " + octet", kOctet, false);
+  };
   int64_t octets = isReady ? axes.sizes.back() / kOctet : 0;
   bool needsQuads = octets * kOctet != axes.sizes.back();
-  std::string quadHook = name.str() + "Quad", coordinates;
-  for (size_t axis = 0; axis + 1 < axes.sizes.size(); ++axis)
+  std::string exact = "load" + name.str(), clamped = "loadClamped" + name.str(), coordinates;
+  for (size_t axis = 0; axis < last; ++axis)
     coordinates += joined("i", axis, ", ");
   if (needsQuads)
-    emitQuadLoad(emitter, quadHook, value, axes);
+    emitQuadLoad(emitter, exact + "Quad", value, axes);
 
-  if (octets > 0) {
-    Index row = tensor->address - Index::variable(joined("i", axes.sizes.size() - 1), axes.sizes.back());
-    emitter.line(joined("if (!(", outside(axes), ") && octet < ", octets, "u) return ",
-                        shader.element(tensor->memory, (row / kOctet).text() + " + octet", kOctet, false), ";"));
-  }
-  auto half = [&](const char *quad) { return joined("packOperands(", quadHook, "(", coordinates, quad, "))"); };
+  if (octets > 0)
+    emitter.line(joined(ifInside(axes, joined("octet < ", octets, "u")), " return ", readyOctet(), ";"));
+  auto half = [&](const char *quad) { return joined("packOperands(", exact, "Quad(", coordinates, quad, "))"); };
   emitter.line(needsQuads ? joined("return uvec4(", half("2u * octet"), ", ", half("2u * octet + 1u"), ");")
                           : "return uvec4(0);");
-  emitter.finishHook(joined("uvec4 ", name.str(), "(", axes.parameters("octet"), ")"));
+  emitter.finishHook(joined("uvec4 ", exact, "(", axes.parameters("octet"), ")"));
+
+  // An octet that straddles the end of a row is safe to read, since tensors take whole aligned blocks.
+  for (auto [axis, size] : llvm::enumerate(axes.sizes))
+    if (size % axes.tiles[axis] != 0)
+      emitter.line(axis == last ? joined("octet = min(octet, ", (size - 1) / kOctet, "u);")
+                                : joined("i", axis, " = min(i", axis, ", ", size - 1, "u);"));
+  emitter.line("return " + (isReady ? readyOctet() : joined(exact, "(", coordinates, "octet)")) + ";");
+  emitter.finishHook(joined("uvec4 ", clamped, "(", axes.parameters("octet"), ")"));
 }
 
 void emitQuadStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes) {

@@ -10,10 +10,13 @@ namespace hlx {
 /// A way to address a tensor: the size and flat stride of each coordinate of a hook, with the quad's axis last.
 struct HookAxes {
   Dims sizes, strides;
+  /// If given, the skeleton covers each axis in tiles of this size, so an axis of whole tiles needs no check.
+  Dims tiles;
 
   static HookAxes rowMajor(ArrayRef<int64_t> shape);
   /// With the last two axes exchanged.
   HookAxes transposed() const;
+  HookAxes tiledBy(ArrayRef<int64_t> tile) const { return {sizes, strides, Dims(tile)}; }
   /// The flat index at coordinates named `i0`, `i1`, and so on.
   Index flat() const;
   /// The same, with `last` as the last coordinate.
@@ -25,8 +28,9 @@ struct HookAxes {
 /// `vec4 NAME(uint i0, ..., uint quad)`
 void emitQuadLoad(Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
 
-/// `uvec4 NAME(uint i0, ..., uint octet)`: eight matrix operands. They are one load if they lie ready in memory.
-void emitOctetLoad(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
+/// `uvec4 loadNAME(uint i0, ..., uint octet)`: eight matrix operands. They are one load if they lie ready in memory.
+/// `loadClampedNAME` is the same inside the tensor, and outside it may give anything.
+void emitOctetLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
 
 /// `void NAME(uint i0, ..., uint quad, QUAD value)`: takes `value` for `root`, and stores the given results.
 void emitQuadStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes);

@@ -30,7 +30,10 @@ public:
   KernelCode run() {
     lhs = orient(op->getOperand(0), false);
     rhs = orient(op->getOperand(1), true);
-    tiling = chooseTiling(context.options, size, isPlain(), bool(grouped));
+    MatmulOperands operands = context.find<ReduceOp>() ? MatmulOperands::Reduced
+                              : isPlain()              ? MatmulOperands::Plain
+                                                       : MatmulOperands::Computed;
+    tiling = chooseTiling(context.options, size, operands, bool(grouped));
     if (tiling.engine == MatmulEngine::Matvec)
       tileMatvec();
     tilesDown = ceilDiv(size.m, tiling.m);
@@ -52,6 +55,7 @@ public:
 
     switch (tiling.engine) {
     case MatmulEngine::Matvec:
+      shader.require(plan::Feature::SubgroupOperations);
       return onVectorUnits("matvec.glsl", 16 * tiling.threads);
     case MatmulEngine::Registers:
       return onVectorUnits("matmul_registers.glsl", 4 * tiling.k * (tiling.m + tiling.n + 8));
@@ -89,13 +93,16 @@ private:
       return tensor && tensor->hasAlignedRows(axes) && tensor->stride(0) >= 0 && tensor->stride(1) >= axes.sizes[2] &&
              tensor->memory.layout.extent(tensor->memory.size) * deviceBytes(tensor->memory.element) < kMaxBytes;
     };
-    return !context.find<ReduceOp>() && llvm::all_of(ArrayRef{lhs, rhs}, [&](const MatrixOperand &operand) {
-      std::optional<StridedTensor> tensor = asStrided(shader, operand.value, operand.axes);
-      return isReachable(tensor, operand.axes) && tensor->memory.element == narrow;
-    }) && llvm::all_of(epilogueResults, [&](unsigned result) {
-      Memory memory = shader.result(result);
-      return (memory.element.isF32() || memory.element == narrow) && isReachable(asStrided(memory, output), output);
-    });
+    return llvm::all_of(ArrayRef{lhs, rhs},
+                        [&](const MatrixOperand &operand) {
+                          std::optional<StridedTensor> tensor = asStrided(shader, operand.value, operand.axes);
+                          return isReachable(tensor, operand.axes) && tensor->memory.element == narrow;
+                        }) &&
+           llvm::all_of(epilogueResults, [&](unsigned result) {
+             Memory memory = shader.result(result);
+             return (memory.element.isF32() || memory.element == narrow) &&
+                    isReachable(asStrided(memory, output), output);
+           });
   }
 
   /// Threads that lie along K each take four columns; the rest of the workgroup takes more columns.
@@ -112,7 +119,10 @@ private:
     auto reductions = llvm::to_vector(context.body().getOps<ReduceOp>());
     if (reductions.empty())
       return;
-    int64_t threads = std::max(RowWork::threadsFor(depth, tiling.threads), tiling.threads / tiling.m);
+    RowWork work{size.m, depth, 0, prologueResults};
+    if (tiling.engine != MatmulEngine::Matvec)
+      work.quadsInFlight = kMostHeldElements / Index::kLanes;
+    work.threads = std::max(work.fewestThreads(tiling.threads), tiling.threads / tiling.m);
     auto statistic = [reductions](ReduceOp reduce, const std::string &row) {
       return joined("statistic", llvm::find(reductions, reduce) - reductions.begin(), "[(", row, ") % TILE_M]");
     };
@@ -122,13 +132,32 @@ private:
         return Expression{statistic(reduce, row.text()), elementOf(reduce)};
       });
     }
+    work.onReduced = [&](Emitter &rows, ReduceOp reduce, const Expression &total) {
+      rows.line(joined("if (thread == 0u) ", statistic(reduce, "row"), " = ", total.text, ";"));
+    };
     shader.code.sharedBytes = 4 * tiling.m * std::ssize(reductions);
-    shader.code.sharedBytes +=
-        emitRowHook(shader, {size.m, depth, threads, prologueResults}, tiling.threads,
-                    [&](Emitter &rows, ReduceOp reduce, const Expression &total) {
-                      rows.line(joined("if (thread == 0u) ", statistic(reduce, "row"), " = ", total.text, ";"));
-                    });
+    isLeftKept = tiling.keepsRows(size);
+    if (isLeftKept)
+      keepLeftOperand(work);
+    shader.code.sharedBytes += emitRowHook(shader, work, tiling.threads);
     shader.define("ROW_PROLOGUE", "");
+  }
+
+  /// Rows that the prologue holds in registers all at once go to shared memory as finished operands.
+  void keepLeftOperand(RowWork &work) {
+    int64_t rows = std::min(tiling.m, size.m), quads = depth / Index::kLanes;
+    shader.addHook(joined("shared uvec2 keptQuads[", rows, "][", quads, "];"));
+    shader.code.sharedBytes += 8 * rows * quads;
+    work.onQuad = [this](Emitter &row, const Index &flat, const std::string &condition) {
+      std::string quad = row.value(lhs.value, flat).asQuad().text;
+      row.line(joined(condition.empty() ? "" : "if (" + condition + ") ", "keptQuads[row % TILE_M][",
+                      (flat.atLane(0) % depth / Index::kLanes).text(), "] = packOperands(", quad, ");"));
+    };
+    emitter.line("uint kept = min(row, M - 1u) % TILE_M;");
+    emitter.line("if (K % TILE_K != 0u && octet >= K / 8u) return uvec4(0);");
+    emitter.line("return uvec4(keptQuads[kept][2u * octet], keptQuads[kept][2u * octet + 1u]);");
+    emitter.finishHook("uvec4 loadA(uint batch, uint row, uint octet)");
+    shader.define("loadClampedA", "loadA");
   }
 
   /// `uvec4 shareOf(batch, firstRow)`: the batch of each operand that a tile reads, and its range of K.
@@ -151,9 +180,17 @@ private:
     emitter.finishHook("uvec4 shareOf(uint batch, uint firstRow)");
   }
 
+  /// The matrix-vector skeleton keeps all coordinates inside the operands.
+  HookAxes tiled(const MatrixOperand &operand, int64_t outer) const {
+    if (tiling.engine == MatmulEngine::Matvec)
+      return operand.axes.tiledBy({1, 1, Index::kLanes});
+    return operand.isDepthMajor ? operand.axes.tiledBy({1, tiling.k, outer})
+                                : operand.axes.tiledBy({1, outer, tiling.k});
+  }
+
   KernelCode onVectorUnits(StringRef skeleton, int64_t sharedBytes) {
-    emitQuadLoad(emitter, "loadA", lhs.value, lhs.axes);
-    emitQuadLoad(emitter, "loadB", rhs.value, rhs.axes);
+    emitQuadLoad(emitter, "loadA", lhs.value, tiled(lhs, tiling.m));
+    emitQuadLoad(emitter, "loadB", rhs.value, tiled(rhs, tiling.n));
     emitQuadStore(emitter, "storeResult", op->getResult(0), epilogueResults, output);
     shader.code.sharedBytes += sharedBytes;
     shader.launch(workgroups, tiling.threads);
@@ -162,9 +199,10 @@ private:
 
   KernelCode onSubgroupMatrices() {
     shader.useMatrices();
-    emitOctetLoad(shader, emitter, "loadA", lhs.value, lhs.axes);
-    emitOctetLoad(shader, emitter, "loadB", rhs.value, rhs.axes);
-    emitQuadStore(emitter, "storeResult", op->getResult(0), epilogueResults, output);
+    if (!isLeftKept)
+      emitOctetLoads(shader, emitter, "A", lhs.value, tiled(lhs, tiling.m));
+    emitOctetLoads(shader, emitter, "B", rhs.value, tiled(rhs, tiling.n));
+    emitQuadStore(emitter, "storeResult", op->getResult(0), epilogueResults, output.tiledBy({1, tiling.m, tiling.n}));
 
     // In units of 16 bytes, with one more on each row against bank conflicts.
     auto tileSize = [&](const MatrixOperand &operand, int64_t outer) {
@@ -175,7 +213,7 @@ private:
       int64_t subgroups = tiling.threads / shape.subgroup_size(), across = 1;
       while (4 * across * across <= subgroups * tiling.n / tiling.m)
         across *= 2;
-      int64_t strips = subgroups * shape.m() * (tiling.n / across / 4 + 1);
+      int64_t strips = subgroups * shape.m() * (tiling.n / across / 4 + 2);
       int64_t shared = std::max(tileSize(lhs, tiling.m) + tileSize(rhs, tiling.n), strips);
       shader.launchForShape(index, workgroups, tiling.threads, {across, shared});
       largest = std::max(largest, shared);
@@ -215,15 +253,14 @@ private:
     describe("B", *asStrided(shader, rhs.value, rhs.axes), false);
 
     std::string statements, parameters, arguments;
-    if (tuned(context.options, "epilogue_tiles", 1) != 0)
-      for (mlir::BlockArgument argument : tileOperands()) {
-        std::string name = joined("input", argument.getArgNumber());
-        describe(name, *asStrided(shader.operand(argument), output), false);
-        statements += joined("LOAD_INPUT(", name, ", ", elementOf(argument).isF32() ? "float" : "Operand", ") ");
-        parameters += ", const in float " + name;
-        arguments += ", " + name;
-        emitter.bind(argument, Expression{name, elementOf(argument)});
-      }
+    for (mlir::BlockArgument argument : tileOperands()) {
+      std::string name = joined("input", argument.getArgNumber());
+      describe(name, *asStrided(shader.operand(argument), output), false);
+      statements += joined("LOAD_INPUT(", name, ", ", elementOf(argument).isF32() ? "float" : "Operand", ") ");
+      parameters += ", const in float " + name;
+      arguments += ", " + name;
+      emitter.bind(argument, Expression{name, elementOf(argument)});
+    }
     emitter.bind(op->getResult(0), Expression{"sum", elementOf(op->getResult(0))});
     for (unsigned result : epilogueResults) {
       std::string name = joined("result", result);
@@ -231,12 +268,13 @@ private:
       emitter.line(size.m % tiling.m == 0 ? "uint i1 = firstRow + row;" : "uint i1 = min(firstRow + row, M - 1u);");
       emitter.line(size.n % tiling.n == 0 ? "uint i2 = firstColumn + column;"
                                           : "uint i2 = min(firstColumn + column, N - 1u);");
-      emitter.line("return " + emitter.value(context.results()[result], output.flat()).text + ";");
+      bool isWide = shader.result(result).element.isF32();
+      std::string value = emitter.value(context.results()[result], output.flat()).text;
+      emitter.line(joined("return ", isWide ? value : "nearestBF16(" + value + ")", ";"));
       emitter.finishHook(joined("float ", name,
                                 "(const in uint row, const in uint column, const in float sum, const in uint i0, ",
                                 "const in uint firstRow, const in uint firstColumn", parameters, ")"));
-      statements +=
-          joined("STORE_RESULT(", name, ", ", shader.result(result).element.isF32() ? "float" : "Operand", ") ");
+      statements += joined("STORE_RESULT(", name, ", ", isWide ? "float" : "Operand", ") ");
     }
     shader.define("INPUTS", arguments);
     shader.define("EPILOGUE", statements);
@@ -262,6 +300,7 @@ private:
   SmallVector<unsigned> prologueResults, epilogueResults;
   MatrixOperand lhs, rhs;
   MatmulTiling tiling{};
+  bool isLeftKept = false;
   int64_t tilesDown = 0, tilesAcross = 0, workgroups = 0;
 };
 

@@ -10,8 +10,6 @@ namespace hlx {
 namespace {
 
 constexpr int64_t kLanes = Index::kLanes;
-/// Loads that a thread has in flight. A row that fits in one such batch is read only once.
-constexpr int64_t kUnroll = 4;
 
 int64_t powerOfTwoAbove(int64_t value) { return int64_t(std::bit_ceil<uint64_t>(std::max<int64_t>(value, 1))); }
 
@@ -66,7 +64,7 @@ public:
   RowWalker(Emitter &emitter, const RowWork &work, const Index &row)
       : emitter(emitter), work(work), start(row * work.columns), quads(work.columns / kLanes) {
     // A short row is visited at the same indices in every pass, so the emitter reuses what it has computed.
-    if (quads <= kUnroll * work.threads)
+    if (quads <= work.quadsInFlight * work.threads)
       resident = batch("thread", ceilDiv(quads, work.threads), quads);
   }
 
@@ -74,12 +72,12 @@ public:
   ArrayRef<Visit> residentVisits() const { return resident; }
 
   void walk(llvm::function_ref<void(ArrayRef<Visit>)> body) {
-    if (quads <= kUnroll * work.threads) {
+    if (quads <= work.quadsInFlight * work.threads) {
       body(resident);
     } else {
-      int64_t stride = kUnroll * work.threads;
+      int64_t stride = work.quadsInFlight * work.threads;
       emitter.block(joined("[[dont_unroll]] for (uint first = thread; first < ", quads, "u; first += ", stride, "u)"),
-                    [&] { body(batch("first", kUnroll, quads % stride == 0 ? stride : 0)); });
+                    [&] { body(batch("first", work.quadsInFlight, quads % stride == 0 ? stride : 0)); });
     }
     if (int64_t rest = work.columns % kLanes)
       emitter.block(joined("for (uint last = thread; last < ", rest, "u; last += ", work.threads, "u)"),
@@ -108,12 +106,11 @@ private:
 
 } // namespace
 
-int64_t RowWork::threadsFor(int64_t columns, int64_t limit) {
-  return std::min(powerOfTwoAbove(ceilDiv(columns / kLanes, kUnroll)), limit);
+int64_t RowWork::fewestThreads(int64_t limit) const {
+  return std::min(powerOfTwoAbove(ceilDiv(columns / kLanes, quadsInFlight)), limit);
 }
 
-int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads,
-                    llvm::function_ref<void(Emitter &, ReduceOp, const Expression &)> onReduced) {
+int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads) {
   shader.require(plan::Feature::SubgroupOperations);
   shader.constant("ROW_THREADS", work.threads);
   shader.constant("MAX_THREADS", workgroupThreads);
@@ -155,11 +152,16 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
       if (sum.op.getKind() == ReduceKind::LogSumExp)
         total = emitter.temporary(joined(sum.name, ".x + hlx_log(", sum.name, ".y)"), total.element, false);
       emitter.bind(sum.op, total);
-      if (onReduced)
-        onReduced(emitter, sum.op, total);
+      if (work.onReduced)
+        work.onReduced(emitter, sum.op, total);
     }
   }
 
+  if (work.onQuad)
+    walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+      for (const RowWalker::Visit &visit : visits)
+        work.onQuad(emitter, visit.flat, visit.condition);
+    });
   emitter.line("if (!stores) return;");
   emitter.storeResults(perRow, row, "thread == 0u");
   if (!perElement.empty())
@@ -177,7 +179,7 @@ KernelCode generateRow(const KernelContext &context) {
   RowWork work{sizeOf(first), shapeOf(first.getInput())[first.getAxis()], 0, allResults(context)};
   // Few long rows in flight let the second pass over each find it in the cache.
   int64_t limit = tuned(context.options, "row_threads", context.options.target == Target::Coopmat2 ? 1024 : 256);
-  work.threads = RowWork::threadsFor(work.columns, limit);
+  work.threads = work.fewestThreads(limit);
   while (work.rows * work.threads < 512 * kComputeUnits && work.threads < std::min(work.columns / kLanes, limit))
     work.threads *= 2;
   int64_t threads = std::max<int64_t>(work.threads, 128);
@@ -190,7 +192,7 @@ KernelCode generateRow(const KernelContext &context) {
 }
 
 KernelCode generateColumn(const KernelContext &context) {
-  constexpr int64_t kThreads = 256;
+  constexpr int64_t kThreads = 256, kUnroll = 4;
   SmallVector<Accumulator> sums = reductionPasses(context.body()).front();
   ReduceOp first = sums.front().op;
   ArrayRef<int64_t> shape = shapeOf(first.getInput());

@@ -5,7 +5,7 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kThreads = 256, kPerThread = 16, kChunk = kThreads * kPerThread;
+constexpr int64_t kThreads = 256, kFewestThreads = 64, kPerThread = 16, kChunk = kThreads * kPerThread;
 
 /// Long rows are cut into parts. Each part leaves its K best as pairs of key and column, then its softmax terms.
 class TopKGenerator {
@@ -51,13 +51,13 @@ private:
     Index position = Index::variable("position", length), part = Index::variable("part", parts);
     Index rank = Index::variable("rank", k);
 
-    if (isFirst) {
-      Value logits = softmax ? softmax->getOperand(0) : op.getInput();
-      emitter.line("return uvec2(keyOf(" + emitter.value(logits, row() * columns + position).text + "), position);");
-    } else {
-      emitter.line("return " + loadPair(emitter, pairAt(position / k, position % k)) + ";");
-    }
-    emitter.finishHook("uvec2 loadCandidate(uint row, uint position)");
+    Value logits = softmax ? softmax->getOperand(0) : op.getInput();
+    shader.define("Element", !isFirst ? "uvec2" : isFloat(logits) ? "float" : "int");
+    shader.define("NO_ELEMENT", !isFirst ? "NO_CANDIDATE" : isFloat(logits) ? "(-INFINITY)" : "0x80000000");
+    std::string element = isFirst ? emitter.value(logits, row() * columns + position).text
+                                  : loadPair(emitter, pairAt(position / k, position % k));
+    emitter.line("return " + element + ";");
+    emitter.finishHook("Element loadElement(uint row, uint position)");
     emitter.line(isFirst ? "return vec2(0);" : "return uintBitsToFloat(" + loadPair(emitter, pairAt(part, k)) + ");");
     emitter.finishHook("vec2 loadSoftmaxTerms(uint row, uint part)");
 
@@ -75,7 +75,11 @@ private:
     }
     emitter.finishHook("void storeWinner(uint row, uint part, uint rank, uvec2 candidate, vec2 terms)");
 
-    int64_t threads = length <= kThreads ? kThreads / 2 : kThreads, capacity = k + threads + threads / 2;
+    // Sorting costs the square of the threads, so where the rows alone fill the GPU each gets few.
+    int64_t threads = length <= kThreads ? kThreads / 2 : kThreads;
+    while (threads > std::max(kFewestThreads, k) && rows * threads > 2048 * kComputeUnits)
+      threads /= 2;
+    int64_t capacity = k + threads + threads / 2;
     shader.require(plan::Feature::SubgroupOperations);
     shader.constant("K", k);
     shader.constant("LENGTH", length);
@@ -83,7 +87,9 @@ private:
     shader.constant("PER_THREAD", std::min(kPerThread, ceilDiv(length, threads)));
     shader.constant("CAPACITY", capacity);
     shader.constant("MAX_THREADS", threads);
-    shader.flag("SUMS_CANDIDATES", softmax && isFirst);
+    shader.flag("HAS_SOFTMAX", softmax != nullptr);
+    if (softmax && isFirst)
+      shader.define("SUMS_ELEMENTS", "");
     shader.constant("EARLIER_PARTS", softmax && !isFirst ? parts : 0);
     shader.code.sharedBytes = 8 * capacity + 2 * threads + 16;
     shader.launch(rows * ownParts, threads);

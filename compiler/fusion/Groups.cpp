@@ -17,6 +17,8 @@ namespace {
 constexpr size_t kMaxNodes = 24, kMaxBatchedNodes = 8;
 /// What a GPU moves in about the time of one dispatch.
 constexpr int64_t kDispatchBytes = 8 << 20;
+/// A product reads its rows again after reducing them, and a tile of longer ones has left the cache by then.
+constexpr int64_t kLongestPrologueRow = 512;
 
 class Grouper {
 public:
@@ -125,7 +127,7 @@ private:
 
   bool pays(const Node &node, const Group &group) const {
     if (node.domain.root == KernelRoot::Matmul)
-      return rowPrologueWins(node, group);
+      return rowPrologueWins(node);
     if (group.domain.root != KernelRoot::Matmul)
       return true;
     // The row kernel that follows computes it for the same bytes, and keeps the matrix units' kernel short.
@@ -140,15 +142,16 @@ private:
     return !(feedsRows && addsTraffic);
   }
 
-  /// Every tile across the output repeats the row kernel, and the product loses its fastest loads.
-  bool rowPrologueWins(const Node &node, const Group &rows) const {
+  /// Every tile across the output repeats the row kernel.
+  bool rowPrologueWins(const Node &node) const {
     MatmulSize size = MatmulSize::of(node.op);
     if (options.fuse == FuseMode::All || size.isMatvec())
       return true;
-    MatmulTiling fused = chooseTiling(options, size, false), apart = chooseTiling(options, size, true);
-    int64_t tilesAcross = ceilDiv(size.n, fused.n), repeatedBytes = (tilesAcross - 1) * inputBytes(rows);
-    bool wins = repeatedBytes <= tuned(options, "row_prologue_bytes", kDispatchBytes) && fused.engine == apart.engine &&
-                size.k <= 8 * fused.k * std::max<int64_t>(1, 64 / fused.k);
+    MatmulTiling tiling = chooseTiling(options, size, MatmulOperands::Reduced);
+    int64_t tilesAcross = ceilDiv(size.n, tiling.n);
+    // A longer prologue takes more time than the dispatch that it saves.
+    bool isQuick = tiling.prologueLength(size) <= tuned(options, "row_prologue_elements", kMostHeldElements);
+    bool wins = isQuick || (tilesAcross == 1 && size.k <= kLongestPrologueRow);
     if (!wins)
       explainDeclined(node.op, options,
                       "norm + projection: " + llvm::Twine(tilesAcross) + " tiles across would each reduce " +

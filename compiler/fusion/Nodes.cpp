@@ -170,7 +170,7 @@ private:
       facts[source].isPrologue = isa<GatherOp>(source) || isFloatCast(source);
       return true;
     }
-    MatmulTiling tiling = chooseTiling(options, size, false);
+    MatmulTiling tiling = chooseTiling(options, size, MatmulOperands::Computed);
     int64_t reloads = isLeft ? ceilDiv(size.n, tiling.n) : ceilDiv(size.m, tiling.m);
     if (isCheap(source) && (reloads <= 4 || readsLessThanItMakes(source)))
       return true;

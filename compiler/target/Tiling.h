@@ -11,6 +11,9 @@ inline constexpr int64_t kComputeUnits = 132;
 /// Up to this many rows, a product is bound by reading its right operand, and runs as matrix-vector kernels in f32.
 inline constexpr int64_t kMatvecRows = 4;
 
+/// What a thread of a product's row prologue can keep in registers.
+inline constexpr int64_t kMostHeldElements = 32;
+
 struct MatmulSize {
   int64_t batch, m, n, k;
 
@@ -34,10 +37,25 @@ struct MatmulTiling {
   int64_t m, n, k, threads;
   /// The estimated time.
   double microseconds = 0;
+
+  int64_t tiles(MatmulSize size) const;
+  /// Whether a row prologue leaves the tile's rows in shared memory, so that the product need not compute them again.
+  bool keepsRows(MatmulSize size) const;
+  /// The elements that a thread of a row prologue visits, over all the tiles of one compute unit.
+  int64_t prologueLength(MatmulSize size) const;
 };
 
-/// `plainOperands` says that both operands are strided 16-bit tensors, with no prologue.
-MatmulTiling chooseTiling(const BackendOptions &options, MatmulSize size, bool plainOperands, bool grouped = false);
+enum class MatmulOperands {
+  /// Both are strided 16-bit tensors.
+  Plain,
+  /// A hook computes them, element by element.
+  Computed,
+  /// The left one also needs reductions along its rows.
+  Reduced,
+};
+
+MatmulTiling chooseTiling(const BackendOptions &options, MatmulSize size, MatmulOperands operands,
+                          bool grouped = false);
 
 /// Into how many equal parts to cut K, so that a product with a small result fills the GPU.
 int64_t chooseDepthSplit(const BackendOptions &options, MatmulSize size);

@@ -43,7 +43,7 @@ Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &exampl
 }
 
 Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, Target target,
-                                  std::vector<std::string> entries) {
+                                  std::vector<std::string> entries, uint64_t maxGrid, uint64_t maxSubmission) {
   SessionOptions options{.entries = std::move(entries), .target = targetName(target).str()};
   if (std::optional<std::string> device = environmentVariable("HLX_TEST_DEVICE"))
     options.device = std::stoul(*device);
@@ -51,6 +51,8 @@ Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, T
   // A GPU machine may have no validation layer; there HLX_VALIDATE decides.
   options.debug->validate |= !areTargetsChosen();
   options.debug->poison = true;
+  options.debug->maxGrid = maxGrid;
+  options.debug->maxSubmission = maxSubmission;
   HLX_ASSIGN(Session session, Session::open(plan, options));
   if (!FirstSession::session)
     FirstSession::session = session;

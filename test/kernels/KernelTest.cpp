@@ -18,20 +18,21 @@ std::ostream &operator<<(std::ostream &out, const Trial &trial) {
   return out << trial.item.name << '_' << targetName(trial.target).str() << '_' << mode;
 }
 
-bool hasOp(const Case &item, llvm::function_ref<bool(Operation *)> isWanted) {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
-  Example example = Graph::build(context, item.body);
+template <typename... Ops>
+bool hasOp(const Example &example) {
   bool found = false;
-  example.model.module->walk([&](Operation *op) { found |= isWanted(op); });
+  example.model.module.get().walk([&](Operation *op) { found |= isa<Ops...>(op); });
   return found;
 }
 
 /// Without a product, all targets and both kinds of fusion give the same kernels.
 std::vector<Trial> trialsOf(const Cases &cases, ArrayRef<FuseMode> modes) {
   std::vector<Trial> trials;
+  MLIRContext context(MLIRContext::Threading::DISABLED);
   for (const Case &item : cases) {
-    bool hasProduct = hasOp(item, llvm::IsaPred<MatmulOp, GroupedMatmulOp, AttentionOp>);
-    bool hasChoices = hasProduct && hasOp(item, llvm::IsaPred<NormOp, UnaryOp>);
+    Example example = Graph::build(context, item.body);
+    bool hasProduct = hasOp<MatmulOp, GroupedMatmulOp, AttentionOp>(example);
+    bool hasChoices = hasProduct && hasOp<NormOp, UnaryOp>(example);
     for (Target target : kAllTargets)
       for (FuseMode fuse : modes)
         if ((hasProduct || target == Target::Portable) && (hasChoices || fuse != FuseMode::All))
@@ -43,15 +44,18 @@ std::vector<Trial> trialsOf(const Cases &cases, ArrayRef<FuseMode> modes) {
 class KernelTest : public ::testing::TestWithParam<Trial> {
 protected:
   /// A target that the device lacks is still compiled, which validates its SPIR-V and its barriers.
-  Status check() {
+  Status check(BackendOptions backend = {}, uint64_t maxSubmission = 0) {
     Target target = GetParam().target;
-    HLX_ASSIGN(auto plan, DeviceRun::compile(example, {.targets = {target}, .backend = {.fuse = GetParam().fuse}}));
+    backend.fuse = GetParam().fuse;
+    HLX_ASSIGN(auto plan, DeviceRun::compile(example, {.targets = {target}, .backend = backend}));
+    uint32_t sharedKibibytes = target == Target::Portable ? 16 : target == Target::Coopmat ? 32 : 48;
+    EXPECT_LE(plan->table().programs()->Get(0)->max_shared_bytes(), sharedKibibytes << 10);
     if (!runsOnDevice(target))
       return {};
     std::vector<std::string> entries{step::kForwardEntry};
     if (example.trains())
       entries.emplace_back(step::kGradientsEntry);
-    HLX_ASSIGN(DeviceRun device, DeviceRun::open(plan, target, entries));
+    HLX_ASSIGN(DeviceRun device, DeviceRun::open(plan, target, entries, backend.maxGridAxis, maxSubmission));
     Contents contents = startingContents(example), results;
     HLX_TRY(device.set(contents));
     if (example.trains())
@@ -68,6 +72,27 @@ protected:
 TEST_P(KernelTest, MatchesInterpreter) {
   Status status = check();
   EXPECT_TRUE(status.ok()) << status.message();
+}
+
+/// Grids fold over three axes, nearly every tensor has an arena of its own, and every dispatch a submission.
+using SmallLimitsTest = KernelTest;
+
+TEST_P(SmallLimitsTest, MatchesInterpreter) {
+  Status status = check({.maxArenaBytes = 4096, .maxGridAxis = 5}, 1);
+  EXPECT_TRUE(status.ok()) << status.message();
+}
+
+/// The cost model would give these small products only its smallest tiles.
+using LargeTileTest = KernelTest;
+
+TEST_P(LargeTileTest, MatchesInterpreter) {
+  std::vector<std::string> tiles{GetParam().target == Target::Portable ? "1x128x128x8x256" : "2x128x128x32x128"};
+  if (GetParam().target == Target::Coopmat2)
+    tiles.insert(tiles.end(), {"3x128x128x64x256", "3x128x256x64x256"});
+  for (const std::string &tile : tiles) {
+    Status status = check({.tuning = {"matmul=" + tile}});
+    EXPECT_TRUE(status.ok()) << tile << ": " << status.message();
+  }
 }
 
 /// Tells a fault in precision or fusion from one in a shader, and is quick enough for many more random graphs.
@@ -88,12 +113,27 @@ auto valuesOf(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, Fu
 
 Cases seededCases() { return randomCases(0, std::stoi(environmentVariable("HLX_TEST_SEEDS").value_or("8"))); }
 
+Cases casesNamed(ArrayRef<StringRef> names) {
+  Cases cases = smallCases();
+  llvm::erase_if(cases, [&](const Case &item) { return !llvm::is_contained(names, item.name); });
+  return cases;
+}
+
+Cases casesOfEveryKernel() {
+  return casesNamed({"attention_block", "cross_entropy", "embedding", "feed_forward_gelu", "grouped_rows",
+                     "sum_of_long_columns", "softmax_top_10_of_long_rows"});
+}
+
+Cases casesOfProducts() { return casesNamed({"feed_forward_gelu", "grouped_rows"}); }
+
 const ::testing::PrintToStringParamName kNamed;
 
 INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesOf(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, KernelTest, valuesOf(seededCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeCases() : Cases(), FuseMode::Auto),
                          kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, LoweringTest, valuesOf(randomCases(0, 100)), kNamed);
 

@@ -35,8 +35,9 @@ Elements Graph::draw(ArrayRef<int64_t> shape, double low, double high) {
 BufferOp Graph::addBuffer(Role role, Type element, ArrayRef<int64_t> shape, ArrayRef<double> values) {
   std::string name = joined(stringifyRole(role).str(), buffers++);
   Elements &stored = example.contents[name] = values.vec();
+  bool holdsFloats = isa<mlir::FloatType>(element);
   for (double &value : stored)
-    value = isa<mlir::FloatType>(element) ? float(value) : std::floor(value);
+    value = holdsFloats ? float(value) : std::floor(value);
   if (role == Role::Parameter)
     example.model.weights[name] = HostTensor::fromFloats(shape.vec(), std::vector<float>(stored.begin(), stored.end()));
   return editor.addBuffer(role, name, RankedTensorType::get(shape, element));

@@ -168,6 +168,7 @@ Cases largeCases() {
               product(1, 3000, 2048, "nt"),
               product(1, 2304, 768, "nn"),
               {"large_feed_forward_gelu", [](Graph &g) { feedForward(g, 1024, 256, 640, false); }},
+              {"large_feed_forward_of_few_rows", [](Graph &g) { feedForward(g, 200, 256, 904, false); }},
               {"large_feed_forward_swiglu", [](Graph &g) { feedForward(g, 515, 136, 360, true); }},
               {"large_tied_head", [](Graph &g) { tiedHead(g, 260, 64, 50257); }},
               {"large_grouped_rows", [](Graph &g) { grouped(g, GroupAxis::Rows, true, 384, 256); }},

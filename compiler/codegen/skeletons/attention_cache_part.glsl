@@ -3,9 +3,12 @@
 #include "attention_scores.glsl"
 #include "reduce_across.glsl"
 
-const uint QUADS = HEAD / 4u, KEY_LANES = 4u, SLICES = THREADS / QUADS;
+const uint QUADS = HEAD / 4u, KEY_LANES = 2u, SLICES = THREADS / QUADS, VALUES_AHEAD = 8u;
 shared float weights[PART_KEYS];
 shared vec4 sliceSums[THREADS];
+
+#define FETCH_VALUES(batch) EACH(i, VALUES_AHEAD) \
+  values[i] = loadValue(example, first + min(batch + i * SLICES + thread / QUADS, PART_KEYS - 1u), head / GROUP, thread % QUADS);
 
 void main() {
   uint row = WORKGROUP_INDEX / PARTS, first = WORKGROUP_INDEX % PARTS * PART_KEYS, thread = THREAD_INDEX;
@@ -13,6 +16,9 @@ void main() {
   uvec2 keys = keysSeenBy(query, 1u, PART_KEYS);
   if (WORKGROUP_INDEX >= WORKGROUPS || first < keys.x || first >= keys.y) return;
 
+  // The first values are on their way while the scores are found.
+  vec4 values[VALUES_AHEAD];
+  FETCH_VALUES(0u)
   float top = SCORE_FLOOR, total = 0.0;
   for (uint batch = 0u; batch < PART_KEYS; batch += THREADS / KEY_LANES) {
     uint place = batch + thread / KEY_LANES, key = first + place;
@@ -39,9 +45,12 @@ void main() {
   REDUCE_ACROSS(total, reduce_sum, THREADS)
 
   vec4 sums = vec4(0);
-  for (uint batch = 0u; batch < PART_KEYS; batch += SLICES) {
-    uint place = batch + thread / QUADS;
-    if (place < PART_KEYS) sums += weights[place] * loadValue(example, first + place, head / GROUP, thread % QUADS);
+  for (uint batch = 0u; batch < PART_KEYS; batch += VALUES_AHEAD * SLICES) {
+    if (batch > 0u) FETCH_VALUES(batch)
+    EACH(i, VALUES_AHEAD) {
+      uint place = batch + i * SLICES + thread / QUADS;
+      if (place < PART_KEYS) sums += weights[place] * values[i];
+    }
   }
   sliceSums[thread] = sums;
   barrier();

@@ -14,7 +14,7 @@ uint columnOf(uint i) { return rowLane() * COLUMNS + i; }
 uint subgroupRow() { return gl_SubgroupID * MMA_M; }
 
 void fetchOwn(uint which) {
-  EACH(k, OWN_MATRICES) {
+  for (uint k = 0u; k < OWN_MATRICES; ++k) {
     subgroupBarrier();
     for (uint octet = rowLane(); octet < MMA_K / 8u; octet += ROW_LANES) {
       uint quad = k * MMA_K / 4u + 2u * octet;
@@ -22,7 +22,8 @@ void fetchOwn(uint which) {
           uvec4(packOperands(loadOwn(which, ownRow(), quad)), packOperands(loadOwn(which, ownRow(), quad + 1u)));
     }
     subgroupBarrier();
-    coopMatLoad(own[which][k], operandStrip, subgroupRow() * OPERAND_PITCH, OPERAND_PITCH, ROW_MAJOR);
+    AS_CONSTANT(at, k, OWN_MATRICES)
+      coopMatLoad(own[which][at], operandStrip, subgroupRow() * OPERAND_PITCH, OPERAND_PITCH, ROW_MAJOR);
   }
 }
 
@@ -88,9 +89,9 @@ void rescale(uint which, float factor) {
 }
 
 void storeSums(uint which, float factor) {
-  EACH(j, SUM_MATRICES) {
+  for (uint j = 0u; j < SUM_MATRICES; ++j) {
     subgroupBarrier();
-    coopMatStore(sums[which][j], sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
+    AS_CONSTANT(at, j, SUM_MATRICES) coopMatStore(sums[which][at], sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
     subgroupBarrier();
     for (uint quad = rowLane(); quad < MMA_N / 4u; quad += ROW_LANES)
       storeOwn(which, ownRow(), j * MMA_N / 4u + quad, sumStrip[ownRow() * SUM_PITCH + quad] * factor);

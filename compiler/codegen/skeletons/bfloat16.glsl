@@ -1,6 +1,19 @@
 BUFFERS(BF16, bfloat16_t, bf16vec4, 2)
 
+// A conversion to bf16 may truncate, as NVIDIA's does, which shrinks every tensor by 0.3%. So values are rounded first:
+// half of the last place is added, in floating point so that infinities and NaN stay what they are.
+#define NEAREST_BF16(type) \
+  type nearestBF16(type x) { \
+    type halfPlaceAdded = fma(uintBitsToFloat(floatBitsToUint(x) & 0xff800000u), type(1.0 / 256.0), x); \
+    return uintBitsToFloat(floatBitsToUint(halfPlaceAdded) & 0xffff0000u); \
+  }
+NEAREST_BF16(float)
+NEAREST_BF16(vec4)
+
+bfloat16_t toBF16(float x) { return bfloat16_t(nearestBF16(x)); }
+bf16vec4 toBF16(vec4 quad) { return bf16vec4(nearestBF16(quad)); }
+
 uvec2 packBF16(vec4 quad) {
-  uvec4 bits = floatBitsToUint(vec4(bf16vec4(quad)));
-  return bits.xz >> 16 | bits.yw & 0xffff0000u;
+  uvec4 bits = floatBitsToUint(nearestBF16(quad));
+  return bits.xz >> 16 | bits.yw;
 }

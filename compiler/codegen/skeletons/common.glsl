@@ -8,6 +8,9 @@
 layout(constant_id = 100) const bool IS_CPU = false;
 #define EACH(i, count) [[unroll]] for (uint i = 0u; i < (count) + (IS_CPU ? gl_NumWorkGroups.z >> 30 : 0u); ++i)
 #define EACH_EVEN_ON_CPU(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
+// NVIDIA's compiler unrolls no loop with a subgroup barrier, and an array that such a loop indexes leaves the registers,
+// which makes a product ten times slower. There, this gives `index` as a constant.
+#define AS_CONSTANT(constant, index, count) EACH(constant, count) if (constant == (index))
 #define CEIL_DIV(a, b) (((a) + (b) - 1u) / (b))
 
 // A tensor is a device address, read through one of these types.

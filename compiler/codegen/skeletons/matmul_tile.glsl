@@ -19,7 +19,7 @@ Tile locateTile() {
 // Norm + projection: every tile finds the statistics of its rows, and the leftmost stores what else is kept of them.
 void runRowPrologue(Tile tile) {
 #ifdef ROW_PROLOGUE
-  EACH(turn, TILE_M * ROW_THREADS / THREADS) {
+  EACH(turn, CEIL_DIV(min(TILE_M, M) * ROW_THREADS, THREADS)) {
     uint row = tile.row + turn * (THREADS / ROW_THREADS) + THREAD_INDEX / ROW_THREADS;
     reduceRow(min(row, M - 1u), THREAD_INDEX % ROW_THREADS, row < M && tile.column == 0u);
   }

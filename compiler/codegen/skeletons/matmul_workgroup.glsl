@@ -1,6 +1,7 @@
 // C = A x B with bf16 operands and f32 sums, on VK_NV_cooperative_matrix2. The driver lays the tile out over the
 // workgroup and pipelines the loads. EPILOGUE is a LOAD_INPUT for each tile that it reads and a STORE_RESULT for each
 // result, which a function of that name computes element by element.
+#define MATRIX_SCOPE gl_ScopeWorkgroup
 #include "tensor_addressing.glsl"
 #include "matmul_tile.glsl"
 

@@ -42,22 +42,32 @@ void main() {
   uvec2 threshold = NO_CANDIDATE;
   uint roundNumber = 0u;
   for (uint first = begin; first < end; first += PER_THREAD * THREADS) {
-    uvec2 chunk[PER_THREAD];
-    EACH(i, PER_THREAD) chunk[i] = loadCandidate(row, min(first + i * THREADS + THREAD_INDEX, end - 1u));
-    if (first + PER_THREAD * THREADS > end)
-      EACH(i, PER_THREAD) if (first + i * THREADS + THREAD_INDEX >= end) chunk[i] = NO_CANDIDATE;
+    uint own = first + THREAD_INDEX;
+    Element elements[PER_THREAD];
+    if (first + PER_THREAD * THREADS <= end) EACH(i, PER_THREAD) elements[i] = loadElement(row, own + i * THREADS);
+    else EACH(i, PER_THREAD) elements[i] = own + i * THREADS < end ? loadElement(row, own + i * THREADS) : NO_ELEMENT;
+
     uint topKey = 0u;
-    EACH(i, PER_THREAD) topKey = max(topKey, chunk[i].x);
-    if (SUMS_CANDIDATES && topKey != 0u) {
-      float top = max(terms.x, floatOf(topKey));
-      terms = vec2(top, terms.y * exp(terms.x - top));
-      EACH(i, PER_THREAD) terms.y += chunk[i].x == 0u ? 0.0 : exp(floatOf(chunk[i].x) - top);
-    }
+#ifdef SUMS_ELEMENTS
+    float largest = elements[0];
+    EACH(i, PER_THREAD) largest = max(largest, elements[i]);
+    float top = max(terms.x, largest);
+    terms = vec2(top, terms.y * exp(terms.x - top));
+    EACH(i, PER_THREAD) terms.y += exp(elements[i] - top);
+    // max() may lose a NaN, but the sum keeps it.
+    topKey = isNan(terms.y) ? 0xffffffffu : keyOf(largest);
+#else
+    EACH(i, PER_THREAD) topKey = max(topKey, candidateOf(elements[i], 0u).x);
+#endif
+    bool mayOffer = topKey >= threshold.x;
+    uvec2 chunk[PER_THREAD];
+    if (mayOffer)
+      EACH(i, PER_THREAD) chunk[i] = own + i * THREADS < end ? candidateOf(elements[i], own + i * THREADS) : NO_CANDIDATE;
 
     // In each round a thread offers its best, so the first round already gives a high threshold.
     for (bool isBusy = true; isBusy;) {
       ++roundNumber;
-      if (topKey >= threshold.x) {
+      if (mayOffer) {
         uvec2 best = threshold;
         uint better = 0u;
         EACH(i, PER_THREAD) {
@@ -66,7 +76,8 @@ void main() {
         }
         EACH(i, PER_THREAD) if (chunk[i].y == best.y) chunk[i] = NO_CANDIDATE;
         if (better > 0u) candidates[atomicAdd(offered, 1u)] = best;
-        if (better > 1u) atomicMax(lastBusyRound, roundNumber);
+        mayOffer = better > 1u;
+        if (mayOffer) atomicMax(lastBusyRound, roundNumber);
       }
       barrier();
       uint count = offered;
@@ -82,7 +93,7 @@ void main() {
 
   for (uint earlier = THREAD_INDEX; earlier < EARLIER_PARTS; earlier += THREADS)
     terms = reduce_logsumexp(terms, loadSoftmaxTerms(row, earlier));
-  if (SUMS_CANDIDATES || EARLIER_PARTS > 0u) {
+  if (HAS_SOFTMAX) {
     REDUCE_ACROSS(terms, reduce_logsumexp, THREADS)
   }
   for (uint rank = THREAD_INDEX; rank < K; rank += THREADS) storeWinner(row, part, rank, candidates[rank], terms);

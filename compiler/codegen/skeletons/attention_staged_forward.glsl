@@ -1,5 +1,8 @@
-// attention_forward.glsl on workgroup matrices.
-#include "attention_workgroup.glsl"
+// attention_forward.glsl with the scores in registers.
+#include "attention_staged.glsl"
+
+STAGED(key, QUERY_SIZE)
+STAGED(value, VALUE_SIZE)
 
 float larger(const in float a, const in float b) { return max(a, b); }
 float largerAt(ELEMENT, const in float other) { return max(element, other); }
@@ -15,16 +18,20 @@ float storeLogSumAt(ELEMENT, const in float total, const in uint example, const 
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Place place = placeAmongQueries();
+  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW, ROWS, OTHER);
+  FETCH_KEYS(range.x)
   Dropout dropout = dropoutOf(place.example);
-  Left(OWN, QUERY_SIZE) queries;
-  coopMatLoadTensorNV(queries, QUERY_ROWS(Query, QUERY_SIZE, place.head, place.first, OWN));
-  Sums(OWN, VALUE_SIZE) outputs = Sums(OWN, VALUE_SIZE)(0.0), factors;
+  Left(ROWS, QUERY_SIZE) queries;
+  coopMatLoadTensorNV(queries, OWN_ROWS(Query, QUERIES, QUERY_SIZE));
+  Sums(ROWS, VALUE_SIZE) outputs = Sums(ROWS, VALUE_SIZE)(0.0), factors;
   Scores top = Scores(SCORE_FLOOR), total = Scores(0.0);
 
-  uvec2 range = keysSeenBy(place.first, OWN, OTHER);
   [[dont_unroll]] for (uint first = range.x; first < range.y; first += OTHER) {
+    STAGE_KEYS
+    FETCH_KEYS(first + OTHER)
+    if (!isWithin(first, ownRange)) continue;
     Right(QUERY_SIZE, OTHER) keys;
-    coopMatLoadTensorNV(keys, KEY_ROWS(Key, QUERY_SIZE, place.head / GROUP, first, OTHER), TRANSPOSED);
+    READ_COLUMNS(keys, key);
     Scores scores = coopMatMulAdd(queries, keys, Scores(0.0)), ofRow, correction, weights;
     FINISH_SCORES(scores, first)
 
@@ -35,17 +42,17 @@ void main() {
     coopMatPerElementNV(weights, scores, weightAt, top);
     coopMatReduceNV(ofRow, weights, gl_CooperativeMatrixReduceRowNV, plus);
     total = total * correction + ofRow;
-    if (dropout.threshold > 0u) coopMatPerElementNV(weights, weights, droppedAt, MEMBERS(dropout), place.head, place.first, first);
+    if (dropout.threshold > 0u) coopMatPerElementNV(weights, weights, droppedAt, MEMBERS(dropout), place.head, FIRST_ROW, first);
 
     Right(OTHER, VALUE_SIZE) values;
-    coopMatLoadTensorNV(values, KEY_ROWS(Value, VALUE_SIZE, place.head / GROUP, first, OTHER));
+    READ_ROWS(values, value);
     SPREAD(factors, correction);
-    outputs = coopMatMulAdd(Left(OWN, OTHER)(weights), values, outputs * factors);
+    ROUND(weights);
+    outputs = coopMatMulAdd(Left(ROWS, OTHER)(weights), values, outputs * factors);
   }
 
-  coopMatPerElementNV(top, top, storeLogSumAt, total, place.example, place.head, place.first);
+  coopMatPerElementNV(top, top, storeLogSumAt, total, place.example, place.head, FIRST_ROW);
   coopMatPerElementNV(total, total, inverseAt);
   SPREAD(factors, total);
-  SumsOf(Operand, OWN, VALUE_SIZE) stored = SumsOf(Operand, OWN, VALUE_SIZE)(outputs * factors);
-  coopMatStoreTensorNV(stored, QUERY_ROWS(Output, VALUE_SIZE, place.head, place.first, OWN));
+  STORE_ROWS(outputs * factors, Output, QUERIES, VALUE_SIZE)
 }
