@@ -38,6 +38,8 @@ public:
     SmallVector<Operation *> ops(llvm::make_pointer_range(*entry.getBody()));
     for (Operation *op : ops)
       rewrite(op);
+    for (ReduceOp reduce : llvm::to_vector(entry.getOps<ReduceOp>()))
+      sumNarrowCopy(reduce);
     eraseDeadOps(entry);
   }
 
@@ -129,8 +131,18 @@ private:
         continue;
       if (isProduct || (computed.contains(operand.get()) && !isa<BroadcastOp>(op)))
         computed.insert(op->result_begin(), op->result_end());
+      if (isProduct && type == narrow && !isWeight(operand.get()))
+        multiplied.insert(beforeViews(operand.get()));
       operand.set(isProduct ? convertedAtSource(operand.get(), type) : converted(operand.get(), type));
     }
+  }
+
+  /// A bias gradient sums what the weight gradient multiplies. One narrow copy serves both, so no wide one is stored.
+  void sumNarrowCopy(ReduceOp reduce) {
+    Value input = reduce.getInput(), source = beforeViews(input);
+    bool sumsColumns = reduce.getKind() == ReduceKind::Sum && reduce.getAxis() + 1 < std::ssize(shapeOf(input));
+    if (sumsColumns && elementOf(input).isF32() && sizeOf(source) == sizeOf(input) && multiplied.contains(source))
+      reduce->setOperand(0, converted(convertedAtSource(input, narrow), elementOf(input)));
   }
 
   Value converted(Value value, Type type) {
@@ -171,6 +183,8 @@ private:
   const DenseSet<mlir::Attribute> &weights;
   /// `computed` holds what follows from a product element by element, unlike a broadcast factor or a mask.
   DenseSet<Value> exact, narrowed, activations, computed;
+  /// Values of which a product reads a narrow copy.
+  DenseSet<Value> multiplied;
   DenseMap<std::pair<Value, Type>, Value> casts, viewCasts;
 };
 

@@ -58,3 +58,24 @@ hlx.entry @masked {
   %y = hlx.softmax %s : tensor<6x6xf32> -> tensor<6x6xf32>
   hlx.write @y, %y : tensor<6x6xf32>
 }
+
+// -----
+
+// A sum of columns reads the copy that a product needs anyway, and adds in f32.
+// CHECK-LABEL: hlx.entry @bias_gradient
+// CHECK:         %[[COPY:.*]] = hlx.cast {{.*}} -> tensor<6x8xf16>
+// CHECK:         %[[WIDE:.*]] = hlx.cast %[[COPY]] {{.*}} -> tensor<6x8xf32>
+// CHECK:         hlx.matmul %[[COPY]]
+// CHECK:         hlx.reduce sum %[[WIDE]]
+hlx.buffer input @x : tensor<6x8xf32>
+hlx.buffer parameter @w : tensor<8x16xf32>
+hlx.buffer output @y : tensor<6x16xf32>
+hlx.buffer output @sums : tensor<8xf32>
+hlx.entry @bias_gradient {
+  %x = hlx.read @x : tensor<6x8xf32>
+  %w = hlx.read @w : tensor<8x16xf32>
+  %y = hlx.matmul %x, %w : (tensor<6x8xf32>, tensor<8x16xf32>) -> tensor<6x16xf32>
+  %sums = hlx.reduce sum %x axis 0 : tensor<6x8xf32> -> tensor<8xf32>
+  hlx.write @y, %y : tensor<6x16xf32>
+  hlx.write @sums, %sums : tensor<8xf32>
+}
