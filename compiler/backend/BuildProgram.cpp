@@ -120,10 +120,14 @@ private:
   void schedule(EntryWork &work, size_t firstTemporaryArena) {
     std::vector<size_t> levels = assignLevels(work.tasks, table.blocks), order(levels.size());
     placeTemporaries(work.tasks, levels, table.blocks, table.arenas, firstTemporaryArena, table.limits);
-    // On each level the longest start first, and the short ones fill the gaps that they leave.
+    // On each level the longest workgroups start first, and the short ones fill the gaps that they leave.
+    auto flopsOfWorkgroup = [&](size_t task) {
+      const std::vector<uint32_t> &grid = work.dispatches[task]->variants.front()->grid;
+      return work.dispatches[task]->flops / (uint64_t(grid[0]) * grid[1] * grid[2]);
+    };
     std::iota(order.begin(), order.end(), 0);
     llvm::stable_sort(order, [&](size_t a, size_t b) {
-      return std::pair(levels[a], work.dispatches[b]->flops) < std::pair(levels[b], work.dispatches[a]->flops);
+      return std::pair(levels[a], flopsOfWorkgroup(b)) < std::pair(levels[b], flopsOfWorkgroup(a));
     });
 
     plan::EntryT &entry = *program.entries.emplace_back(std::make_unique<plan::EntryT>());
