@@ -162,6 +162,8 @@ def prepare_top_k(seconds: float) -> Measure:
 def prepare_decoding(name: str) -> Measure:
     import transformers  # It takes seconds to import, and only this workload needs it.
 
+    # cuDNN's attention makes a new plan for every length of the cache, which takes longer than the token.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     _, config_class, options = DECODING[name]
     with torch.device("cuda"):
         config = getattr(transformers, config_class)(**options)
