@@ -61,6 +61,19 @@ TEST(Plan, RoundTrips) {
   EXPECT_EQ(Footprint::of(plan->table(), program, entriesToLoad(program, stepEntries(*plan))).bytes(), 12U);
 }
 
+TEST(Plan, StoresAModuleOnceForAllPrograms) {
+  SmallPlan small;
+  small.table.programs.push_back(std::make_unique<plan::ProgramT>(small.program));
+  small.table.programs.back()->target = "coopmat";
+  SmallPlan::append(small.table.programs.back()->modules).spirv = {0x07230203, 0, 0, 0, 1};
+  auto plan = must(PlanFile::parse(must(small.writer.serialize(small.table)), "small.hlx"));
+  auto moduleOf = [&](uint32_t program, uint32_t index) {
+    return plan->table().programs()->Get(program)->modules()->Get(index);
+  };
+  EXPECT_EQ(moduleOf(1, 0), moduleOf(0, 0));
+  EXPECT_EQ(moduleOf(1, 1)->spirv()->Get(4), 1U);
+}
+
 TEST(Plan, IsRefusedWithAnyByteChangedCutOrAdded) {
   std::vector<std::byte> good = bytesOfSmallPlan();
   for (size_t index = 0; index < good.size(); ++index) {
