@@ -24,8 +24,6 @@ Pattern patternOf(UnaryOp op) {
   case Exp:
   case Atan:
     return {stringifyEnum(op.getKind()).str() + "($0)", true};
-  case Round:
-    return {"roundEven($0)", true};
   default:
     return {"hlx_" + stringifyEnum(op.getKind()).str() + "($0)"};
   }

@@ -27,6 +27,13 @@ float hlx_rem(float a, float b) {
   return b == 0.0 ? NAN : a < 0.0 ? -rest : rest;
 }
 
+// Some drivers' roundEven takes ties away from zero.
+float hlx_round(float x) {
+  float below = floor(abs(x)), rest = abs(x) - below;
+  float nearest = rest > 0.5 || (rest == 0.5 && fract(0.5 * below) != 0.0) ? below + 1.0 : below;
+  return x < 0.0 ? -nearest : nearest;
+}
+
 float hlx_sqrt(float x) { return x < 0.0 ? NAN : sqrt(x); }
 float hlx_rsqrt(float x) { return x < 0.0 ? NAN : x == 0.0 ? INFINITY : inversesqrt(x); }
 float hlx_log(float x) { return x > 0.0 ? log(x) : x == 0.0 ? -INFINITY : NAN; }

@@ -15,7 +15,7 @@ uint packF8(float value) {
   float magnitude = min(abs(value), 448.0);
   uint bits = floatBitsToUint(magnitude);
   uint normal = ((bits + 0x7ffffu + (bits >> 20 & 1u)) >> 20) - (120u << 3);
-  return floatBitsToUint(value) >> 31 << 7 | (magnitude < 1.0 / 64.0 ? uint(roundEven(magnitude * 512.0)) : normal);
+  return floatBitsToUint(value) >> 31 << 7 | (magnitude < 1.0 / 64.0 ? uint(hlx_round(magnitude * 512.0)) : normal);
 }
 
 uint packF8(vec4 quad) { return packF8(quad.x) | packF8(quad.y) << 8 | packF8(quad.z) << 16 | packF8(quad.w) << 24; }
