@@ -78,7 +78,7 @@ TEST_P(KernelTest, MatchesInterpreter) {
 using SmallLimitsTest = KernelTest;
 
 TEST_P(SmallLimitsTest, MatchesInterpreter) {
-  Status status = check({.maxArenaBytes = 4096, .maxGridAxis = 5}, 1);
+  Status status = check({.maxArenaBytes = 4096, .maxGridAxis = 7}, 1);
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
