@@ -1,6 +1,7 @@
 #include "compiler/huggingface/Families.h"
 
 #include "runtime/support/Text.h"
+#include "compiler/target/KernelLimits.h"
 
 #include <algorithm>
 #include <cmath>

@@ -9,6 +9,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/GlobPattern.h"
 #include "llvm/Support/Path.h"
+#include "compiler/graph/Queries.h"
 
 namespace hlx {
 namespace importer {
@@ -154,9 +155,7 @@ private:
 
   /// Drops the shape arithmetic, and the weights that no output needs.
   void removeUnused() {
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody())))
-      if (!isa<WriteOp>(op) && op.use_empty())
-        op.erase();
+    eraseDeadOps(entry);
     DenseSet<StringRef> read;
     for (ReadOp op : entry.getOps<ReadOp>())
       read.insert(op.getBuffer());

@@ -66,7 +66,7 @@ bool isInOrder(ArrayRef<Stage> stages) {
 /// Looks through the factor of ModuleEditor::dropout, and notes it in `options`.
 Value skipDropout(Value probabilities, AttentionOptions &options) {
   BinaryOp scaled = binaryOf(probabilities, BinaryKind::Mul);
-  auto unlessOff = scaled ? skipReshapes(scaled.getRhs()).getDefiningOp<SelectOp>() : SelectOp();
+  auto unlessOff = scaled ? beforeReshapes(scaled.getRhs()).getDefiningOp<SelectOp>() : SelectOp();
   auto factor = unlessOff ? unlessOff.getOnTrue().getDefiningOp<SelectOp>() : SelectOp();
   auto kept = factor ? factor.getCondition().getDefiningOp<CompareOp>() : CompareOp();
   auto drawn = kept ? kept.getLhs().getDefiningOp<RandomOp>() : RandomOp();
@@ -193,7 +193,7 @@ Value dropNanGuard(SelectOp guard) {
   auto isNan = guard.getCondition().getDefiningOp<CompareOp>();
   bool matches = isNan && isNan.getPredicate() == Predicate::Ne && isNan.getLhs() == probabilities &&
                  isNan.getRhs() == probabilities && splatValue(guard.getOnTrue()) == 0.0 &&
-                 skipReshapes(probabilities).getDefiningOp<SoftmaxOp>();
+                 beforeReshapes(probabilities).getDefiningOp<SoftmaxOp>();
   return matches ? probabilities : Value();
 }
 

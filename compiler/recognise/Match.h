@@ -2,24 +2,13 @@
 #pragma once
 
 #include "compiler/graph/Builder.h"
+#include "compiler/graph/Queries.h"
 
 namespace hlx::patterns {
 
 inline BinaryOp binaryOf(Value value, BinaryKind kind) {
   auto op = value.getDefiningOp<BinaryOp>();
   return op && op.getKind() == kind ? op : BinaryOp();
-}
-
-/// The `x` of `kind(x)`, or null.
-inline Value argumentOf(Value value, UnaryKind kind) {
-  auto op = value.getDefiningOp<UnaryOp>();
-  return op && op.getKind() == kind ? op.getInput() : Value();
-}
-
-inline Value skipReshapes(Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>())
-    value = reshape.getInput();
-  return value;
 }
 
 /// The `c` of floats `c * x`, `x / c` or `-x`, where `x` is the op's first operand.

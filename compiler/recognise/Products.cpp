@@ -49,7 +49,7 @@ struct Product {
   }
 
   Value findFactor(Value wanted) const {
-    auto found = llvm::find_if(factors, [&](Value factor) { return skipReshapes(factor) == skipReshapes(wanted); });
+    auto found = llvm::find_if(factors, [&](Value factor) { return beforeReshapes(factor) == beforeReshapes(wanted); });
     return found == factors.end() ? Value() : *found;
   }
 
@@ -150,7 +150,7 @@ struct Spread {
 };
 
 std::optional<Spread> asSpread(Value value) {
-  auto broadcast = skipReshapes(value).getDefiningOp<BroadcastOp>();
+  auto broadcast = beforeReshapes(value).getDefiningOp<BroadcastOp>();
   if (!broadcast)
     return std::nullopt;
   Rows rows;
@@ -162,7 +162,7 @@ std::optional<Spread> asSpread(Value value) {
     else if (rows.length != 1)
       rows.inner *= to;
   }
-  return Spread{skipReshapes(broadcast.getInput()), rows};
+  return Spread{beforeReshapes(broadcast.getInput()), rows};
 }
 
 /// `multiple * sum(operand)` over each row.
@@ -173,15 +173,15 @@ struct RowSum {
 
 RowSum asRowSum(Value value, Rows rows) {
   double multiple = 1;
-  for (value = skipReshapes(value); std::optional<double> factor = constantFactorOf(value);) {
+  for (value = beforeReshapes(value); std::optional<double> factor = constantFactorOf(value);) {
     multiple *= *factor;
-    value = skipReshapes(value.getDefiningOp()->getOperand(0));
+    value = beforeReshapes(value.getDefiningOp()->getOperand(0));
   }
   auto sum = value.getDefiningOp<ReduceOp>();
   if (!sum || sum.getKind() != ReduceKind::Sum)
     return {};
   ArrayRef<int64_t> shape = shapeOf(sum.getInput()).drop_front(sum.getAxis());
-  return Rows{shape[0], product(shape.drop_front())} == rows ? RowSum{skipReshapes(sum.getInput()), multiple}
+  return Rows{shape[0], product(shape.drop_front())} == rows ? RowSum{beforeReshapes(sum.getInput()), multiple}
                                                              : RowSum();
 }
 
@@ -193,23 +193,23 @@ Value averagedIn(Value value, Rows rows) {
 
 /// The `x` of `x * x`, or null.
 Value squaredIn(Value value) {
-  BinaryOp square = value ? binaryOf(skipReshapes(value), BinaryKind::Mul) : BinaryOp();
-  return square && square.getLhs() == square.getRhs() ? skipReshapes(square.getLhs()) : Value();
+  BinaryOp square = value ? binaryOf(beforeReshapes(value), BinaryKind::Mul) : BinaryOp();
+  return square && square.getLhs() == square.getRhs() ? beforeReshapes(square.getLhs()) : Value();
 }
 
 /// The `x` of `x - mean(x)`, or null.
 Value centredIn(Value value, Rows rows) {
-  BinaryOp difference = binaryOf(skipReshapes(value), BinaryKind::Sub);
+  BinaryOp difference = binaryOf(beforeReshapes(value), BinaryKind::Sub);
   std::optional<Spread> mean = difference ? asSpread(difference.getRhs()) : std::nullopt;
   if (!mean || mean->rows != rows)
     return {};
-  Value x = skipReshapes(difference.getLhs());
+  Value x = beforeReshapes(difference.getLhs());
   return averagedIn(mean->statistic, rows) == x ? x : Value();
 }
 
 /// A value as `base ^ exponent`, through roots and reciprocals.
 std::pair<Value, double> asPower(Value value, double exponent) {
-  value = skipReshapes(value);
+  value = beforeReshapes(value);
   if (Value radicand = argumentOf(value, UnaryKind::Sqrt))
     return asPower(radicand, exponent / 2);
   if (Value radicand = argumentOf(value, UnaryKind::Rsqrt))
@@ -236,7 +236,7 @@ Value findNormalized(const Product &product, Value variance, Rows rows, double &
     return multiple > 0 ? product.findFactor(squared) : Value();
   }
   // mean(x^2) - mean(x)^2
-  BinaryOp difference = binaryOf(skipReshapes(variance), BinaryKind::Sub);
+  BinaryOp difference = binaryOf(beforeReshapes(variance), BinaryKind::Sub);
   Value x = difference ? squaredIn(averagedIn(difference.getLhs(), rows)) : Value();
   Value mean = x ? squaredIn(difference.getRhs()) : Value();
   if (mean && averagedIn(mean, rows) == x)
@@ -306,7 +306,7 @@ Value dropSoftmaxShift(Builder &b, SoftmaxOp softmax) {
   auto swap = softmax.getInput().getDefiningOp<TransposeOp>();
   Value input = swap ? swap.getInput() : softmax.getInput();
   int64_t axis = swap ? swap.getPermutation().back() : rankOf(input) - 1;
-  BinaryOp shift = binaryOf(skipReshapes(input), BinaryKind::Sub);
+  BinaryOp shift = binaryOf(beforeReshapes(input), BinaryKind::Sub);
   std::optional<Spread> spread = shift ? asSpread(shift.getRhs()) : std::nullopt;
   if (!spread || spread->rows != Rows{shapeOf(input)[axis], product(shapeOf(input).drop_front(axis + 1))})
     return {};

@@ -4,17 +4,12 @@
 #include "compiler/graph/RegisteredPass.h"
 #include "mlir/IR/IRMapping.h"
 #include "runtime/plan/StepProtocol.h"
+#include "compiler/graph/Queries.h"
 
 #include <numeric>
 
 namespace hlx {
 namespace {
-
-Value behindViews(Value value) {
-  while (isView(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
-}
 
 /// The values that depend on a read of a buffer that `accepts`.
 DenseSet<Value> dependents(EntryOp entry, const ModuleEditor &editor, llvm::function_ref<bool(BufferOp)> accepts) {
@@ -57,7 +52,7 @@ public:
     std::vector<SmallVector<mlir::OpOperand *, 0>> uses(cuts.size());
     for (Operation *op : ArrayRef(ops).drop_front(forwardCount))
       for (mlir::OpOperand &use : op->getOpOperands())
-        if (auto found = activations.find(behindViews(use.get())); found != activations.end())
+        if (auto found = activations.find(beforeViews(use.get())); found != activations.end())
           if (auto *cut = llvm::upper_bound(cuts, found->second.born);
               cut != cuts.end() && !found->second.isKeptAt(*cut))
             uses[cut - cuts.begin()].push_back(&use);
@@ -76,7 +71,7 @@ private:
       auto position = int64_t(index);
       bool isSource = true;
       for (Value operand : op->getOperands())
-        if (auto found = activations.find(behindViews(operand)); found != activations.end()) {
+        if (auto found = activations.find(beforeViews(operand)); found != activations.end()) {
           isSource = false;
           found->second.servesBackward |= position > forwardCount;
           if (position <= forwardCount)
@@ -140,7 +135,7 @@ private:
     for (Operation *op : llvm::reverse(ArrayRef(ops).slice(forwardCount, position - forwardCount)))
       for (Value result : op->getResults())
         if (gradients.contains(result) && llvm::any_of(result.getUsers(), isLater))
-          return behindViews(result);
+          return beforeViews(result);
     return {};
   }
 
@@ -155,7 +150,7 @@ private:
     auto wanted = llvm::map_to_vector(uses, [](mlir::OpOperand *use) { return use->get(); });
     for (DenseSet<Value> seen; !wanted.empty();) {
       Value value = wanted.pop_back_val();
-      auto found = activations.find(behindViews(value));
+      auto found = activations.find(beforeViews(value));
       if (found == activations.end() || !seen.insert(value).second)
         continue;
       if (found->first == value && (found->second.born < start || found->second.isKeptAt(end))) {

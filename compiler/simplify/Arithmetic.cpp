@@ -6,11 +6,6 @@
 namespace hlx::rules {
 namespace {
 
-Value inputOfUnary(Value value, UnaryKind kind) {
-  auto unary = value.getDefiningOp<UnaryOp>();
-  return unary && unary.getKind() == kind ? unary.getInput() : Value();
-}
-
 Value simplifyPower(Builder &b, Value x, double exponent) {
   if (exponent == 0)
     return b.splatLike(x, 1);
@@ -57,7 +52,7 @@ Value simplifySelect(Builder &b, SelectOp op) {
     return *condition != 0 ? op.getOnTrue() : op.getOnFalse();
   if (op.getOnTrue() == op.getOnFalse())
     return op.getOnTrue();
-  if (Value opposite = inputOfUnary(op.getCondition(), UnaryKind::Not))
+  if (Value opposite = argumentOf(op.getCondition(), UnaryKind::Not))
     return b.select(opposite, op.getOnFalse(), op.getOnTrue());
   return {};
 }
@@ -99,7 +94,7 @@ Value simplifyElementwise(Builder &b, Operation *op) {
     return simplifyCast(b, conversion);
   auto unary = dyn_cast<UnaryOp>(op);
   if (unary && (unary.getKind() == UnaryKind::Neg || unary.getKind() == UnaryKind::Not))
-    return inputOfUnary(unary.getInput(), unary.getKind());
+    return argumentOf(unary.getInput(), unary.getKind());
   return {};
 }
 

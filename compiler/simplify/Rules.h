@@ -4,6 +4,7 @@
 
 #include "compiler/graph/Builder.h"
 #include "compiler/interpreter/Interpreter.h"
+#include "compiler/graph/Queries.h"
 
 namespace hlx::rules {
 

@@ -28,14 +28,6 @@ struct SameComputation : llvm::DenseMapInfo<Operation *> {
   }
 };
 
-bool isDead(Operation *op) { return op->use_empty() && !isa<WriteOp>(op); }
-
-void eraseDeadOps(EntryOp entry) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody())))
-    if (isDead(&op))
-      op.erase();
-}
-
 bool hasEmptyOperand(Operation *op) {
   return llvm::any_of(op->getOperands(), [](Value operand) { return sizeOf(operand) == 0; });
 }

@@ -1,6 +1,7 @@
 #include "compiler/spec/Spec.h"
 
 #include "compiler/spec/Section.h"
+#include "compiler/target/KernelLimits.h"
 
 #include <cmath>
 #include <filesystem>

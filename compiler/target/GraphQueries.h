@@ -2,29 +2,9 @@
 #pragma once
 
 #include "compiler/target/Target.h"
+#include "compiler/graph/Queries.h"
 
 namespace hlx {
-
-/// Erases the ops of an entry whose results nothing uses.
-inline void eraseDeadOps(EntryOp entry) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody())))
-    if (op.use_empty() && !isa<WriteOp>(op))
-      op.erase();
-}
-
-/// The value under any reshapes.
-inline Value beforeReshapes(Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>())
-    value = reshape.getInput();
-  return value;
-}
-
-/// The value under any views.
-inline Value beforeViews(Value value) {
-  while (value.getDefiningOp() && isView(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
-}
 
 inline bool isMatmul(Operation *op) { return isa<MatmulOp, GroupedMatmulOp>(op); }
 inline bool isAttention(Operation *op) { return isa<AttentionOp, AttentionGradOp>(op); }

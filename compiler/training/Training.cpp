@@ -7,6 +7,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
+#include "compiler/graph/Queries.h"
 
 namespace hlx {
 namespace {
@@ -30,12 +31,7 @@ BufferOp firstOutput(ModuleOp module) {
 bool holdsFloats(BufferOp buffer) { return isa<mlir::FloatType>(buffer.getTensorType().getElementType()); }
 
 /// The op that computes a value, behind any views.
-Operation *producerOf(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (isView(op))
-    op = op->getOperand(0).getDefiningOp();
-  return op;
-}
+Operation *producerOf(Value value) { return beforeViews(value).getDefiningOp(); }
 
 class StepBuilder {
 public:

@@ -104,7 +104,7 @@ struct Extents {
   int64_t context = 1;
 };
 
-inline constexpr int64_t kMaxLayers = 1024, kMaxHeadSize = 256;
+inline constexpr int64_t kMaxLayers = 1024;
 /// For every other count: widths, vocabulary, batch, positions.
 inline constexpr int64_t kMaxExtent = int64_t(1) << 24;
 

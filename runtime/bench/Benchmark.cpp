@@ -148,7 +148,7 @@ Batch randomBatch(const Session &session, uint64_t seed) {
 Result<Results> measure(Session &session, const Batch &batch, const Options &options) {
   NamedTensors inputs = batch.inputs;
   inputs.emplace(step::kSettings, batch.settings(session.plan(), options.dropout));
-  std::array<int32_t, step::RandomKeySlotCount> key = {int32_t(options.seed)};
+  std::array<int32_t, step::RandomKeySlotCount> key = {step::foldSeed(options.seed)};
   inputs.emplace(step::kRandomKey, HostTensor::fromInts({step::RandomKeySlotCount}, key));
 
   StepOptions whole{.entries = options.entries};

@@ -109,7 +109,7 @@ Result<float> computeGradients(hlx_session &state, std::span<const float> settin
   Session &session = state.session;
   HLX_TRY(session.set(Role::Input, step::kSettings, HostTensor::fromFloats({step::SettingCount}, settings)));
   std::array<int32_t, step::RandomKeySlotCount> key = {};
-  key[step::Seed] = int32_t(state.seed);
+  key[step::Seed] = step::foldSeed(state.seed);
   key[step::Step] = state.trainedSteps;
   if (session.plan().findTensor(Role::Input, step::kRandomKey))
     HLX_TRY(session.set(Role::Input, step::kRandomKey, HostTensor::fromInts({step::RandomKeySlotCount}, key)));

@@ -71,7 +71,7 @@ private:
 
   Status setCursor(int64_t position) {
     std::array<int32_t, CursorSlotCount> cursor{};
-    cursor[Seed] = int32_t(request.seed ^ request.seed >> 32);
+    cursor[Seed] = step::foldSeed(request.seed);
     cursor[Drawn] = int32_t(report.tokens.size());
     cursor[Position] = int32_t(position);
     cursor[Token] = text.back();

@@ -64,6 +64,9 @@ enum RandomKeySlot : int {
   RandomKeySlotCount = 4,
 };
 
+/// A seed as a key holds it. Both halves count.
+inline int32_t foldSeed(uint64_t seed) { return static_cast<int32_t>(seed ^ seed >> 32); }
+
 /// f32 optimizer state. The host sets the first loss scale.
 inline constexpr const char *kOptimizer = "$optimizer";
 enum OptimizerSlot : int { AppliedSteps, LossScale, StepsSinceOverflow, OptimizerSlotCount = 4 };

@@ -71,7 +71,7 @@ Status StepQueue::fill(BatchStep &target, Position position, uint64_t microBatch
   for (uint64_t row = 0; row < rows; ++row)
     HLX_TRY(dataset.fill(exampleAt(position.examples + firstExample + row), row, false, target.batch));
 
-  target.randomKey[step::Seed] = static_cast<int32_t>(recipe.seed ^ recipe.seed >> 32);
+  target.randomKey[step::Seed] = step::foldSeed(recipe.seed);
   target.randomKey[step::Step] = static_cast<int32_t>(position.step);
   target.randomKey[step::FirstExample] = static_cast<int32_t>(firstExample);
 
