@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <set>
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -38,6 +40,31 @@ public:
 
 private:
   int number = -1;
+};
+
+/// Known by device and inode, so that no link or other spelling of a path hides one.
+class InputFiles {
+public:
+  static InputFiles &ofProcess() {
+    static InputFiles files;
+    return files;
+  }
+
+  void protect() { isProtecting = true; }
+  void add(const struct stat &facts) {
+    std::scoped_lock lock(mutex);
+    if (isProtecting)
+      identities.emplace(facts.st_dev, facts.st_ino);
+  }
+  bool contains(const struct stat &facts) {
+    std::scoped_lock lock(mutex);
+    return identities.contains({facts.st_dev, facts.st_ino});
+  }
+
+private:
+  std::atomic<bool> isProtecting = false;
+  std::mutex mutex;
+  std::set<std::pair<dev_t, ino_t>> identities;
 };
 
 Result<SharedBytes> readToEnd(const Descriptor &file, const std::string &path) {
@@ -91,6 +118,7 @@ Result<SharedBytes> mapFile(const std::string &path) {
     return readToEnd(file, path);
   if (!S_ISREG(facts.st_mode))
     return Status::error(inQuotes(path), " is a device, not a file");
+  InputFiles::ofProcess().add(facts);
   size_t size = facts.st_size;
   if (size == 0)
     return SharedBytes();
@@ -159,6 +187,8 @@ Result<AtomicFile> AtomicFile::create(const std::string &path) {
   state->path = path;
   struct stat facts = {};
   bool exists = ::stat(path.c_str(), &facts) == 0;
+  if (exists && InputFiles::ofProcess().contains(facts))
+    return Status::error(inQuotes(path), " is also an input, which would be lost");
   // The shell may have pointed one of these at a file, which it has truncated already if it wanted to.
   bool isInherited = path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
   if (exists && (isInherited || !S_ISREG(facts.st_mode))) {
@@ -203,6 +233,8 @@ Status writeFile(const std::string &path, std::string_view contents) {
   HLX_TRY(file.write(contents));
   return file.commit();
 }
+
+void protectInputFiles() { InputFiles::ofProcess().protect(); }
 
 Status createFolders(const std::string &path) {
   struct stat facts = {};

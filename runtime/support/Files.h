@@ -54,6 +54,10 @@ private:
 /// Replaces a file through an AtomicFile.
 Status writeFile(const std::string &path, std::string_view contents);
 
+/// From now on, AtomicFile refuses to replace a file that mapFile has read. A model leads to files that no flag names,
+/// such as its shards and its external data.
+void protectInputFiles();
+
 /// Creates a folder and its missing parents.
 Status createFolders(const std::string &path);
 

@@ -142,6 +142,13 @@ class HuggingFaceTest(ToolTest):
         self.save(self.tensors | {"model.norm.weight": np.ones(16, np.int8)})
         self.assert_not_read("I8")
 
+    def test_a_shard_is_never_overwritten(self):
+        shard = self.model / "part-0.safetensors"
+        before = shard.read_bytes()
+        command = ["hlxc", self.model, "--target", "portable", "--loss", "none", "--no-generate", "-o", shard]
+        self.assert_refused(command, shard.name, "also an input")
+        self.assertEqual(shard.read_bytes(), before)
+
     def test_refuses_broken_files(self):
         index, config = self.model / "model.safetensors.index.json", self.model / "config.json"
         (self.model / "part-1.safetensors").unlink()

@@ -59,6 +59,19 @@ class OnnxTest(ToolTest):
         expected = (np.tanh(trained["table"][ids] + first) + second) @ trained["table"].T
         np.testing.assert_allclose(self.outputs(copy, {"input_ids": ids})["logits"], expected, atol=1e-5)
 
+    def test_external_data_is_never_overwritten(self):
+        data = self.write("model/tuned.onnx.data", self.data)
+        model = self.language_model(data.name)
+        weights = save_tensors(self.folder / "weights.safetensors", {"table": self.table + 1})
+        for flags in [
+            ["--weights", weights, "--export", data.with_suffix("")],
+            ["--weights", weights, "--export", data],
+            ["--target", "portable", "--loss", "none", "-o", data],
+        ]:
+            with self.subTest(flags):
+                self.assert_refused(["hlxc", model, *flags], data.name, "also an input")
+                self.assertEqual(data.read_bytes(), self.data)
+
     def test_missing_and_short_external_data_are_named(self):
         command = ["hlxc", self.language_model(), "--emit", "import"]
         self.assert_refused(command, "'weights.bin' is missing")

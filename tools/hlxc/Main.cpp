@@ -1,5 +1,6 @@
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/training/Training.h"
+#include "runtime/support/Files.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "tools/hlxc/Stages.h"
@@ -113,6 +114,7 @@ int run(const Arguments &arguments) {
 
 int main(int argc, char **argv) {
   hlx::ignoreWriteSignals();
+  hlx::protectInputFiles();
   auto parsed = hlx::parseArguments(argc, argv);
   if (const int *status = std::get_if<int>(&parsed))
     return *status;
