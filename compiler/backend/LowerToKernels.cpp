@@ -25,7 +25,7 @@ LogicalResult lowerToKernels(ModuleOp module, const BackendOptions &options) {
   legalize(module, options);
   if (failed(checkSizes(module)))
     return failure();
-  assignPrecision(module, options.target);
+  assignPrecision(module, options);
   splitForParallelism(module, options);
   fuse(module, options);
   return mlir::verify(module);

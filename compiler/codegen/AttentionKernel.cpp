@@ -169,7 +169,6 @@ private:
 
     if (describeStrided(shader, pass)) {
       Dims tile = tuned(context.options, "attention_" + name).value_or(Dims{64, 32, 128});
-      tile.resize(3, 64);
       shader.useMatrices();
       shader.require(plan::Feature::CooperativeMatrix2);
       shader.constant("ROWS", tile[0] * matrixShapes(Target::Coopmat2).front().subgroup_size() / tile[2]);

@@ -2,6 +2,7 @@
 #include "compiler/fusion/Fusion.h"
 #include "compiler/graph/Builder.h"
 #include "compiler/graph/RegisteredPass.h"
+#include "compiler/target/BackendPass.h"
 #include "compiler/target/GraphQueries.h"
 #include "compiler/target/KernelLimits.h"
 
@@ -61,10 +62,7 @@ bool lacksKernel(Operation *op, FuseMode mode) {
   return false;
 }
 
-const RegisteredPass kPass("legalize", "Rewrite ops that have no fast kernel", [](ModuleOp module, StringRef argument) {
-  legalize(module, optionsFromPassArgument(argument));
-  return success();
-});
+const RegisteredPass kPass("legalize", "Rewrite ops that have no fast kernel", runBackendPass<legalize>);
 
 } // namespace
 

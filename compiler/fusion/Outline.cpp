@@ -5,6 +5,7 @@
 #include "compiler/graph/RegisteredPass.h"
 #include "compiler/target/GraphQueries.h"
 
+#include "compiler/target/BackendPass.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -126,10 +127,7 @@ private:
   mlir::IRMapping outside;
 };
 
-const RegisteredPass kPass("fuse", "Group ops into kernels", [](ModuleOp module, StringRef argument) {
-  fuse(module, optionsFromPassArgument(argument));
-  return success();
-});
+const RegisteredPass kPass("fuse", "Group ops into kernels", runBackendPass<fuse>);
 
 } // namespace
 

@@ -1,6 +1,7 @@
 #include "compiler/fusion/Fusion.h"
 #include "compiler/graph/Builder.h"
 #include "compiler/graph/RegisteredPass.h"
+#include "compiler/target/BackendPass.h"
 #include "compiler/target/GraphQueries.h"
 #include "compiler/target/Tiling.h"
 
@@ -50,10 +51,7 @@ void splitReduction(ReduceOp op) {
 }
 
 const RegisteredPass kPass("split", "Cut long sums with small results into two stages",
-                           [](ModuleOp module, StringRef argument) {
-                             splitForParallelism(module, optionsFromPassArgument(argument));
-                             return success();
-                           });
+                           runBackendPass<splitForParallelism>);
 
 } // namespace
 

@@ -1,7 +1,7 @@
 #include "compiler/huggingface/Families.h"
 
-#include "runtime/support/Text.h"
 #include "compiler/target/KernelLimits.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,6 @@
 #include "compiler/onnx/Import.h"
 
+#include "compiler/graph/Queries.h"
 #include "compiler/onnx/Dimensions.h"
 #include "compiler/onnx/Operators.h"
 #include "compiler/onnx/Weights.h"
@@ -9,7 +10,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/GlobPattern.h"
 #include "llvm/Support/Path.h"
-#include "compiler/graph/Queries.h"
 
 namespace hlx {
 namespace importer {

@@ -4,6 +4,7 @@
 
 #include "compiler/graph/Builder.h"
 #include "compiler/graph/RegisteredPass.h"
+#include "compiler/target/BackendPass.h"
 #include "compiler/target/GraphQueries.h"
 #include "compiler/target/Tiling.h"
 
@@ -189,17 +190,14 @@ private:
 };
 
 const RegisteredPass kPass("assign-precision", "Narrow matrix operands and activations for a target",
-                           [](ModuleOp module, StringRef argument) {
-                             assignPrecision(module, optionsFromPassArgument(argument).target);
-                             return success();
-                           });
+                           runBackendPass<assignPrecision>);
 
 } // namespace
 
-void assignPrecision(ModuleOp module, Target target) {
-  if (target == Target::Portable)
+void assignPrecision(ModuleOp module, const BackendOptions &options) {
+  if (options.target == Target::Portable)
     return;
-  Type narrow = operandType(target, module.getContext());
+  Type narrow = operandType(options.target, module.getContext());
   DenseSet<mlir::Attribute> weights;
   for (BufferOp buffer : module.getOps<BufferOp>())
     if (buffer.getRole() == Role::Parameter || buffer.getRole() == Role::Frozen)

@@ -1,10 +1,10 @@
 #include "compiler/recompute/Recompute.h"
 
 #include "compiler/graph/ModuleEditor.h"
+#include "compiler/graph/Queries.h"
 #include "compiler/graph/RegisteredPass.h"
 #include "mlir/IR/IRMapping.h"
 #include "runtime/plan/StepProtocol.h"
-#include "compiler/graph/Queries.h"
 
 #include <numeric>
 

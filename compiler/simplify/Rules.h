@@ -3,8 +3,8 @@
 #pragma once
 
 #include "compiler/graph/Builder.h"
-#include "compiler/interpreter/Interpreter.h"
 #include "compiler/graph/Queries.h"
+#include "compiler/interpreter/Interpreter.h"
 
 namespace hlx::rules {
 

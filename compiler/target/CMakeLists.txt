@@ -1,1 +1,1 @@
-hlx_library(hlx-target hlx-graph)
+hlx_library(hlx-target hlx-graph hlx-support)

@@ -1,8 +1,8 @@
 // Small questions about ops that several stages of the backend ask.
 #pragma once
 
-#include "compiler/target/Target.h"
 #include "compiler/graph/Queries.h"
+#include "compiler/target/Target.h"
 
 namespace hlx {
 

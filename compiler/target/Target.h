@@ -43,20 +43,8 @@ struct BackendOptions {
   uint32_t maxGridAxis = 65535;
   /// Unused bytes kept around every tensor, for tests.
   uint64_t guardBytes = 0;
-  /// `KEY=VALUE` overrides of tile choices, for tuning.
+  /// `KEY=VALUE` overrides of tile choices, each of which passes `checkOverride`.
   std::vector<std::string> tuning;
 };
-
-/// Options from the argument of an hlx-opt pass, such as `coopmat,all,explain`.
-inline BackendOptions optionsFromPassArgument(StringRef argument) {
-  BackendOptions options;
-  for (; !argument.empty(); argument = argument.split(',').second) {
-    StringRef word = argument.split(',').first;
-    options.target = parseTarget(word).value_or(options.target);
-    options.fuse = word == "all" ? FuseMode::All : word == "none" ? FuseMode::None : options.fuse;
-    options.explainFusion |= word == "explain";
-  }
-  return options;
-}
 
 } // namespace hlx

@@ -75,7 +75,7 @@ MatmulTiling chooseTiling(const BackendOptions &options, MatmulSize size, Matmul
   if (size.isMatvec() && !grouped)
     return {Matvec, 1, 4, 4, 256};
   for (const std::string &key : {"matmul." + describe(size), std::string("matmul")})
-    if (std::optional<Dims> forced = tuned(options, key); forced && forced->size() == 5) {
+    if (std::optional<Dims> forced = tuned(options, key)) {
       MatmulTiling tiling{MatmulEngine((*forced)[0]), (*forced)[1], (*forced)[2], (*forced)[3], (*forced)[4]};
       if (isOffered(tiling, options.target, operands))
         return tiling;
@@ -112,25 +112,6 @@ int64_t chooseDepthSplit(const BackendOptions &options, MatmulSize size) {
       std::tie(best, bestTime) = std::pair(parts, time);
   }
   return best;
-}
-
-std::optional<Dims> tuned(const BackendOptions &options, const llvm::Twine &key) {
-  for (StringRef entry : llvm::reverse(options.tuning)) {
-    auto [name, text] = entry.split('=');
-    if (name != key.str())
-      continue;
-    Dims numbers;
-    for (; !text.empty(); text = text.split('x').second)
-      if (text.split('x').first.getAsInteger(10, numbers.emplace_back()))
-        return std::nullopt;
-    return numbers;
-  }
-  return std::nullopt;
-}
-
-int64_t tuned(const BackendOptions &options, const llvm::Twine &key, int64_t usual) {
-  std::optional<Dims> numbers = tuned(options, key);
-  return numbers && numbers->size() == 1 ? numbers->front() : usual;
 }
 
 } // namespace hlx

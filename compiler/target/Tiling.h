@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/target/Target.h"
+#include "compiler/target/Tuning.h"
 
 namespace hlx {
 
@@ -59,10 +60,6 @@ MatmulTiling chooseTiling(const BackendOptions &options, MatmulSize size, Matmul
 
 /// Into how many equal parts to cut K, so that a product with a small result fills the GPU.
 int64_t chooseDepthSplit(const BackendOptions &options, MatmulSize size);
-
-/// The numbers of the override `KEY=AxBx...`, if it was given.
-std::optional<Dims> tuned(const BackendOptions &options, const llvm::Twine &key);
-int64_t tuned(const BackendOptions &options, const llvm::Twine &key, int64_t usual);
 
 inline int64_t ceilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 inline int64_t roundUp(int64_t value, int64_t multiple) { return ceilDiv(value, multiple) * multiple; }

@@ -1,13 +1,13 @@
 #include "compiler/training/Training.h"
 
 #include "compiler/autodiff/Differentiate.h"
+#include "compiler/graph/Queries.h"
 #include "compiler/graph/RegisteredPass.h"
 #include "compiler/simplify/Simplify.h"
 #include "compiler/training/Banks.h"
 #include "mlir/IR/IRMapping.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
-#include "compiler/graph/Queries.h"
 
 namespace hlx {
 namespace {

@@ -60,6 +60,11 @@ class CompilerTest(ToolTest):
             ["--lora-alpha", "nan", "--lora", "2"],
             ["--weight-type", "fp8"],
             ["--tune", "tile"],
+            ["--tune", "unrol=4"],
+            ["--tune", "band=0"],
+            ["--tune", "split.8x8=2"],
+            ["--tune", "matmul=2x64x64"],
+            ["--tune", "matmul.8x8x8=4x64x64x32x128"],
             ["--export", "out", "--weights", "file"],
         ]:
             with self.subTest(flags):
@@ -67,6 +72,12 @@ class CompilerTest(ToolTest):
                 self.assertIn(flags[0], message)
                 self.assertEqual(message.count("\n"), 1)
         self.assertIn("-o PLAN", run("hlxc", self.spec, status=2).stderr)
+
+    def test_a_tile_override_changes_the_plan(self):
+        self.compile(self.spec)
+        usual = self.plan.read_bytes()
+        self.compile(self.spec, "--tune", "matmul=1x128x128x8x256", "--tune", "split.8x8x8=2")
+        self.assertNotEqual(self.plan.read_bytes(), usual)
 
     def test_refusals_leave_files_alone(self):
         self.plan.write_text("older")

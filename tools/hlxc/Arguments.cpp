@@ -1,5 +1,6 @@
 #include "tools/hlxc/Arguments.h"
 
+#include "compiler/target/Tuning.h"
 #include "runtime/support/Text.h"
 
 #include <CLI/CLI.hpp>
@@ -177,8 +178,8 @@ private:
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");
     for (StringRef entry : arguments.compile.backend.tuning)
-      if (entry.split('=').first.empty() || entry.split('=').second.empty())
-        throw CLI::ValidationError("--tune", inQuotes(entry) + " is not KEY=VALUE");
+      if (Status status = checkOverride(entry); !status.ok())
+        throw CLI::ValidationError("--tune", status.message());
     arguments.load.import.dims = parseDimensions(dimensions);
     if (!targets.empty())
       arguments.compile.targets = parseTargets(targets);
