@@ -56,7 +56,7 @@ public:
     OnnxModel source = readModel(modelPath);
     weights = classifyWeights(source).all;
     for (const Weight &weight : weights)
-      if (weight.kind != Weight::Constant && trained.contains(parameterOf(weight).name))
+      if (weight.kind != Weight::Constant && trained.contains(parameterOf(weight)->name))
         replaced[weight.name] = &weight;
     require(!replaced.empty() || trained.empty(), "none of the weights belongs to this model");
     restoreMerged();
@@ -90,8 +90,8 @@ public:
   }
 
 private:
-  const Weight &parameterOf(const Weight &weight) const {
-    return weight.kind == Weight::Tied ? weights[weight.parameter] : weight;
+  const Weight *parameterOf(const Weight &weight) const {
+    return weight.kind == Weight::Tied ? &weights[weight.parameter] : &weight;
   }
 
   /// Tensors that the exporter merged have been trained apart, so each needs an initializer again.
@@ -121,7 +121,7 @@ private:
   }
 
   HostTensor newValue(const Weight &weight) const {
-    const Weight &parameter = parameterOf(weight);
+    const Weight &parameter = *parameterOf(weight);
     auto found = trained.find(parameter.name);
     if (found == trained.end())
       return weight.tensor;

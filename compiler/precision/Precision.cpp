@@ -48,11 +48,9 @@ private:
   /// What reaches a buffer without passing a reduction or a product keeps all its bits.
   void findExactValues() {
     for (Operation &op : llvm::reverse(*entry.getBody())) {
-      if (isa<WriteOp>(op))
-        exact.insert(op.getOperand(0));
-      else if (!exact.contains(op.getResult(0)))
+      if (!isa<WriteOp>(op) && !exact.contains(op.getResult(0)))
         continue;
-      else if (isView(&op) || isa<ScatterOp>(op))
+      if (isView(&op) || isa<WriteOp, ScatterOp>(op))
         exact.insert(op.getOperand(0));
       else if (isElementwise(&op) || isa<ConcatOp, PadOp>(op))
         exact.insert(op.operand_begin(), op.operand_end());

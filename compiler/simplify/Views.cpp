@@ -185,7 +185,10 @@ std::optional<Dims> broadcastSourceIn(BroadcastOp op, ArrayRef<int64_t> shape) {
     if (size != 1 && run->size % size != 0)
       return std::nullopt;
     source.push_back(size == 1 || run->isRepeated ? 1 : size);
-    if (size != 1 && (run->size /= size) == 1)
+    if (size == 1)
+      continue;
+    run->size /= size;
+    if (run->size == 1)
       ++run;
   }
   return source;

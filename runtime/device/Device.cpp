@@ -34,7 +34,8 @@ Device::~Device() {
 /// lavapipe keeps all its memory in one anonymous file, and dies of a bus error if that may not grow.
 Status Device::checkBackingFile(uint64_t moreBytes) const {
   constexpr uint64_t kSlack = 64 << 10;
-  if (info.kind == DeviceKind::Cpu && (allocatedBytes += moreBytes + kSlack) > fileSizeLimit())
+  allocatedBytes += moreBytes + kSlack;
+  if (info.kind == DeviceKind::Cpu && allocatedBytes > fileSizeLimit())
     return Status::error(info.name, " keeps its memory in a file, which `ulimit -f` limits to ",
                          describeBytes(fileSizeLimit()));
   return {};

@@ -57,8 +57,10 @@ std::string describeBytes(uint64_t bytes) {
     return std::to_string(bytes) + " B";
   double amount = double(bytes) / 1024;
   const char *unit = "KMGTPE";
-  for (; amount >= 1024; amount /= 1024)
+  while (amount >= 1024) {
+    amount /= 1024;
     ++unit;
+  }
   return formatted("%.*f %ciB", amount < 10 ? 2 : 1, amount, *unit);
 }
 

@@ -89,7 +89,7 @@ Status checkModelKind(const Json &model) {
   if (member(model, "byte_fallback") == true)
     return refuse("model", "SentencePiece BPE (byte_fallback)");
   for (const char *option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"})
-    if (const Json &value = member(model, option); !value.is_null() && value != "" && value != 0)
+    if (const Json &value = member(model, option); !value.is_null() && value != Json("") && value != 0)
       return refuse("BPE option", option);
   return {};
 }

@@ -27,7 +27,8 @@ Status setCount(const std::string &text, Field &field, uint64_t least = 0, uint6
   std::optional<uint64_t> value = parseNumber<uint64_t>(text);
   if (!value || *value < least || *value > most)
     return Status::error("a whole number from ", least, " to ", most);
-  field = *value;
+  uint64_t count = *value;
+  field = count;
   return {};
 }
 

@@ -66,8 +66,11 @@ TEST_F(ApiTest, DescribesTensorsAndDevices) {
 
   ASSERT_EQ(hlx_device_count(&count), HLX_OK);
   bool isListed = false;
-  for (const char *name = nullptr; count-- && hlx_device_name(count, &name) == HLX_OK;)
+  for (size_t index = 0; index < count; ++index) {
+    const char *name = nullptr;
+    ASSERT_EQ(hlx_device_name(index, &name), HLX_OK);
     isListed |= std::string_view(name) == hlx_session_device_name(session);
+  }
   EXPECT_TRUE(isListed);
 }
 

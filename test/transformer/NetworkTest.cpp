@@ -14,8 +14,8 @@ constexpr int64_t kVocabulary = 11;
 const char *const kArchitectures[] = {
     "attention: {heads: 3}\ntie_embeddings: true",
     "attention: {kind: value_output}\nmlp: {activation: relu}",
-    "attention: {heads: 4, kv_heads: [2, 1], head_size: [6, 4], window: [5, 0], qk_norm: true}\n"
-    "norm: rms\npositions: rotary\nbias: false\nmlp: {activation: swiglu, width: 10}",
+    ("attention: {heads: 4, kv_heads: [2, 1], head_size: [6, 4], window: [5, 0], qk_norm: true}\n"
+     "norm: rms\npositions: rotary\nbias: false\nmlp: {activation: swiglu, width: 10}"),
     "attention: {heads: 2}\nmlp: {activation: geglu, width: 7, experts: 5, experts_per_token: 2}",
     "attention: {heads: 2}\npositions: none\nmlp: {width: 7, experts: 3, experts_per_token: 1}",
 };
