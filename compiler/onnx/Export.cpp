@@ -49,6 +49,15 @@ void addEntry(TensorProto &tensor, const std::string &key, const std::string &va
   entry->set_value(value);
 }
 
+HostTensor repeated(HostTensor part, int64_t count) {
+  std::vector<std::byte> bytes;
+  for (int64_t copy = 0; copy < count; ++copy)
+    bytes.insert(bytes.end(), part.data.bytes.begin(), part.data.bytes.end());
+  part.shape[0] = count;
+  part.data = SharedBytes::adopt(std::move(bytes));
+  return part;
+}
+
 class Exporter {
 public:
   Exporter(const std::string &modelPath, const NamedTensors &trained)
@@ -125,9 +134,12 @@ private:
     auto found = trained.find(parameter.name);
     if (found == trained.end())
       return weight.tensor;
-    require(found->second.shape == parameter.tensor.shape, "the weight ", inQuotes(parameter.name), " has the shape ",
-            describeShape(found->second.shape), ", but the model's has ", describeShape(parameter.tensor.shape));
+    Shape shape = parameter.trainedPart().shape;
+    require(found->second.shape == shape, "the weight ", inQuotes(parameter.name), " has the shape ",
+            describeShape(found->second.shape), ", but the model's has ", describeShape(shape));
     HostTensor value = orRefuse(found->second.convertedTo(weight.tensor.type));
+    if (parameter.isRepeated)
+      return repeated(value, parameter.tensor.shape[0]);
     return weight.isTransposed ? transposed(value) : value;
   }
 

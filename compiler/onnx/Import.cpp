@@ -136,11 +136,12 @@ private:
     if (weight.kind == Weight::Constant)
       return values[index] = makeConstant(builder, weight.tensor);
     Role role = frozenBy[index].empty() ? Role::Parameter : Role::Frozen;
-    const Shape &shape = weight.tensor.shape;
+    Shape shape = weight.trainedPart().shape;
     buffers[index] = addBuffer(role, weight.name, weight.origin, shape, weight.tensor.type);
     // Gains and biases are the tensors with at most one long axis.
     buffers[index].setNoDecay(role == Role::Parameter && llvm::count(shape, 1) + 2 > std::ssize(shape));
-    return values[index] = builder.read(buffers[index]);
+    Value value = builder.read(buffers[index]);
+    return values[index] = weight.isRepeated ? builder.broadcast(value, weight.tensor.shape) : value;
   }
 
   /// The trainer counts positions from zero, so the table must be as long as the sequence.
@@ -163,7 +164,7 @@ private:
       TensorNote note{weight.name, weight.kind == Weight::Tied ? TensorNote::Tied : TensorNote::Constant,
                       weight.reason};
       if (buffer && read.contains(buffer.getSymName())) {
-        model.weights[weight.name] = weight.tensor;
+        model.weights[weight.name] = weight.trainedPart();
         note.kind = glob.empty() ? TensorNote::Trainable : TensorNote::Frozen;
         note.reason = glob.empty() ? weight.reason : "it matches --freeze " + inQuotes(glob);
       } else if (weight.kind == Weight::Parameter) {
@@ -189,14 +190,22 @@ private:
   std::set<std::string> outputNames;
 };
 
-void warnOfLostParameters(ArrayRef<std::string> lost, Location location) {
+std::string firstFew(ArrayRef<std::string> names) {
   constexpr size_t kMaxNamed = 3;
-  if (!lost.empty())
-    mlir::emitWarning(location) << "the export lost " << lost.size() << " of the model's parameters ("
-                                << llvm::join(llvm::map_range(lost.take_front(kMaxNamed), inQuotes), ", ")
-                                << (lost.size() > kMaxNamed ? ", ..." : "")
+  return llvm::join(llvm::map_range(names.take_front(kMaxNamed), inQuotes), ", ") +
+         (names.size() > kMaxNamed ? ", ..." : "");
+}
+
+void warnOfLostParameters(const Weights &weights, Location location) {
+  if (!weights.lost.empty())
+    mlir::emitWarning(location) << "the export lost " << weights.lost.size() << " of the model's parameters ("
+                                << firstFew(weights.lost)
                                 << "): they were unused, or were merged with equal tensors and will not train apart. "
                                    "Export with optimize=False to keep them";
+  if (!weights.foldedBiases.empty())
+    mlir::emitWarning(location) << "the export holds attention biases (" << firstFew(weights.foldedBiases)
+                                << ") in place of what they were computed from, so each element trains by itself. "
+                                   "Export with optimize=False, or do_constant_folding=False for TorchScript";
 }
 
 Model importModel(const std::string &path, const ImportOptions &options, Location location) {
@@ -213,7 +222,7 @@ Model importModel(const std::string &path, const ImportOptions &options, Locatio
       ModelBuilder builder(source.graph, weights.all, frozenBy, location);
       Model model = builder.build(inputs);
       model.name = llvm::sys::path::stem(path);
-      warnOfLostParameters(weights.lost, location);
+      warnOfLostParameters(weights, location);
       if (builder.dropoutRatios.size() > 1)
         mlir::emitWarning(location) << joined("the Dropout nodes have several ratios, but a run has one; it is ",
                                               model.training.dropout, " unless --dropout is given");

@@ -69,11 +69,13 @@ bool isSetting(const Use &use) {
   return found != kFirstSetting.end() && use.input >= found->second;
 }
 
-bool isUniform(const HostTensor &tensor) {
+/// Whether the bytes repeat after `period` of them.
+bool hasPeriod(const HostTensor &tensor, size_t period) {
   std::span<const std::byte> bytes = tensor.data.bytes;
-  size_t width = elementBytes(tensor.type);
-  return bytes.size() <= width || std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) == 0;
+  return bytes.size() <= period || std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0;
 }
+
+bool isUniform(const HostTensor &tensor) { return hasPeriod(tensor, elementBytes(tensor.type)); }
 
 bool allElements(const HostTensor &tensor, llvm::function_ref<bool(int64_t index, double value)> holds) {
   for (int64_t index = 0, size = tensor.size(); index < size; ++index)
@@ -130,6 +132,8 @@ public:
     if (model.fromPyTorch && model.signature.empty())
       splitMerged();
     tie();
+    findRepeated();
+    findFoldedBiases();
     findLost();
     return std::move(weights);
   }
@@ -153,6 +157,8 @@ private:
     std::vector<StringRef> sources = quotedStrings(foldedFrom);
     llvm::erase_if(sources, [&](StringRef source) { return !parameters.contains(source); });
     weight.origin = sources.size() == 1 ? sources[0].str() : originFromScope(weight.name);
+    weight.wasFolded = model.signature.empty() ? model.fromPyTorch && isFoldedName(weight.name)
+                                               : !sources.empty() && !parameters.contains(weight.name);
     std::tie(weight.kind, weight.reason) = classify(weight, sources);
     traced.insert(weight.name);
     traced.insert(sources.begin(), sources.end());
@@ -293,6 +299,35 @@ private:
     }
   }
 
+  bool feedsOnly(const Weight &weight, llvm::ArrayRef<StringRef> ops) const {
+    llvm::ArrayRef<Use> all = uses.of(weight.name);
+    return !all.empty() && llvm::all_of(all, [&](const Use &use) { return llvm::is_contained(ops, use.node->op); });
+  }
+
+  /// With a fixed batch, exporters fold a class token or the rows of a position table into a copy for each example.
+  /// Experts may start out equal too, but they are multiplied; and zeros say nothing, unless they are joined to a
+  /// batch.
+  void findRepeated() {
+    for (Weight &weight : weights.all) {
+      const HostTensor &tensor = weight.tensor;
+      if (weight.kind != Weight::Parameter || !weight.wasFolded || tensor.shape.size() < 3 || tensor.shape[0] == 1)
+        continue;
+      weight.isRepeated = hasPeriod(tensor, tensor.data.bytes.size() / tensor.shape[0]) &&
+                          (isUniform(tensor) ? feedsOnly(weight, {"Concat"}) : feedsOnly(weight, {"Add", "Concat"}));
+      if (weight.isRepeated)
+        weight.reason += ", once for each example; the copies train as one";
+    }
+  }
+
+  void findFoldedBiases() {
+    for (const Weight &weight : weights.all) {
+      const Shape &shape = weight.tensor.shape;
+      if (weight.kind == Weight::Parameter && weight.wasFolded && shape.size() >= 4 && shape.back() > 1 &&
+          shape.back() == shape[shape.size() - 2] && feedsOnly(weight, {"Add"}))
+        weights.foldedBiases.push_back(weight.name);
+    }
+  }
+
   /// The signature lists a shared table under each of its names, though the graph has only one of them.
   void findLost() {
     bool sharesTable = llvm::any_of(weights.all, [&](const Weight &weight) {
@@ -321,6 +356,15 @@ private:
 };
 
 } // namespace
+
+HostTensor Weight::trainedPart() const {
+  HostTensor part = tensor;
+  if (isRepeated) {
+    part.shape[0] = 1;
+    part.data = tensor.data.slice(0, tensor.data.bytes.size() / tensor.shape[0]);
+  }
+  return part;
+}
 
 HostTensor transposed(const HostTensor &matrix) {
   constexpr int64_t kTile = 32;

@@ -19,6 +19,13 @@ struct Weight {
   bool isTransposed = false;
   /// The file has an Identity node in its place, because it was equal to another tensor.
   bool wasMerged = false;
+  /// The exporter computed it from other tensors, and did not keep those.
+  bool wasFolded = false;
+  /// The exporter wrote the parameter out once for each example of the batch, along the first axis.
+  bool isRepeated = false;
+
+  /// The tensor, or the first of its repeats.
+  HostTensor trainedPart() const;
 };
 
 struct Weights {
@@ -26,6 +33,8 @@ struct Weights {
   std::vector<Weight> all;
   /// Parameters of the PyTorch model of which the file has no trace.
   std::vector<std::string> lost;
+  /// Attention biases that the exporter looked up in a table, so that their elements no longer share its entries.
+  std::vector<std::string> foldedBiases;
 };
 
 /// Removes from the graph the Identity nodes that become weights.

@@ -22,6 +22,16 @@ main (int64[2, 3] input_ids) => (float[2, 3, 40] logits) <
 }
 """
 
+# A class token that the exporter copied for both examples, and an attention bias that it looked up in a table.
+FOLDED = """
+main (float[2, 1, 2] x) => (float[2, 1, 2, 2] y) <
+    float[2, 1, 2] "onnx::Concat_1" = {1, 2, 1, 2}, float[1, 1, 2, 2] "onnx::Add_2" = {3, 4, 5, 3}, int64[1] axis = {1}> {
+  joined = Concat<axis = 1>("onnx::Concat_1", x)
+  heads = Unsqueeze(joined, axis)
+  y = Add(heads, "onnx::Add_2")
+}
+"""
+
 
 class OnnxTest(ToolTest):
     def setUp(self):
@@ -58,6 +68,23 @@ class OnnxTest(ToolTest):
         first, second = (trained[name].astype(np.float16) for name in ("first.bias", "second.bias"))
         expected = (np.tanh(trained["table"][ids] + first) + second) @ trained["table"].T
         np.testing.assert_allclose(self.outputs(copy, {"input_ids": ids})["logits"], expected, atol=1e-5)
+
+    def test_a_folded_class_token_stays_one_token(self):
+        model, plan = self.write("folded.onnxtxt", HEADER + FOLDED), self.folder / "plan.hlx"
+        message = run("hlxc", model, "-o", plan, "--target", "portable", "--loss", "mse").stderr
+        self.assertRegex(message, "warning: .* attention biases .'onnx::Add_2'")
+        x, labels = np.zeros((2, 1, 2), np.float32), np.arange(8, dtype=np.float32).reshape(2, 1, 2, 2)
+        given, output = (
+            save_tensors(self.folder / "batch.safetensors", {"x": x, "labels": labels}),
+            self.folder / "grads",
+        )
+        run("hlx-run", plan, "--input", given, "--output", output, "--grads")
+        errors = np.array([4, 6]) - labels[:, 0, 0]
+        np.testing.assert_allclose(load_tensors(output)["grad.onnx::Concat_1"], [[2 * errors.sum(0) / 8]])
+
+        weights = save_tensors(self.folder / "token.safetensors", {"onnx::Concat_1": np.float32([[[7, 8]]])})
+        run("hlxc", model, "--weights", weights, "--export", self.folder / "tuned.onnx")
+        np.testing.assert_array_equal(self.outputs(self.folder / "tuned.onnx", {"x": x})["y"][:, 0, 0], [[10, 12]] * 2)
 
     def test_external_data_is_never_overwritten(self):
         data = self.write("model/tuned.onnx.data", self.data)

@@ -35,6 +35,26 @@ Weights classifyDynamo(const std::string &graph, const std::vector<std::string> 
   return classifyWeights(model);
 }
 
+TEST(Dynamo, CopiesForEachExampleAreOneParameterButEqualExpertsAreNot) {
+  Weights weights =
+      classifyDynamo(R"((float[2,1,2] x) => (y) <
+      float[2,1,2] token = {0, 0, 0, 0}, float[2,2,2] positions = {1, 2, 3, 4, 1, 2, 3, 4},
+      float[2,2,2] experts = {5, 6, 7, 8, 5, 6, 7, 8}, float[2,1,2] zeros = {0, 0, 0, 0},
+      float[2,1,2] listed = {9, 8, 9, 8}> {
+    joined = Concat<axis = 1>(token, x)
+    placed = Add(joined, positions)
+    mixed = MatMul(placed, experts)
+    shifted = Add(mixed, zeros)
+    y = Add(shifted, listed)
+  })",
+                     {"a", "b", "c", "d", "listed"},
+                     {{"token", "['a']"}, {"positions", "['b']"}, {"experts", "['c']"}, {"zeros", "['d']"}});
+  std::map<std::string, int64_t> rows;
+  for (const Weight &weight : weights.all)
+    rows[weight.name] = weight.trainedPart().shape[0];
+  EXPECT_EQ(rows, (decltype(rows){{"token", 1}, {"positions", 1}, {"experts", 2}, {"zeros", 2}, {"listed", 2}}));
+}
+
 TEST(TorchScript, FloatsAreParametersUnlessTheyPlainlyAreNot) {
   Kinds kinds = classifyTorchScript(R"((float[2,2] x) => (y) <
       float[2] bias = {0, 0}, float temperature = {2}, float "onnx::Pow_7" = {2}, int64[1] shape = {4},

@@ -89,6 +89,10 @@ ARCHITECTURES = {
 # PyTorch itself fails on these.
 UNEXPORTABLE = {("gpt2_unmasked", "torchscript"), ("whisper", "torchscript"), ("swin", "dynamo"), ("t5", "dynamo")}
 
+# What docs/onnx.md asks of users where a default export no longer shows the model's parameters.
+EXPORT_OPTIONS = {("swin", "torchscript"): {"do_constant_folding": False}, ("dinov2", "dynamo"): {"optimize": False}}
+FROZEN = {"bart_torchscript": "onnx::Add_*", "whisper_dynamo": "*.encoder.embed_positions.weight"}
+
 
 class Logits(torch.nn.Module):
     """Takes the inputs by position, as the exporters want them."""
@@ -146,7 +150,7 @@ def make_case(name, exporter, folder):
     inputs = make_inputs()
     model = Logits(model, list(inputs)).eval()
     folder.mkdir(parents=True, exist_ok=True)
-    axes = export(model, inputs, folder / "model.onnx", exporter)
+    axes = export(model, inputs, folder / "model.onnx", exporter, **EXPORT_OPTIONS.get((name, exporter), {}))
 
     # Training starts from an empty past.
     if any(key.startswith("past") for key in inputs):

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
-from onnx_architectures import ARCHITECTURES, UNEXPORTABLE, make_case
+from onnx_architectures import ARCHITECTURES, FROZEN, UNEXPORTABLE, make_case
 from peer_tools import Hlx, Verdicts, argument_parser
 from safetensors.torch import load_file
 
@@ -25,7 +25,8 @@ def initializers(path):
 
 def pair_by_value(values, gradient, expected):
     """Both gradients in the order of their weights, since exporters rename, transpose and cut parameters."""
-    values = values.ravel()
+    # Of the copies that an exporter made for each example, HLX trains one.
+    values = values.ravel()[: gradient.numel()]
     for key in expected:
         if not key.startswith("weight."):
             continue
@@ -70,7 +71,8 @@ def check(case, hlx, verdicts):
     expected = load_file(case / "expected.safetensors")
     tolerance = 1e-4 if hlx.arguments.target == "portable" else 3e-2
 
-    hlx.compile(model, "--no-generate", "--dump-dir", hlx.folder, **settings["dims"])
+    frozen = ["--freeze", FROZEN[case.name]] if case.name in FROZEN else []
+    hlx.compile(model, "--no-generate", *frozen, "--dump-dir", hlx.folder, **settings["dims"])
     count = next(hlx.folder.glob("*import*")).read_text().count("= hlx.attention ")
     verdicts.record(f"{case.name} attention", count == settings["attentions"], f"{count} layers recognised")
     hlx.run("--input", inputs, "--output", output, "--grads")
