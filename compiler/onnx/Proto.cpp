@@ -43,10 +43,15 @@ void parseText(std::string_view text, ::onnx::ModelProto &model) {
   checkNesting(text);
   std::string terminated(text);
   ::onnx::OnnxParser parser(terminated.c_str());
-  if (auto status = parser.Parse(model); !status.IsOK()) {
-    std::string cause = status.ErrorMessage();
-    std::ranges::replace(cause, '\n', ' ');
-    refuse("is not valid ONNX text: ", printable(cause));
+  try {
+    if (auto status = parser.Parse(model); !status.IsOK()) {
+      std::string cause = status.ErrorMessage();
+      std::ranges::replace(cause, '\n', ' ');
+      refuse("is not valid ONNX text: ", printable(cause));
+    }
+  } catch (const std::logic_error &) {
+    // The parser converts numbers with std::stof and its kin, which throw.
+    refuse("is not valid ONNX text: the number before ", parser.GetCurrentPos(), " is malformed or out of range");
   }
 }
 
