@@ -175,6 +175,18 @@ private:
   std::map<std::tuple<std::string, std::string, std::string>, Function> functions;
 };
 
+/// The converter crashes on an output that has no value.
+void checkOutputsExist(const GraphProto &graph) {
+  std::set<std::string_view> defined;
+  for (const auto &input : graph.input())
+    defined.insert(input.name());
+  for (const auto &node : graph.node())
+    defined.insert(node.output().begin(), node.output().end());
+  for (const auto &output : graph.output())
+    require(!output.name().empty() && defined.contains(output.name()), "no node computes the output ",
+            inQuotes(output.name()));
+}
+
 /// The converter copies a model several times and cannot read external data, so it sees the weights as inputs.
 void convertOpset(ModelProto &model) {
   constexpr size_t kSmallBytes = 1024;
@@ -196,6 +208,7 @@ void convertOpset(ModelProto &model) {
   graph.mutable_initializer()->Swap(&small);
   if (graph.name().empty())
     graph.set_name("main");
+  checkOutputsExist(graph);
 
   guarded(joined("opset ", opsetOf(model, ""), " does not convert to opset ", kMinOpset), [&] {
     // The converter assumes valid nodes. The checker would also insist on the outputs' shapes, which nobody needs.
