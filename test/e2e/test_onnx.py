@@ -25,7 +25,8 @@ main (int64[2, 3] input_ids) => (float[2, 3, 40] logits) <
 # A class token that the exporter copied for both examples, and an attention bias that it looked up in a table.
 FOLDED = """
 main (float[2, 1, 2] x) => (float[2, 1, 2, 2] y) <
-    float[2, 1, 2] "onnx::Concat_1" = {1, 2, 1, 2}, float[1, 1, 2, 2] "onnx::Add_2" = {3, 4, 5, 3}, int64[1] axis = {1}> {
+    float[2, 1, 2] "onnx::Concat_1" = {1, 2, 1, 2}, float[1, 1, 2, 2] "onnx::Add_2" = {3, 4, 5, 3},
+    int64[1] axis = {1}> {
   joined = Concat<axis = 1>("onnx::Concat_1", x)
   heads = Unsqueeze(joined, axis)
   y = Add(heads, "onnx::Add_2")
