@@ -85,3 +85,11 @@ float droppedAt(ELEMENT, DROPOUT, const in uint head, const in uint firstQuery, 
   STAGE(key) \
   STAGE(value) \
   barrier();
+
+// Declares `place`, `range`, `ownRange` and `dropout`, and starts to fetch the first keys.
+#define START_AMONG_QUERIES \
+  if (WORKGROUP_INDEX >= WORKGROUPS) return; \
+  Place place = placeAmongQueries(); \
+  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW, ROWS, OTHER); \
+  FETCH_KEYS(range.x) \
+  Dropout dropout = dropoutOf(place.example);

@@ -16,11 +16,7 @@ float storeLogSumAt(ELEMENT, const in float total, const in uint example, const 
 }
 
 void main() {
-  if (WORKGROUP_INDEX >= WORKGROUPS) return;
-  Place place = placeAmongQueries();
-  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW, ROWS, OTHER);
-  FETCH_KEYS(range.x)
-  Dropout dropout = dropoutOf(place.example);
+  START_AMONG_QUERIES
   Left(ROWS, QUERY_SIZE) queries;
   coopMatLoadTensorNV(queries, OWN_ROWS(Query, QUERIES, QUERY_SIZE));
   Sums(ROWS, VALUE_SIZE) outputs = Sums(ROWS, VALUE_SIZE)(0.0), factors;

@@ -20,11 +20,7 @@ float gradientAt(ELEMENT, const in float product, const in float excess, const i
 }
 
 void main() {
-  if (WORKGROUP_INDEX >= WORKGROUPS) return;
-  Place place = placeAmongQueries();
-  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW, ROWS, OTHER);
-  FETCH_KEYS(range.x)
-  Dropout dropout = dropoutOf(place.example);
+  START_AMONG_QUERIES
   Left(ROWS, QUERY_SIZE) queries;
   SumsOf(Operand, ROWS, VALUE_SIZE) outputs, storedGrads;
   coopMatLoadTensorNV(queries, OWN_ROWS(Query, QUERIES, QUERY_SIZE));
