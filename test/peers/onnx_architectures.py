@@ -138,15 +138,19 @@ def export(model, inputs, path, exporter, **options):
     return axes if exporter == "torchscript" or "attention_mask" in axes else {}
 
 
+def make_weights_distinct(model, noise):
+    """The exporters merge equal tensors, and a fresh model is full of them."""
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.add_(noise * torch.randn_like(parameter))
+
+
 def make_case(name, exporter, folder):
     class_name, settings, make_inputs, attentions = ARCHITECTURES[name]
     torch.manual_seed(1)
     model_class = getattr(hf, class_name)
     model = model_class(model_class.config_class(**settings, use_cache=False, bos_token_id=1, eos_token_id=2))
-    # The exporters merge equal tensors, and a fresh model is full of them.
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.add_(0.1 * torch.randn_like(parameter))
+    make_weights_distinct(model, 0.1)
     inputs = make_inputs()
     model = Logits(model, list(inputs)).eval()
     folder.mkdir(parents=True, exist_ok=True)

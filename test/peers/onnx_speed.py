@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from onnx_architectures import Logits, export
+from onnx_architectures import Logits, export, make_weights_distinct
 from peer_tools import ROOT, Hlx, Verdicts, argument_parser
 
 ALLOWED_SLOWDOWN = 1.1
@@ -18,10 +18,7 @@ ALLOWED_SLOWDOWN = 1.1
 def export_gpt2(folder):
     """Returns a file for each exporter."""
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))
-    # The exporters merge equal tensors, and a fresh model is full of them.
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.add_(0.001 * torch.randn_like(parameter))
+    make_weights_distinct(model, 0.001)
     ids = torch.randint(model.config.vocab_size, (2, 16))
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     files = {exporter: folder / f"{exporter}.onnx" for exporter in ("dynamo", "torchscript")}
