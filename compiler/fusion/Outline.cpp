@@ -3,9 +3,9 @@
 #include "compiler/fusion/Groups.h"
 #include "compiler/graph/Builder.h"
 #include "compiler/graph/RegisteredPass.h"
+#include "compiler/target/BackendPass.h"
 #include "compiler/target/GraphQueries.h"
 
-#include "compiler/target/BackendPass.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"

@@ -182,11 +182,13 @@ std::optional<Dims> broadcastSourceIn(BroadcastOp op, ArrayRef<int64_t> shape) {
   Dims source;
   Run *run = runs.begin();
   for (int64_t size : shape) {
-    if (size != 1 && run->size % size != 0)
-      return std::nullopt;
-    source.push_back(size == 1 || run->isRepeated ? 1 : size);
-    if (size == 1)
+    if (size == 1) {
+      source.push_back(1);
       continue;
+    }
+    if (run->size % size != 0)
+      return std::nullopt;
+    source.push_back(run->isRepeated ? 1 : size);
     run->size /= size;
     if (run->size == 1)
       ++run;
