@@ -1,2 +1,6 @@
 add_compile_options(-O2)
-hlx_add_subdirectories()
+
+# A folder uses only those before it. The test `layering` holds every #include to the link graph.
+foreach(folder support plan tensor device executor text data train generate capi)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,7 +1,7 @@
 // The per-target half of the compiler: precision, fusion, scheduling, memory planning and code generation.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/target/Target.h"
 #include "runtime/plan/Plan_generated.h"
 #include "runtime/tensor/HostTensor.h"
 

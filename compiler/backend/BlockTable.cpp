@@ -1,5 +1,5 @@
 #include "compiler/backend/Storage.h"
-#include "compiler/target/GraphQueries.h"
+#include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Checksum.h"
 
 namespace hlx {

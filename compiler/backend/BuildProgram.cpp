@@ -1,7 +1,7 @@
 #include "compiler/backend/Storage.h"
-#include "compiler/codegen/Spirv.h"
-#include "compiler/schedule/HazardVerifier.h"
-#include "compiler/target/GraphQueries.h"
+#include "compiler/backend/codegen/Spirv.h"
+#include "compiler/backend/schedule/HazardVerifier.h"
+#include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Parallel.h"
 
 #include "mlir/IR/OwningOpRef.h"

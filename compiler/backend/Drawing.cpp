@@ -1,5 +1,5 @@
 #include "compiler/backend/Backend.h"
-#include "compiler/target/GraphQueries.h"
+#include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {

@@ -1,7 +1,7 @@
 #include "compiler/backend/Backend.h"
-#include "compiler/fusion/Fusion.h"
-#include "compiler/precision/Precision.h"
-#include "compiler/target/KernelLimits.h"
+#include "compiler/backend/fusion/Fusion.h"
+#include "compiler/backend/precision/Precision.h"
+#include "compiler/ir/Limits.h"
 
 #include "mlir/IR/Verifier.h"
 

@@ -1,8 +1,8 @@
 #include "compiler/backend/Storage.h"
 
-#include "compiler/graph/Builder.h"
-#include "compiler/target/GraphQueries.h"
-#include "compiler/target/Tiling.h"
+#include "compiler/backend/target/GraphQueries.h"
+#include "compiler/backend/target/Tiling.h"
+#include "compiler/ir/Builder.h"
 
 namespace hlx {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/backend/Backend.h"
-#include "compiler/codegen/KernelCode.h"
-#include "compiler/schedule/Schedule.h"
+#include "compiler/backend/codegen/KernelCode.h"
+#include "compiler/backend/schedule/Schedule.h"
 
 #include "llvm/ADT/StringMap.h"
 

@@ -1,5 +1,5 @@
 #include "compiler/driver/Pipeline.h"
-#include "compiler/training/Training.h"
+#include "compiler/ir/IndexLimits.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {

@@ -1,9 +1,10 @@
 #include "compiler/driver/Pipeline.h"
 
 #include "compiler/driver/Diagnostics.h"
-#include "compiler/recompute/Recompute.h"
-#include "compiler/simplify/Simplify.h"
+#include "compiler/ir/IndexLimits.h"
+#include "compiler/training/Recompute.h"
 #include "compiler/training/Training.h"
+#include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/Verifier.h"
 
 namespace hlx {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/backend/Backend.h"
-#include "compiler/graph/Model.h"
+#include "compiler/ir/Model.h"
 #include "runtime/plan/PlanWriter.h"
 
 namespace hlx {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/graph/ModuleEditor.h"
+#include "compiler/ir/ModuleEditor.h"
 
 namespace hlx {
 

@@ -1,1 +1,1 @@
-hlx_pass_library(hlx-training hlx-autodiff hlx-simplify hlx-support)
+hlx_pass_library(hlx-training hlx-transforms hlx-weights)

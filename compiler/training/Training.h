@@ -17,9 +17,4 @@ plan::Loss chooseLoss(ModuleOp module);
 /// gradient.
 LogicalResult addTraining(ModuleOp module, plan::Loss loss);
 
-/// Sets `index_limit` on each input whose values all index a table or name a class.
-void limitIndices(ModuleOp module);
-/// The least value that limitIndices allows an input: zero, unless the graph wraps or ignores negative ones.
-int64_t indexMinimum(BufferOp input);
-
 } // namespace hlx

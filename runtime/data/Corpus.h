@@ -2,7 +2,7 @@
 
 #include "runtime/data/Dataset.h"
 #include "runtime/data/TokenSequence.h"
-#include "runtime/tokenizer/Tokenizer.h"
+#include "runtime/text/Tokenizer.h"
 
 namespace hlx::data {
 

@@ -1,1 +1,1 @@
-hlx_library(hlx-generation hlx-executor hlx-tokenizer)
+hlx_library(hlx-generate hlx-executor hlx-text)

@@ -1,1 +1,2 @@
-hlx_library(hlx-train hlx-data hlx-executor hlx-process-group)
+hlx_library(hlx-train hlx-data hlx-executor)
+add_subdirectory(mpi/plugin)

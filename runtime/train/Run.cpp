@@ -3,7 +3,7 @@
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Paths.h"
 #include "runtime/support/Text.h"
-#include "runtime/tokenizer/PlanTokenizer.h"
+#include "runtime/text/PlanTokenizer.h"
 #include "runtime/train/LabelShift.h"
 #include "runtime/train/Outputs.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/mpi/ProcessGroup.h"
 #include "runtime/train/BatchStep.h"
 #include "runtime/train/Recipe.h"
+#include "runtime/train/mpi/ProcessGroup.h"
 
 #include <chrono>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/executor/SessionOptions.h"
-#include "runtime/mpi/ProcessGroup.h"
 #include "runtime/train/Recipe.h"
+#include "runtime/train/mpi/ProcessGroup.h"
 
 namespace hlx::train {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/mpi/ProcessGroup.h"
 #include "runtime/train/BatchStep.h"
+#include "runtime/train/mpi/ProcessGroup.h"
 
 namespace hlx::train {
 

@@ -1,4 +1,4 @@
-#include "compiler/codegen/Index.h"
+#include "compiler/backend/codegen/Index.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include "compiler/backend/Backend.h"
-#include "compiler/graph/ModuleEditor.h"
-#include "compiler/schedule/HazardVerifier.h"
+#include "compiler/backend/schedule/HazardVerifier.h"
+#include "compiler/ir/ModuleEditor.h"
 
 #include "mlir/IR/OwningOpRef.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/bench/Benchmark.h"
+#include "runtime/executor/bench/Benchmark.h"
 #include "runtime/plan/StepProtocol.h"
 #include "test/executor/HandMadePlan.h"
 

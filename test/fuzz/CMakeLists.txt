@@ -21,10 +21,10 @@ endfunction()
 
 hlx_fuzzer(Plan FOLDERS runtime/plan LIBRARIES hlx-plan hlx-executor)
 hlx_fuzzer(Safetensors FOLDERS runtime/tensor LIBRARIES hlx-tensor)
-hlx_fuzzer(Tokenizer FOLDERS runtime/tokenizer LIBRARIES hlx-tokenizer)
+hlx_fuzzer(Tokenizer FOLDERS runtime/text LIBRARIES hlx-text)
 hlx_fuzzer(Data FOLDERS runtime/data LIBRARIES hlx-data)
-hlx_fuzzer(Spec FOLDERS compiler/spec LIBRARIES hlx-spec)
-hlx_fuzzer(Onnx FOLDERS compiler/onnx LIBRARIES hlx-onnx)
+hlx_fuzzer(Spec FOLDERS compiler/frontend/spec LIBRARIES hlx-spec)
+hlx_fuzzer(Onnx FOLDERS compiler/frontend/onnx LIBRARIES hlx-onnx)
 
 find_package(flatbuffers REQUIRED CONFIG)
 add_custom_command(TARGET fuzz-Plan POST_BUILD

@@ -1,5 +1,5 @@
 // The input is an ONNX model: as text if it starts with '<', else binary. What is imported must verify.
-#include "compiler/onnx/Import.h"
+#include "compiler/frontend/onnx/Import.h"
 #include "mlir/IR/Verifier.h"
 #include "test/fuzz/Input.h"
 

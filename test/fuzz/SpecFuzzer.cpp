@@ -1,4 +1,4 @@
-#include "compiler/spec/Spec.h"
+#include "compiler/frontend/spec/Spec.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   (void)hlx::spec::parseSpec({reinterpret_cast<const char *>(data), size}, "spec.yaml");

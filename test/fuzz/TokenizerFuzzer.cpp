@@ -1,5 +1,5 @@
 // The input is a tokenizer.json. If it loads, it also encodes its own text.
-#include "runtime/tokenizer/Tokenizer.h"
+#include "runtime/text/Tokenizer.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::string_view text(reinterpret_cast<const char *>(data), size);

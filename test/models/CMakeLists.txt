@@ -1,1 +1,1 @@
-hlx_library(hlx-test-models hlx-spec hlx-interpreter)
+hlx_library(hlx-test-models hlx-spec)

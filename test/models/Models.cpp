@@ -1,6 +1,6 @@
 #include "test/models/Models.h"
 
-#include "compiler/spec/ImportSpec.h"
+#include "compiler/frontend/spec/ImportSpec.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"

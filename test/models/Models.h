@@ -1,9 +1,9 @@
 // Small models in the interpreter.
 #pragma once
 
-#include "compiler/generate/GenerationOptions.h"
-#include "compiler/graph/Model.h"
-#include "compiler/interpreter/Interpreter.h"
+#include "compiler/ir/Model.h"
+#include "compiler/ir/interpreter/Interpreter.h"
+#include "compiler/models/generation/GenerationOptions.h"
 
 namespace hlx::test {
 

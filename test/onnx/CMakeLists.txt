@@ -1,1 +1,1 @@
-hlx_unit_test(onnx-test hlx-onnx hlx-recognise hlx-autodiff)
+hlx_unit_test(onnx-test hlx-onnx hlx-training)

@@ -1,10 +1,10 @@
 // Each graph of graphs.txt gives ONNX Runtime's result, and gradients that match finite differences, both as it is
 // imported and after recognition.
-#include "compiler/autodiff/Differentiate.h"
-#include "compiler/onnx/Import.h"
-#include "compiler/onnx/Operators.h"
-#include "compiler/recognise/Recognise.h"
-#include "compiler/simplify/Simplify.h"
+#include "compiler/frontend/onnx/Import.h"
+#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/training/autodiff/Differentiate.h"
+#include "compiler/transforms/recognise/Recognise.h"
+#include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/Verifier.h"
 #include "test/onnx/TextModel.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,4 +1,4 @@
-#include "compiler/onnx/Weights.h"
+#include "compiler/frontend/onnx/Weights.h"
 
 #include "test/onnx/TextModel.h"
 

@@ -1,1 +1,1 @@
-hlx_unit_test(hlx-pass-tests hlx-test-support hlx-recompute hlx-lora)
+hlx_unit_test(hlx-pass-tests hlx-test-support)

@@ -1,7 +1,7 @@
 // The case table in float64: gradient rules against finite differences, and each pass against its input.
-#include "compiler/decompose/Decompose.h"
-#include "compiler/recompute/Recompute.h"
-#include "compiler/simplify/Simplify.h"
+#include "compiler/training/Recompute.h"
+#include "compiler/transforms/decompose/Decompose.h"
+#include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/plan/StepProtocol.h"
 #include "test/support/Cases.h"

@@ -1,4 +1,5 @@
-#include "compiler/lora/Lora.h"
+#include "compiler/training/Lora.h"
+#include "compiler/weights/Adapters.h"
 #include "test/support/Reference.h"
 
 namespace hlx::testing {

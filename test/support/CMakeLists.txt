@@ -1,1 +1,1 @@
-hlx_library(hlx-test-support hlx-training hlx-interpreter hlx-tensor GTest::gtest)
+hlx_library(hlx-test-support hlx-training hlx-tensor GTest::gtest)

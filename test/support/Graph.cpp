@@ -1,5 +1,6 @@
 #include "test/support/Graph.h"
 
+#include "compiler/ir/IndexLimits.h"
 #include "runtime/plan/StepProtocol.h"
 
 #include <cmath>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/graph/Model.h"
-#include "compiler/graph/ModuleEditor.h"
-#include "compiler/interpreter/Interpreter.h"
+#include "compiler/ir/Model.h"
+#include "compiler/ir/ModuleEditor.h"
+#include "compiler/ir/interpreter/Interpreter.h"
 
 #include <random>
 

@@ -1,1 +1,1 @@
-hlx_unit_test(transformer-test hlx-test-models hlx-narrow hlx-training)
+hlx_unit_test(transformer-test hlx-test-models hlx-training)

@@ -1,5 +1,5 @@
-#include "compiler/transformer/Experts.h"
-#include "compiler/graph/ModuleEditor.h"
+#include "compiler/models/Experts.h"
+#include "compiler/ir/ModuleEditor.h"
 #include "compiler/training/Training.h"
 #include "runtime/plan/StepProtocol.h"
 #include "test/models/Models.h"

@@ -1,4 +1,4 @@
-#include "compiler/narrow/NarrowWeights.h"
+#include "compiler/weights/EncodeWeights.h"
 #include "runtime/plan/GenerateProtocol.h"
 #include "test/models/Models.h"
 

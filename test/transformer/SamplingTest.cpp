@@ -1,4 +1,4 @@
-#include "compiler/generate/Sampling.h"
+#include "compiler/models/generation/Sampling.h"
 #include "runtime/plan/GenerateProtocol.h"
 #include "test/models/Models.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/spec/Spec.h"
+#include "compiler/frontend/spec/Spec.h"
 
 #include <gtest/gtest.h>
 

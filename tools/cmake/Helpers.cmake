@@ -7,16 +7,25 @@ function(hlx_add_subdirectories)
   endforeach()
 endfunction()
 
-# hlx_library(NAME [DEPENDENCY...]): a static library of the sources in this folder.
+# hlx_library(NAME [DEPENDENCY...]): a static library of the sources in this folder, and in those below it that have no
+# CMakeLists.txt of their own.
 function(hlx_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  file(GLOB_RECURSE lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    if(folder)
+      list(FILTER sources EXCLUDE REGEX "^${folder}/")
+    endif()
+  endforeach()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY HLX_LIBRARIES ${name})
 endfunction()
 
 # hlx_pass_library(NAME [DEPENDENCY...]): a library whose RegisteredPass objects hlx-opt picks up.
 function(hlx_pass_library name)
-  hlx_library(${name} hlx-graph ${ARGN})
+  hlx_library(${name} ${ARGN})
   set_property(GLOBAL APPEND PROPERTY HLX_PASS_LIBRARIES ${name})
 endfunction()
 

@@ -1,5 +1,5 @@
 // Runs single passes on textual IR, for tests and for people who work on the compiler.
-#include "compiler/graph/RegisteredPass.h"
+#include "compiler/ir/RegisteredPass.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"

@@ -2,6 +2,6 @@ find_package(CLI11 REQUIRED CONFIG)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(hlx-run ${sources})
-target_link_libraries(hlx-run PRIVATE CLI11::CLI11 hlx-executor hlx-bench hlx-train hlx-generation)
+target_link_libraries(hlx-run PRIVATE CLI11::CLI11 hlx-executor hlx-train hlx-generate)
 target_compile_definitions(hlx-run PRIVATE HLX_VERSION="${PROJECT_VERSION}")
 hlx_link_libc_only(hlx-run)

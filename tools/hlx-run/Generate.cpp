@@ -5,7 +5,7 @@
 #include "runtime/support/Lists.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
-#include "runtime/tokenizer/PlanTokenizer.h"
+#include "runtime/text/PlanTokenizer.h"
 
 #include <CLI/CLI.hpp>
 

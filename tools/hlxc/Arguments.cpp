@@ -1,6 +1,6 @@
 #include "tools/hlxc/Arguments.h"
 
-#include "compiler/target/Tuning.h"
+#include "compiler/backend/target/Tuning.h"
 #include "runtime/support/Text.h"
 
 #include <CLI/CLI.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/driver/ExportModel.h"
 #include "compiler/driver/Pipeline.h"
-#include "compiler/load/TrainedWeights.h"
 
 #include <variant>
 

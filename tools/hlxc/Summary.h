@@ -1,7 +1,7 @@
 // What hlxc tells a person about a model and its plan.
 #pragma once
 
-#include "compiler/graph/Model.h"
+#include "compiler/ir/Model.h"
 
 namespace hlx {
 

@@ -17,7 +17,7 @@ PREAMBLE = """<!-- Generated from dialects/hlx/*.td by tools/scripts/dialect_man
 {overview}
 
 `hlxc MODEL --emit import` prints a model in this form, and `hlx-opt` runs single passes on it. The float64 interpreter
-in `compiler/interpreter` is the executable definition of every op."""
+in `compiler/ir/interpreter` is the executable definition of every op."""
 
 
 def sections(text: str, heading: str) -> dict[str, str]:

@@ -1,1 +1,0 @@
-hlx_library(hlx-autodiff hlx-decompose)

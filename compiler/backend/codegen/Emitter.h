@@ -1,0 +1,89 @@
+#pragma once
+
+#include "compiler/backend/codegen/Shader.h"
+
+#include <functional>
+#include <map>
+
+namespace hlx {
+
+/// A GLSL expression for one element, or for the four lanes of an index.
+struct Expression {
+  std::string text;
+  Type element;
+  bool isQuad = false;
+
+  /// `float`, `ivec4`, and so on. All floats are f32 in registers.
+  std::string type() const;
+  Expression asQuad() const;
+  Expression lane(int64_t lane) const;
+};
+
+/// The GLSL for an elementwise op on operands of one width.
+std::string printElementwise(Operation *op, ArrayRef<Expression> operands);
+
+/// The flat index in a view's operand of the view's element `flat`.
+Index indexThroughView(Operation *view, const Index &flat);
+
+/// Prints the statements of one hook. It computes any value of a kernel's region at any flat index, with one
+/// temporary for each op. An index with lanes gives vectors, and vector loads where the addresses allow.
+class Emitter {
+public:
+  explicit Emitter(Shader &shader) : shader(shader) {}
+
+  Expression value(Value value, const Index &flat);
+  /// Prints only the loads that value() is sure to need, so that many are in flight before the first is used. No driver
+  /// moves a load up across a branch, a barrier or a store.
+  void loadAhead(Value value, const Index &flat);
+  /// Makes `value` known at every index, as the result of a kernel's root is.
+  void bind(Value value, std::function<Expression(const Index &)> source) { bound[value] = std::move(source); }
+  void bind(Value value, const Expression &expression) {
+    bind(value, [expression](const Index &) { return expression; });
+  }
+
+  Expression load(const Memory &memory, const Index &flat);
+  void store(const Memory &memory, const Index &flat, const Expression &value);
+  /// Computes these results of the kernel and then stores them, so that one may overwrite an operand of another.
+  void storeResults(ArrayRef<unsigned> results, const Index &flat, const std::string &condition = "");
+
+  /// The key of one example's random numbers.
+  std::string randomKey(Value key, int64_t stream, const Index &example);
+
+  void line(const std::string &text);
+  /// `header { body }`. What the body computes is forgotten afterwards.
+  void block(const std::string &header, llvm::function_ref<void()> body);
+  Expression temporary(const std::string &text, Type element, bool isQuad);
+  Index variable(const std::string &text, int64_t count);
+  std::string newName() { return joined("v", names++); }
+
+  /// Adds what was printed to the shader as a function, and starts afresh.
+  void finishHook(const std::string &signature);
+
+  /// Loads so far whose lanes were not neighbours.
+  int64_t scatteredLoads = 0;
+
+private:
+  Expression compute(Value value, const Index &flat);
+  Expression byLanes(Value value, const Index &flat);
+  Expression elementwise(Operation *op, const Index &flat);
+  Expression uniformSelect(SelectOp op, const Index &flat);
+  Expression random(RandomOp op, const Index &flat);
+  Expression concat(ConcatOp op, const Index &flat);
+  Expression pad(PadOp op, const Index &flat);
+  Expression gather(GatherOp op, const Index &flat);
+
+  /// Declares a variable for `value` at `flat` that starts as zero, for branches to assign.
+  Expression mutableZero(Value value, const Index &flat);
+  void assign(const Expression &target, const Expression &source);
+  /// `coordinate - start`, given that it is in [0, count).
+  Index narrowed(const Index &coordinate, int64_t start, int64_t count);
+
+  Shader &shader;
+  std::string text;
+  int64_t depth = 1, names = 0;
+  DenseMap<Value, std::function<Expression(const Index &)>> bound;
+  /// One map for each open block.
+  std::vector<std::map<std::pair<void *, std::string>, Expression>> known{1};
+};
+
+} // namespace hlx

@@ -1,0 +1,242 @@
+// Row kernels reduce along the last axis, as often as their region asks, and column kernels along another.
+#include "compiler/backend/codegen/Generators.h"
+#include "compiler/backend/codegen/Skeletons.h"
+#include "compiler/backend/target/Tiling.h"
+
+#include <bit>
+#include <cmath>
+
+namespace hlx {
+namespace {
+
+constexpr int64_t kLanes = Index::kLanes;
+
+int64_t powerOfTwoAbove(int64_t value) { return int64_t(std::bit_ceil<uint64_t>(std::max<int64_t>(value, 1))); }
+
+/// The running state of one reduction, in the terms of reduce.glsl.
+struct Accumulator {
+  ReduceOp op;
+  std::string name;
+
+  std::string function() { return "reduce_" + stringifyEnum(op.getKind()).str(); }
+
+  void declare(Emitter &emitter, bool isQuad) {
+    name = emitter.newName();
+    bool real = isFloat(op);
+    const char *identities[] = {"0", "1", real ? "INFINITY" : "0x7fffffff", real ? "-INFINITY" : "0x80000000",
+                                "-FLOAT_MAX, 0"};
+    std::string type = op.getKind() == ReduceKind::LogSumExp ? "vec2" : Expression{"", elementOf(op), isQuad}.type();
+    emitter.line(joined(type, " ", name, " = ", type, "(", identities[int(op.getKind())], ");"));
+  }
+
+  void add(Emitter &emitter, const std::string &value, const std::string &condition = "") {
+    emitter.line(joined(condition.empty() ? "" : "if (" + condition + ") ", name, " = ", function(), "(", name, ", ",
+                        value, ");"));
+  }
+};
+
+/// The kernel's reductions in passes, each of which needs only the results of earlier ones.
+SmallVector<SmallVector<Accumulator>> reductionPasses(mlir::Block &body) {
+  SmallVector<SmallVector<Accumulator>> passes;
+  DenseMap<Value, size_t> passesBefore;
+  for (Operation &op : body.without_terminator()) {
+    size_t before = 0;
+    for (Value operand : op.getOperands())
+      before = std::max(before, passesBefore.lookup(operand));
+    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      passes.resize(std::max(passes.size(), ++before));
+      passes[before - 1].push_back({reduce});
+    }
+    passesBefore[op.getResult(0)] = before;
+  }
+  return passes;
+}
+
+/// Prints the visits of one thread to its elements of a row.
+class RowWalker {
+public:
+  /// `condition` is empty, or says whether the element is the thread's own. If not, it is still safe to read.
+  struct Visit {
+    Index flat;
+    std::string condition;
+  };
+
+  RowWalker(Emitter &emitter, const RowWork &work, const Index &row)
+      : emitter(emitter), work(work), start(row * work.columns), quads(work.columns / kLanes) {
+    // A short row is visited at the same indices in every pass, so the emitter reuses what it has computed.
+    if (quads <= work.quadsInFlight * work.threads)
+      resident = batch("thread", ceilDiv(quads, work.threads), quads);
+  }
+
+  /// Empty unless the row stays in registers.
+  ArrayRef<Visit> residentVisits() const { return resident; }
+
+  void walk(llvm::function_ref<void(ArrayRef<Visit>)> body) {
+    if (quads <= work.quadsInFlight * work.threads) {
+      body(resident);
+    } else {
+      int64_t stride = work.quadsInFlight * work.threads;
+      emitter.block(joined("[[dont_unroll]] for (uint first = thread; first < ", quads, "u; first += ", stride, "u)"),
+                    [&] { body(batch("first", work.quadsInFlight, quads % stride == 0 ? stride : 0)); });
+    }
+    if (int64_t rest = work.columns % kLanes)
+      emitter.block(joined("for (uint last = thread; last < ", rest, "u; last += ", work.threads, "u)"),
+                    [&] { body(Visit{start + quads * kLanes + Index::variable("last", rest), ""}); });
+  }
+
+private:
+  /// `count` quads, a row's threads apart. Those within `safe` of the first need no check.
+  SmallVector<Visit> batch(const std::string &first, int64_t count, int64_t safe) {
+    SmallVector<Visit> visits;
+    for (int64_t step = 0; step < count; ++step) {
+      std::string quad = joined(first, " + ", step * work.threads, "u");
+      bool isSafe = (step + 1) * work.threads <= safe;
+      Index index = emitter.variable(isSafe ? quad : joined("min(", quad, ", ", quads - 1, "u)"), quads);
+      visits.push_back({start + index * kLanes + Index::lane(), isSafe ? "" : joined(quad, " < ", quads, "u")});
+    }
+    return visits;
+  }
+
+  Emitter &emitter;
+  const RowWork &work;
+  Index start;
+  int64_t quads;
+  SmallVector<Visit> resident;
+};
+
+} // namespace
+
+int64_t RowWork::fewestThreads(int64_t limit) const {
+  return std::min(powerOfTwoAbove(ceilDiv(columns / kLanes, quadsInFlight)), limit);
+}
+
+int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads) {
+  shader.require(plan::Feature::SubgroupOperations);
+  shader.constant("ROW_THREADS", work.threads);
+  shader.constant("MAX_THREADS", workgroupThreads);
+  shader.addHook(skeletonText("reduce_across.glsl"));
+  Emitter emitter(shader);
+  Index row = Index::variable("row", work.rows);
+  RowWalker walker(emitter, work, row);
+
+  SmallVector<unsigned> perRow, perElement;
+  SmallVector<Value> stored;
+  for (unsigned result : work.results) {
+    Value value = shader.context.results()[result];
+    (sizeOf(value) == work.rows ? perRow : perElement).push_back(result);
+    if (sizeOf(value) != work.rows)
+      stored.push_back(value);
+  }
+  auto loadAhead = [&](ArrayRef<RowWalker::Visit> visits, ValueRange values) {
+    for (const RowWalker::Visit &visit : visits)
+      for (Value value : values)
+        emitter.loadAhead(value, visit.flat);
+  };
+  loadAhead(walker.residentVisits(), stored);
+
+  for (SmallVector<Accumulator> &pass : reductionPasses(shader.context.body())) {
+    for (Accumulator &sum : pass)
+      sum.declare(emitter, false);
+    walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+      for (Accumulator &sum : pass)
+        loadAhead(visits, sum.op.getInput());
+      for (const RowWalker::Visit &visit : visits)
+        for (Accumulator &sum : pass) {
+          Expression element = emitter.value(sum.op.getInput(), visit.flat);
+          sum.add(emitter, (visit.flat.hasLane() ? element.asQuad() : element).text, visit.condition);
+        }
+    });
+    for (Accumulator &sum : pass) {
+      emitter.line(joined("REDUCE_ACROSS(", sum.name, ", ", sum.function(), ", ROW_THREADS)"));
+      Expression total{sum.name, elementOf(sum.op)};
+      if (sum.op.getKind() == ReduceKind::LogSumExp)
+        total = emitter.temporary(joined(sum.name, ".x + hlx_log(", sum.name, ".y)"), total.element, false);
+      emitter.bind(sum.op, total);
+      if (work.onReduced)
+        work.onReduced(emitter, sum.op, total);
+    }
+  }
+
+  if (work.onQuad)
+    walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+      for (const RowWalker::Visit &visit : visits)
+        work.onQuad(emitter, visit.flat, visit.condition);
+    });
+  emitter.line("if (!stores) return;");
+  emitter.storeResults(perRow, row, "thread == 0u");
+  if (!perElement.empty())
+    walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+      loadAhead(visits, stored);
+      for (const RowWalker::Visit &visit : visits)
+        emitter.storeResults(perElement, visit.flat, visit.condition);
+    });
+  emitter.finishHook("void reduceRow(uint row, uint thread, bool stores)");
+  return 2 * workgroupThreads;
+}
+
+KernelCode generateRow(const KernelContext &context) {
+  auto first = cast<ReduceOp>(context.find<ReduceOp>());
+  RowWork work{sizeOf(first), shapeOf(first.getInput())[first.getAxis()], 0, allResults(context)};
+  // Few long rows in flight let the second pass over each find it in the cache.
+  int64_t limit = tuned(context.options, "row_threads", context.options.target == Target::Coopmat2 ? 1024 : 256);
+  work.threads = work.fewestThreads(limit);
+  while (work.rows * work.threads < 512 * kComputeUnits && work.threads < std::min(work.columns / kLanes, limit))
+    work.threads *= 2;
+  int64_t threads = std::max<int64_t>(work.threads, 128);
+
+  Shader shader(context);
+  shader.code.sharedBytes = emitRowHook(shader, work, threads);
+  shader.constant("ROWS", work.rows);
+  shader.launch(ceilDiv(work.rows, threads / work.threads), threads);
+  return oneDispatch(shader.finish("row.glsl"));
+}
+
+KernelCode generateColumn(const KernelContext &context) {
+  constexpr int64_t kThreads = 256, kUnroll = 4;
+  SmallVector<Accumulator> sums = reductionPasses(context.body()).front();
+  ReduceOp first = sums.front().op;
+  ArrayRef<int64_t> shape = shapeOf(first.getInput());
+  int64_t length = shape[first.getAxis()], inner = product(shape.drop_front(first.getAxis() + 1));
+  bool byQuads = inner % kLanes == 0;
+  int64_t items = sizeOf(first) / (byQuads ? kLanes : 1);
+  // Threads spread down the columns until the GPU is full, but a workgroup keeps whole cache lines.
+  int64_t down = 1;
+  while (down * kUnroll < length && items * down < 1024 * kComputeUnits && (down < 32 || items * down < kThreads) &&
+         down < kThreads)
+    down *= 2;
+
+  Shader shader(context);
+  Emitter emitter(shader);
+  Index output = byQuads ? Index::quad("item", items) : Index::variable("item", items);
+  for (Accumulator &sum : sums)
+    sum.declare(emitter, byQuads);
+  int64_t unroll = std::min(kUnroll, ceilDiv(length, down));
+  bool isRagged = length % (unroll * down) != 0;
+  emitter.block(joined("for (uint first = thread; first < ", length, "u; first += ", unroll * down, "u)"), [&] {
+    for (int64_t step = 0; step < unroll; ++step) {
+      std::string position = joined("first + ", step * down, "u");
+      Index row = emitter.variable(isRagged ? joined("min(", position, ", ", length - 1, "u)") : position, length);
+      for (Accumulator &sum : sums) {
+        Expression element = emitter.value(sum.op.getInput(), (output / inner * length + row) * inner + output % inner);
+        sum.add(emitter, (byQuads ? element.asQuad() : element).text,
+                isRagged ? joined(position, " < ", length, "u") : "");
+      }
+    }
+  });
+  for (Accumulator &sum : sums) {
+    emitter.line(joined("REDUCE_DOWN(", sum.name, ", ", sum.function(), ")"));
+    Expression total{sum.name, elementOf(sum.op), byQuads};
+    emitter.bind(sum.op, total);
+  }
+  emitter.block("if (stores)", [&] { emitter.storeResults(allResults(context), output); });
+  shader.addHook(skeletonText("reduce_down.glsl"));
+  emitter.finishHook("void reduceColumn(uint item, uint thread, bool stores)");
+
+  shader.constant("ITEMS", items);
+  shader.constant("THREADS_DOWN", down);
+  shader.code.sharedBytes = 16 * kThreads;
+  shader.launch(ceilDiv(items, kThreads / down), kThreads);
+  return oneDispatch(shader.finish("column.glsl"));
+}
+
+} // namespace hlx

@@ -1,0 +1,158 @@
+#include "compiler/backend/codegen/Shader.h"
+
+#include "compiler/backend/codegen/Skeletons.h"
+#include "compiler/backend/target/GraphQueries.h"
+#include "compiler/backend/target/Tiling.h"
+
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+namespace hlx {
+namespace {
+
+using plan::Feature;
+
+/// Push constants are sure to hold 128 bytes.
+constexpr size_t kMaxPushedAddresses = 16;
+
+/// Indexing a buffer reference wraps at 4 GiB on some drivers, and others may treat the offset as signed.
+constexpr int64_t kMaxIndexedBytes = int64_t(1) << 31;
+
+StringRef storageName(Type element) {
+  return element.isF32()         ? "F32"
+         : element.isF16()       ? "F16"
+         : element.isBF16()      ? "BF16"
+         : element.isInteger(32) ? "I32"
+                                 : "U32";
+}
+
+} // namespace
+
+std::string floatLiteral(double value) {
+  auto rounded = float(value);
+  if (!std::isnormal(rounded) && rounded != 0)
+    return joined("uintBitsToFloat(", std::bit_cast<uint32_t>(rounded), "u)");
+  std::array<char, 32> digits{};
+  std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), rounded).ptr);
+  if (text.find_first_of(".e") == std::string::npos)
+    text += ".0";
+  return std::signbit(rounded) ? "(" + text + ")" : text;
+}
+
+ArrayRef<plan::MatrixShape> matrixShapes(Target target) {
+  // NVIDIA and AMD; Intel Xe2; Intel Arc; lavapipe.
+  static const std::array<plan::MatrixShape, 4> kShapes = {
+      {{16, 16, 16, 32}, {8, 16, 16, 16}, {8, 8, 16, 8}, {8, 8, 8, 8}}};
+  return ArrayRef(kShapes).take_front(target == Target::Portable ? 0 : target == Target::Coopmat2 ? 1 : kShapes.size());
+}
+
+Memory Shader::operand(mlir::BlockArgument argument) const {
+  unsigned index = argument.getArgNumber();
+  return {Slot::Operand, index, elementOf(argument), sizeOf(argument), context.layouts.operands[index]};
+}
+
+Memory Shader::result(unsigned index) const {
+  Value value = context.results()[index];
+  return {Slot::Result, index, elementOf(value), sizeOf(value), context.layouts.results[index]};
+}
+
+void Shader::useMatrices() {
+  bool isBFloat = context.options.target == Target::Coopmat2;
+  require(Feature::CooperativeMatrix | Feature::Storage16 | (isBFloat ? Feature::BFloat16 : Feature::Float16));
+  define("Operand", isBFloat ? "bfloat16_t" : "float16_t");
+  define("packOperands(quad)", isBFloat ? "packBF16(quad)" : "packF16(quad)");
+}
+
+std::string Shader::bind(const Memory &memory, bool isWrite) {
+  if (memory.element.isF16() || memory.element.isBF16())
+    require(Feature::Storage16 | (memory.element.isBF16() ? Feature::BFloat16 : Feature{}));
+  auto *slot =
+      llvm::find_if(code.slots, [&](const Slot &own) { return own.kind == memory.kind && own.index == memory.index; });
+  if (slot == code.slots.end())
+    slot = &code.slots.emplace_back(Slot{memory.kind, memory.index});
+  (isWrite ? slot->isWritten : slot->isRead) = true;
+  return joined("tensors.t", slot - code.slots.begin());
+}
+
+std::string Shader::element(const Memory &memory, const std::string &index, int64_t width, bool isWrite) {
+  // FP8 elements are packed in words, and the caller's index counts those.
+  bool isPacked = deviceBytes(memory.element) == 1;
+  std::string type = width == 8 ? "U32x4" : storageName(memory.element).str() + (width == 4 && !isPacked ? "x4" : "");
+  type += isWrite ? "Out" : "In";
+  std::string address = bind(memory, isWrite);
+  if (memory.layout.extent(memory.size) * deviceBytes(memory.element) <= kMaxIndexedBytes)
+    return joined(type, "(", address, ").at[", index, "]");
+  int64_t stride = isPacked ? 4 : width * deviceBytes(memory.element);
+  return joined(type, "(advance(", address, ", ", index, ", ", stride, "u)).at[0]");
+}
+
+plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
+  if (code.variants.empty())
+    constant("WORKGROUPS", workgroups);
+  int64_t limit = context.options.maxGridAxis;
+  int64_t z = ceilDiv(workgroups, limit * limit), y = ceilDiv(workgroups, limit * z), x = ceilDiv(workgroups, y * z);
+  code.threads = std::max(code.threads, threads);
+  plan::VariantT &variant = code.variants.emplace_back();
+  variant.grid = {uint32_t(x), uint32_t(y), uint32_t(z)};
+  return variant;
+}
+
+void Shader::launch(int64_t workgroups, int64_t threads) {
+  addVariant(workgroups, threads);
+  constant("THREADS", threads);
+  constants += "layout(local_size_x = THREADS) in;\n";
+}
+
+void Shader::launchForShape(size_t shape, int64_t workgroups, int64_t threads, ArrayRef<int64_t> more) {
+  if (code.variants.empty())
+    constants += skeletonText("matrix_shape.glsl");
+  const plan::MatrixShape &matrix = matrixShapes(context.options.target)[shape];
+  plan::VariantT &variant = addVariant(workgroups, threads);
+  variant.matrix_shape = int32_t(shape);
+  variant.subgroup_size = matrix.subgroup_size();
+  variant.constants = {uint32_t(threads), matrix.m(), matrix.n(), matrix.k(), matrix.subgroup_size()};
+  variant.constants.insert(variant.constants.end(), more.begin(), more.end());
+}
+
+std::string Shader::extensions() const {
+  const std::pair<Feature, const char *> byFeature[] = {
+      {Feature::SubgroupOperations, "GL_KHR_shader_subgroup_shuffle"},
+      {Feature::Storage16, "GL_EXT_shader_16bit_storage"},
+      {Feature::Float16, "GL_EXT_shader_explicit_arithmetic_types_float16"},
+      {Feature::BFloat16, "GL_EXT_bfloat16"},
+      {Feature::CooperativeMatrix, "GL_KHR_memory_scope_semantics"},
+      {Feature::CooperativeMatrix, "GL_KHR_cooperative_matrix"},
+      {Feature::CooperativeMatrix2, "GL_NV_cooperative_matrix2"},
+  };
+  std::string text;
+  for (auto [feature, name] : byFeature)
+    if ((code.features & feature) == feature)
+      text += joined("#extension ", name, " : require\n");
+  return text;
+}
+
+std::string Shader::addresses() const {
+  if (code.slots.empty())
+    return "";
+  std::string members;
+  for (size_t slot = 0; slot < code.slots.size(); ++slot)
+    members += joined(slot == 0 ? "uvec2 t" : ", t", slot);
+  if (code.slots.size() <= kMaxPushedAddresses)
+    return joined("layout(push_constant) uniform Tensors { ", members, "; } tensors;\n");
+  return joined("layout(buffer_reference, buffer_reference_align = 8, std430) readonly buffer Tensors { ", members,
+                "; };\nlayout(push_constant) uniform Table { Tensors tensors; };\n");
+}
+
+DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
+  std::string types;
+  if ((code.features & Feature::BFloat16) == Feature::BFloat16)
+    types = skeletonText("bfloat16.glsl");
+  if ((code.features & Feature::Storage16) == Feature::Storage16)
+    types += "BUFFERS(F16, float16_t, f16vec4, 2)\n";
+  code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", constants, addresses(),
+                       "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
+  return std::move(code);
+}
+
+} // namespace hlx

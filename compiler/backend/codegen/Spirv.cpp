@@ -1,0 +1,66 @@
+#include "compiler/backend/codegen/Spirv.h"
+
+#include <shaderc/shaderc.hpp>
+#include <spirv-tools/libspirv.h>
+#include <spirv-tools/optimizer.hpp>
+
+#include <memory>
+
+namespace hlx {
+namespace {
+
+auto newContext() {
+  return std::unique_ptr<spv_context_t, void (*)(spv_context)>(spvContextCreate(SPV_ENV_VULKAN_1_3), spvContextDestroy);
+}
+
+Status validate(const std::vector<uint32_t> &words) {
+  spv_diagnostic diagnostic = nullptr;
+  if (spvValidateBinary(newContext().get(), words.data(), words.size(), &diagnostic) == SPV_SUCCESS)
+    return {};
+  Status failure = Status::error("invalid SPIR-V: ", diagnostic ? diagnostic->error : "no reason given");
+  spvDiagnosticDestroy(diagnostic);
+  return failure;
+}
+
+/// Drivers optimise anyway, and the full spirv-opt has broken cooperative-matrix shaders. Removing only names and
+/// redundant variables makes a plan a third smaller.
+Result<std::vector<uint32_t>> shrink(const std::vector<uint32_t> &words) {
+  spvtools::Optimizer optimizer(SPV_ENV_VULKAN_1_3);
+  optimizer.RegisterPass(spvtools::CreateStripDebugInfoPass())
+      .RegisterPass(spvtools::CreateLocalSingleBlockLoadStoreElimPass())
+      .RegisterPass(spvtools::CreateLocalSingleStoreElimPass())
+      .RegisterPass(spvtools::CreateAggressiveDCEPass());
+  spvtools::OptimizerOptions options;
+  options.set_run_validator(false);
+  std::vector<uint32_t> smaller;
+  if (!optimizer.Run(words.data(), words.size(), &smaller, options))
+    return Status::error("SPIRV-Tools could not shrink the module");
+  return smaller;
+}
+
+} // namespace
+
+Result<std::vector<uint32_t>> compileGlsl(const std::string &source, const std::string &name) {
+  static const shaderc::Compiler kCompiler;
+  shaderc::CompileOptions options;
+  options.SetTargetEnvironment(shaderc_target_env_vulkan, shaderc_env_version_vulkan_1_3);
+  shaderc::SpvCompilationResult module =
+      kCompiler.CompileGlslToSpv(source, shaderc_compute_shader, name.c_str(), options);
+  if (module.GetCompilationStatus() != shaderc_compilation_status_success)
+    return Status::error(module.GetErrorMessage());
+  std::vector<uint32_t> words(module.cbegin(), module.cend());
+  HLX_ASSIGN(words, shrink(words));
+  HLX_TRY(validate(words));
+  return words;
+}
+
+std::string disassembleSpirv(const std::vector<uint32_t> &words) {
+  spv_text text = nullptr;
+  spvBinaryToText(newContext().get(), words.data(), words.size(),
+                  SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT, &text, nullptr);
+  std::string result = text ? std::string(text->str, text->length) : "";
+  spvTextDestroy(text);
+  return result;
+}
+
+} // namespace hlx

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/backend/target/Target.h"
+
+namespace hlx {
+
+/// Rewrites what has no kernel, or only a slow one, in other ops. Runs before precision is assigned.
+void legalize(ModuleOp module, const BackendOptions &options);
+
+/// Cuts long sums with small results into two stages, so that they fill the GPU.
+void splitForParallelism(ModuleOp module, const BackendOptions &options);
+
+/// Moves all computation into `hlx.kernel` ops. Only reads, writes, constants in memory, reshapes and concatenations
+/// that their producers fill in place stay outside.
+void fuse(ModuleOp module, const BackendOptions &options);
+
+} // namespace hlx

@@ -1,0 +1,224 @@
+// Each node joins the last kernel that it reads from, if that is legal and pays:
+//   map(root(x))       ->  an epilogue of the root
+//   row(map(x))        ->  one row kernel, and likewise row(row(x))
+//   row(x) x w         ->  a matmul that reduces its own rows first: norm + projection
+// Afterwards, independent kernels of one shape are batched.
+#include "compiler/backend/fusion/Groups.h"
+
+#include "compiler/backend/target/GraphQueries.h"
+#include "compiler/backend/target/Tiling.h"
+
+#include <map>
+
+namespace hlx {
+namespace {
+
+/// Larger groups mean more registers and more addresses than push constants hold.
+constexpr size_t kMaxNodes = 24, kMaxBatchedNodes = 8;
+/// What a GPU moves in about the time of one dispatch.
+constexpr int64_t kDispatchBytes = 8 << 20;
+/// A product reads its rows again after reducing them, and a tile of longer ones has left the cache by then.
+constexpr int64_t kLongestPrologueRow = 512;
+
+class Grouper {
+public:
+  Grouper(const std::deque<Node> &nodes, const BackendOptions &options) : nodes(nodes), options(options) {
+    for (const Node &node : nodes)
+      for (const NodeInput &input : node.inputs)
+        if (readers[input.value].empty() || readers[input.value].back() != &node)
+          readers[input.value].push_back(&node);
+  }
+
+  std::vector<Group> run() {
+    for (const Node &node : nodes)
+      place(node);
+    if (options.fuse != FuseMode::None)
+      batchSiblings();
+    std::vector<Group> result;
+    for (Group &group : groups)
+      if (!group.nodes.empty())
+        result.push_back(std::move(group));
+    // Within a level, what only writes buffers goes last, so that it can overwrite what the others read.
+    llvm::stable_sort(result, [](const Group &a, const Group &b) {
+      return std::pair(a.level, !a.hasConsumers) < std::pair(b.level, !b.hasConsumers);
+    });
+    return result;
+  }
+
+private:
+  Group *groupOf(const NodeInput &input) const { return owners.lookup(input.value.getDefiningOp()); }
+
+  /// The earliest level at which the node can run, leaving aside what it reads from `except`.
+  int64_t earliestLevel(const Node &node, const Group *except) const {
+    int64_t level = 0;
+    for (const NodeInput &input : node.inputs)
+      if (const Group *producer = groupOf(input); producer && producer != except)
+        level = std::max(level, producer->level + 1);
+    return level;
+  }
+
+  void place(const Node &node) {
+    int64_t level = earliestLevel(node, nullptr);
+    Group *home = nullptr;
+    if (options.fuse != FuseMode::None && !node.isAssembled)
+      for (const NodeInput &input : node.inputs) {
+        Group *producer = groupOf(input);
+        if (!home && producer && producer->level == level - 1 && isLegal(node, *producer) && pays(node, *producer))
+          home = producer;
+      }
+    if (!home) {
+      home = &groups.emplace_back(Group{node.domain});
+    } else if (node.domain.root != KernelRoot::Map) {
+      home->prologueNodes = node.domain.root == KernelRoot::Matmul ? home->nodes.size() : 0;
+      home->domain = node.domain;
+    }
+    home->level = std::max(home->level, earliestLevel(node, home));
+    home->nodes.push_back(&node);
+    owners[node.op] = home;
+    for (const NodeInput &input : node.inputs)
+      if (Group *producer = groupOf(input); producer && producer != home)
+        producer->hasConsumers = true;
+  }
+
+  bool isLegal(const Node &node, const Group &group) const {
+    // A group that others wait for cannot move to a later level: one of them may be what the node waits for.
+    if (group.nodes.size() >= kMaxNodes || group.nodes.front()->isAssembled ||
+        (group.hasConsumers && earliestLevel(node, &group) > group.level))
+      return false;
+    const Domain &own = node.domain, &host = group.domain;
+    auto allInputs = [&](auto accepts) {
+      return llvm::all_of(node.inputs,
+                          [&](const NodeInput &input) { return groupOf(input) != &group || accepts(input); });
+    };
+    auto inStep = [&](const NodeInput &input) { return input.divisor == 1 && sizeOf(input.value) == own.size; };
+    auto inStepOrPerRow = [&](const NodeInput &input) {
+      return inStep(input) || (input.divisor == host.length && sizeOf(input.value) == host.outer);
+    };
+
+    if (own.root == KernelRoot::Matmul)
+      return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) &&
+             shapeOf(node.op->getOperand(0)) == ArrayRef({host.outer, host.length}) &&
+             allInputs([&](const NodeInput &input) {
+               return input.operand == 0 && input.divisor == 1 && sizeOf(input.value) == host.size;
+             });
+    if (own.root == KernelRoot::Row)
+      return host.root == KernelRoot::Map ? host.size == own.size && allInputs(inStep)
+                                          : host == own && allInputs(inStepOrPerRow);
+    if (own.root != KernelRoot::Map)
+      return false;
+    switch (host.root) {
+    case KernelRoot::Row:
+      return own.size == host.size ? allInputs(inStepOrPerRow) : own.size == host.outer && allInputs(inStep);
+    case KernelRoot::Map:
+    case KernelRoot::Column:
+    case KernelRoot::Matmul:
+    case KernelRoot::Scatter:
+      return own.size == host.size &&
+             allInputs([&](const NodeInput &input) { return inStep(input) && !isFromPrologue(input, group); });
+    default:
+      return false;
+    }
+  }
+
+  static bool isFromPrologue(const NodeInput &input, const Group &group) {
+    return llvm::any_of(ArrayRef(group.nodes).take_front(group.prologueNodes),
+                        [&](const Node *node) { return node->op == input.value.getDefiningOp(); });
+  }
+
+  bool pays(const Node &node, const Group &group) const {
+    if (node.domain.root == KernelRoot::Matmul)
+      return rowPrologueWins(node);
+    if (group.domain.root != KernelRoot::Matmul)
+      return true;
+    // The row kernel that follows computes it for the same bytes, and keeps the matrix units' kernel short.
+    bool feedsRows = llvm::any_of(readers.lookup(node.op->getResult(0)),
+                                  [](const Node *reader) { return reader->domain.root == KernelRoot::Row; });
+    bool addsTraffic = llvm::any_of(node.inputs, [&](const NodeInput &input) {
+      return groupOf(input) == &group ? readers.lookup(input.value).size() > 1
+                                      : sizeOf(input.value) == node.domain.size;
+    });
+    if (feedsRows && addsTraffic)
+      explainDeclined(node.op, options, "epilogue: it joins the row reduction that follows instead");
+    return !(feedsRows && addsTraffic);
+  }
+
+  /// Every tile across the output repeats the row kernel.
+  bool rowPrologueWins(const Node &node) const {
+    MatmulSize size = MatmulSize::of(node.op);
+    if (options.fuse == FuseMode::All || size.isMatvec())
+      return true;
+    MatmulTiling tiling = chooseTiling(options, size, MatmulOperands::Reduced);
+    int64_t tilesAcross = ceilDiv(size.n, tiling.n);
+    // A longer prologue takes more time than the dispatch that it saves.
+    bool isQuick = tiling.prologueLength(size) <= tuned(options, "row_prologue_elements", kMostHeldElements);
+    bool wins = isQuick || (tilesAcross == 1 && size.k <= kLongestPrologueRow);
+    if (!wins)
+      explainDeclined(node.op, options,
+                      "norm + projection: " + llvm::Twine(tilesAcross) + " tiles across would each reduce " +
+                          llvm::Twine(size.m) + " rows of " + llvm::Twine(size.k) + " again");
+    return wins;
+  }
+
+  DenseSet<Value> outsideInputs(const Group &group) const {
+    DenseSet<Value> values;
+    for (const Node *node : group.nodes)
+      for (const NodeInput &input : node->inputs)
+        if (groupOf(input) != &group)
+          values.insert(input.value);
+    return values;
+  }
+
+  int64_t inputBytes(const Group &group) const {
+    int64_t bytes = 0;
+    for (Value value : outsideInputs(group))
+      bytes += bytesOf(value);
+    return bytes;
+  }
+
+  /// Groups of one level are independent. Batching saves a dispatch, and a second read of what they share.
+  void batchSiblings() {
+    std::map<std::tuple<int64_t, KernelRoot, int64_t, int64_t, int64_t>, SmallVector<Group *>> hosts;
+    for (Group &group : groups) {
+      const Domain &domain = group.domain;
+      if (!llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Column}, domain.root) ||
+          group.nodes.front()->isAssembled)
+        continue;
+      auto &candidates = hosts[{group.level, domain.root, domain.size, domain.length, domain.inner}];
+      DenseSet<Value> inputs = outsideInputs(group);
+      auto suits = [&](const Group *host) {
+        bool sharesInput = llvm::any_of(outsideInputs(*host), [&](Value value) {
+          return inputs.contains(value) && sizeOf(value) >= domain.outer * domain.length * domain.inner &&
+                 sizeOf(value) >= domain.size;
+        });
+        bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= kDispatchBytes / 2;
+        return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes && (sharesInput || isSmall);
+      };
+      constexpr size_t kLookBack = 8;
+      ArrayRef<Group *> recent = ArrayRef(candidates).take_back(kLookBack);
+      const auto *found = llvm::find_if(recent, suits);
+      if (found == recent.end()) {
+        candidates.push_back(&group);
+        continue;
+      }
+      for (const Node *node : group.nodes)
+        owners[node->op] = *found;
+      (*found)->nodes.append(group.nodes);
+      (*found)->hasConsumers |= group.hasConsumers;
+      group.nodes.clear();
+    }
+  }
+
+  const std::deque<Node> &nodes;
+  const BackendOptions &options;
+  std::deque<Group> groups;
+  DenseMap<Operation *, Group *> owners;
+  DenseMap<Value, SmallVector<const Node *, 2>> readers;
+};
+
+} // namespace
+
+std::vector<Group> groupNodes(const std::deque<Node> &nodes, const BackendOptions &options) {
+  return Grouper(nodes, options).run();
+}
+
+} // namespace hlx

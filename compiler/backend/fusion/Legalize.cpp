@@ -1,0 +1,88 @@
+#include "compiler/backend/fusion/Fusion.h"
+#include "compiler/backend/target/BackendPass.h"
+#include "compiler/backend/target/GraphQueries.h"
+#include "compiler/ir/Builder.h"
+#include "compiler/ir/Limits.h"
+#include "compiler/ir/RegisteredPass.h"
+#include "compiler/transforms/decompose/Decompose.h"
+
+namespace hlx {
+namespace {
+
+/// scatter add(base, ids, updates)   ->   base + one_hot(ids)^T x updates
+/// In a short table a few rows get most of the updates, and the scatter kernel would add those one by one.
+void scatterAsProduct(ScatterOp op) {
+  constexpr int64_t kMaxRows = 1024, kMinColumns = 16, kMinUpdates = 128;
+  ArrayRef<int64_t> table = shapeOf(op.getBase());
+  int64_t count = shapeOf(op.getIndices())[1];
+  if (op.getKind() != ScatterKind::Add || !isFloat(op) || table[0] != 1 || table[1] > kMaxRows ||
+      table[2] < kMinColumns || count < kMinUpdates)
+    return;
+  Builder builder = Builder::before(op);
+  Value hit = builder.compare(Predicate::Eq, builder.iota({table[1], count}, 0), op.getIndices());
+  Value updates = builder.reshape(op.getUpdates(), {count, table[2]});
+  Value sums = builder.reshape(builder.matmul(builder.convert(hit, elementOf(op)), updates), table);
+  op.replaceAllUsesWith(splatValue(op.getBase()) == 0.0 ? sums : builder.add(op.getBase(), sums));
+}
+
+/// topk(x)   ->   scatter(rank of each element), where the rank counts the elements that come before it.
+void topKAsRanking(TopKOp op) {
+  int64_t rows = shapeOf(op.getInput())[0], columns = shapeOf(op.getInput())[1], k = shapeOf(op.getValues())[1];
+  if (k <= kMaxTopK)
+    return;
+  Builder builder = Builder::before(op);
+  Dims pairs{rows, columns, columns};
+  Value own = builder.unsqueeze(op.getInput(), 2), other = builder.unsqueeze(op.getInput(), 1);
+  Value ownIsNan = builder.compare(Predicate::Ne, own, own), otherIsNan = builder.compare(Predicate::Ne, other, other);
+  Value larger = builder.either(builder.compare(Predicate::Gt, other, own),
+                                builder.both(otherIsNan, builder.unary(UnaryKind::Not, ownIsNan)));
+  Value equal = builder.either(builder.compare(Predicate::Eq, other, own), builder.both(ownIsNan, otherIsNan));
+  Value earlier = builder.compare(Predicate::Lt, builder.iota(pairs, 2), builder.iota(pairs, 1));
+  Value before = builder.convert(builder.either(larger, builder.both(equal, earlier)), builder.getI32Type());
+  Value order = builder.scatter(ScatterKind::Replace, builder.splat(builder.getI32Type(), {rows, k, 1}, 0),
+                                builder.sum(before, {2}), builder.iota({rows, columns, 1}, 1));
+  Value indices = builder.reshape(order, {rows, k});
+  op.replaceAllUsesWith(ValueRange{builder.reshape(builder.gather(own, indices), {rows, k}), indices});
+}
+
+/// The column kernel keeps one number for each sum, and a log-sum-exp needs two.
+void logSumExpAlongRows(ReduceOp op) {
+  if (op.getKind() != ReduceKind::LogSumExp || op.getAxis() == rankOf(op.getInput()) - 1)
+    return;
+  Builder builder = Builder::before(op);
+  op.replaceAllUsesWith(builder.reduce(op.getKind(), builder.moveAxis(op.getInput(), op.getAxis(), -1), {-1}));
+}
+
+bool lacksKernel(Operation *op, FuseMode mode) {
+  if (isAttention(op))
+    return mode == FuseMode::None ||
+           std::max(shapeOf(op->getOperand(0)).back(), shapeOf(op->getOperand(2)).back()) > kMaxHeadSize;
+  if (isa<NormOp, SoftmaxOp, CrossEntropyOp>(op))
+    return mode == FuseMode::None || shapeOf(op->getOperand(0)).back() == 1;
+  return false;
+}
+
+const RegisteredPass kPass("legalize", "Rewrite ops that have no fast kernel", runBackendPass<legalize>);
+
+} // namespace
+
+void legalize(ModuleOp module, const BackendOptions &options) {
+  for (EntryOp entry : module.getOps<EntryOp>()) {
+    for (Operation &op : llvm::make_early_inc_range(*entry.getBody()))
+      if (lacksKernel(&op, options.fuse))
+        decomposeOp(&op);
+    for (Operation &op : llvm::make_early_inc_range(*entry.getBody())) {
+      if (auto write = dyn_cast<WriteOp>(op); write && sizeOf(write.getValue()) == 0)
+        write.erase();
+      else if (auto scatter = dyn_cast<ScatterOp>(op); scatter && options.fuse != FuseMode::None)
+        scatterAsProduct(scatter);
+      else if (auto topK = dyn_cast<TopKOp>(op))
+        topKAsRanking(topK);
+      else if (auto reduce = dyn_cast<ReduceOp>(op))
+        logSumExpAlongRows(reduce);
+    }
+    eraseDeadOps(entry);
+  }
+}
+
+} // namespace hlx

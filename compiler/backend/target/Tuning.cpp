@@ -1,0 +1,72 @@
+#include "compiler/backend/target/Tuning.h"
+
+#include "compiler/backend/target/Tiling.h"
+#include "runtime/support/Text.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace hlx {
+namespace {
+
+/// `MxNxK` in a key stands for the size of a product.
+struct Key {
+  StringRef name, value;
+};
+
+constexpr StringRef kMatmulTile = "ENGINExMxNxKxTHREADS", kAttentionTile = "OWNxOTHERxTHREADS", kCount = "COUNT";
+constexpr Key kKeys[] = {
+    {"matmul", kMatmulTile},
+    {"matmul.MxNxK", kMatmulTile},
+    {"split.MxNxK", kCount},
+    {"unroll", kCount},
+    {"band", kCount},
+    {"attention_forward", kAttentionTile},
+    {"attention_query_grad", kAttentionTile},
+    {"attention_key_grad", kAttentionTile},
+    {"row_threads", kCount},
+    {"row_prologue_elements", kCount},
+    {"matvec_quads", kCount},
+};
+
+/// The positive numbers of `AxBx...`, or none if it is anything else.
+Dims parseNumbers(StringRef text) {
+  Dims numbers;
+  for (StringRef part : llvm::split(text, 'x')) {
+    int32_t number = 0;
+    if (part.getAsInteger(10, number) || number <= 0)
+      return {};
+    numbers.push_back(number);
+  }
+  return numbers;
+}
+
+} // namespace
+
+Status checkOverride(StringRef entry) {
+  auto [name, value] = entry.split('=');
+  auto [stem, size] = name.split('.');
+  std::string general = parseNumbers(size).size() == 3 ? stem.str() + ".MxNxK" : name.str();
+  const Key *key = llvm::find_if(kKeys, [&](const Key &known) { return known.name == general; });
+  if (key == std::end(kKeys) || size == "MxNxK")
+    return Status::error("unknown key ", inQuotes(name), "; the keys are ",
+                         llvm::join(llvm::map_range(kKeys, [](const Key &known) { return known.name; }), ", "));
+  Dims numbers = parseNumbers(value);
+  if (numbers.size() != key->value.count('x') + 1)
+    return Status::error(inQuotes(name), " takes ", key->value.str(), " in positive numbers, not ", inQuotes(value));
+  if (key->value == kMatmulTile && numbers.front() > int64_t(MatmulEngine::WorkgroupMatrices))
+    return Status::error("the engine of ", inQuotes(name), " is 1, 2 or 3, not ", numbers.front());
+  return {};
+}
+
+std::optional<Dims> tuned(const BackendOptions &options, const llvm::Twine &key) {
+  for (StringRef entry : llvm::reverse(options.tuning))
+    if (auto [name, value] = entry.split('='); name == key.str())
+      return parseNumbers(value);
+  return std::nullopt;
+}
+
+int64_t tuned(const BackendOptions &options, const llvm::Twine &key, int64_t usual) {
+  std::optional<Dims> numbers = tuned(options, key);
+  return numbers ? numbers->front() : usual;
+}
+
+} // namespace hlx

@@ -1,0 +1,34 @@
+// Chooses a front end for the user's file, and applies the flags that change a model before it is compiled.
+#pragma once
+
+#include "compiler/ir/Model.h"
+#include "compiler/models/generation/GenerationOptions.h"
+#include "compiler/training/Lora.h"
+
+namespace hlx {
+
+enum class ModelKind { Onnx, Spec, HuggingFace };
+
+/// Goes by the path's ending, and by whether it is a folder.
+Result<ModelKind> kindOfModel(const std::string &path);
+
+struct LoadOptions {
+  std::string path;
+  ImportOptions import;
+  GenerationOptions generation;
+  /// Safetensors files whose tensors replace the model's weights. Later files win.
+  std::vector<std::string> weightFiles;
+  /// A rank of zero adds no adapters. Any that the weight files hold are then merged into the weights.
+  LoraOptions lora;
+  StorageType weightType = StorageType::F32;
+  /// A tokenizer.json to use instead of the model's own, or empty.
+  std::string tokenizerFile;
+};
+
+/// The front end's model, simplified, with composites recognised and `import.freeze` applied.
+FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options);
+
+/// Applies the rest of the options to an imported model.
+LogicalResult customizeModel(Model &model, const LoadOptions &options);
+
+} // namespace hlx

@@ -1,0 +1,183 @@
+#include "compiler/frontend/huggingface/JsonObject.h"
+
+#include "runtime/support/Files.h"
+#include "runtime/support/Text.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/ConvertUTF.h"
+
+#include <nlohmann/json.hpp>
+
+#include <set>
+
+namespace hlx::huggingface {
+namespace {
+
+using nlohmann::json;
+
+constexpr size_t kMaxBytes = 64 << 20;
+constexpr int kMaxNesting = 64;
+
+struct File {
+  std::string path;
+  json root;
+  Status problem;
+};
+
+Result<json> parse(std::string_view bytes) {
+  std::string converted;
+  if (llvm::ArrayRef<char> raw(bytes.data(), bytes.size()); llvm::hasUTF16ByteOrderMark(raw)) {
+    if (!llvm::convertUTF16ToUTF8String(raw, converted))
+      return Status::error("is not valid UTF-16");
+    bytes = converted;
+  }
+  std::vector<std::set<std::string>> openObjects;
+  auto check = [&](int depth, json::parse_event_t event, json &value) {
+    if (depth > kMaxNesting)
+      throw std::runtime_error(joined("nested more than ", kMaxNesting, " levels deep"));
+    if (event == json::parse_event_t::object_start)
+      openObjects.emplace_back();
+    else if (event == json::parse_event_t::object_end)
+      openObjects.pop_back();
+    else if (event == json::parse_event_t::key && !openObjects.back().insert(value.get<std::string>()).second)
+      throw std::runtime_error("duplicate key " + inQuotes(value.get<std::string>()));
+    return true;
+  };
+  try {
+    return json::parse(bytes, check);
+  } catch (const json::exception &error) {
+    std::string_view message = error.what();
+    return Status::error(printable(message.substr(message.find(' ') + 1, 200)));
+  } catch (const std::runtime_error &error) {
+    return Status::error(error.what());
+  }
+}
+
+} // namespace
+
+struct JsonObject::State {
+  std::shared_ptr<File> file;
+  const json *object;
+  std::string prefix;
+
+  const json *find(std::string_view key) const {
+    auto found = object->find(key);
+    return found == object->end() || found->is_null() ? nullptr : &*found;
+  }
+
+  void refuse(std::string_view key, const std::string &cause) const {
+    if (file->problem.ok())
+      file->problem = Status::error(file->path, ": `", prefix, printable(key), "` ", cause);
+  }
+
+  bool expect(std::string_view key, const json &value, bool holds, const std::string &expectation) const {
+    if (!holds)
+      refuse(key, joined("must be ", expectation, ", got ", printable(value.dump().substr(0, 60))));
+    return holds;
+  }
+
+  std::optional<double> number(std::string_view key, const json &value, double low, double high, bool isWhole) const {
+    double number = value.is_number() ? value.get<double>() : NAN;
+    bool fits = number >= low && number <= high && (!isWhole || number == std::floor(number));
+    std::string range = formatted(" between %.10g and %.10g", low, high);
+    return expect(key, value, fits, (isWhole ? "a whole number" : "a number") + range) ? std::optional(number)
+                                                                                       : std::nullopt;
+  }
+
+  std::span<const json> items(std::string_view key) const {
+    const json *value = find(key);
+    if (value && value->is_array())
+      return value->get_ref<const json::array_t &>();
+    return {value, value ? 1U : 0U};
+  }
+};
+
+Result<JsonObject> JsonObject::read(const std::string &path) {
+  HLX_ASSIGN(SharedBytes bytes, mapFile(path));
+  if (bytes.bytes.size() > kMaxBytes)
+    return Status::error(path, ": is larger than ", describeBytes(kMaxBytes));
+  Result<json> root = parse(bytes.text());
+  if (!root.ok())
+    return Status::error(path, ": ", root.status().message());
+  if (!root->is_object())
+    return Status::error(path, ": must hold a JSON object");
+  auto file = std::make_shared<File>(File{path, std::move(*root)});
+  JsonObject result;
+  result.state = std::make_shared<State>(State{file, &file->root});
+  return result;
+}
+
+Status JsonObject::status() const { return state->file->problem; }
+
+void JsonObject::refuse(std::string_view key, const std::string &cause) const { state->refuse(key, cause); }
+
+std::vector<std::string> JsonObject::keys() const {
+  std::vector<std::string> names;
+  for (const auto &item : state->object->items())
+    names.push_back(item.key());
+  return names;
+}
+
+bool JsonObject::has(std::string_view key) const { return state->find(key) != nullptr; }
+
+bool JsonObject::isNull(std::string_view key) const { return state->object->contains(key) && !has(key); }
+
+std::optional<JsonObject> JsonObject::object(std::string_view key) const {
+  const json *value = state->find(key);
+  if (!value || !state->expect(key, *value, value->is_object(), "an object"))
+    return std::nullopt;
+  JsonObject child;
+  child.state = std::make_shared<State>(State{state->file, value, joined(state->prefix, key, '.')});
+  return child;
+}
+
+std::optional<std::string> JsonObject::text(std::string_view key) const {
+  const json *value = state->find(key);
+  if (!value || !state->expect(key, *value, value->is_string(), "a string"))
+    return std::nullopt;
+  return value->get<std::string>();
+}
+
+std::optional<bool> JsonObject::flag(std::string_view key) const {
+  const json *value = state->find(key);
+  if (!value || !state->expect(key, *value, value->is_boolean(), "true or false"))
+    return std::nullopt;
+  return value->get<bool>();
+}
+
+std::optional<double> JsonObject::real(std::string_view key, double low, double high) const {
+  const json *value = state->find(key);
+  return value ? state->number(key, *value, low, high, false) : std::nullopt;
+}
+
+std::optional<int64_t> JsonObject::integer(std::string_view key, int64_t low, int64_t high) const {
+  const json *value = state->find(key);
+  std::optional<double> number = value ? state->number(key, *value, double(low), double(high), true) : std::nullopt;
+  return number ? std::optional(int64_t(*number)) : std::nullopt;
+}
+
+std::vector<std::string> JsonObject::texts(std::string_view key) const {
+  std::vector<std::string> values;
+  for (const json &item : state->items(key))
+    if (state->expect(key, item, item.is_string(), "strings"))
+      values.push_back(item.get<std::string>());
+  return values;
+}
+
+std::vector<int64_t> JsonObject::integers(std::string_view key, int64_t low, int64_t high) const {
+  std::vector<int64_t> values;
+  for (const json &item : state->items(key))
+    if (std::optional<double> number = state->number(key, item, double(low), double(high), true))
+      values.push_back(int64_t(*number));
+  return values;
+}
+
+std::string JsonObject::printWith(std::initializer_list<const char *> replacedKeys, const std::string &value) const {
+  json copy = *state->object;
+  for (const char *key : replacedKeys)
+    if (copy.contains(key))
+      copy[key] = value;
+  return copy.dump(2) + '\n';
+}
+
+} // namespace hlx::huggingface

@@ -1,1 +1,0 @@
-hlx_library(hlx-generate hlx-graph)

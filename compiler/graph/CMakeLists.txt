@@ -1,1 +1,0 @@
-hlx_library(hlx-graph hlx-dialect hlx-schema)

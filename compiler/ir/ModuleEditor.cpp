@@ -1,0 +1,75 @@
+#include "compiler/ir/ModuleEditor.h"
+
+#include "runtime/plan/StepProtocol.h"
+
+namespace hlx {
+
+ModuleEditor::ModuleEditor(ModuleOp module) : module(module), symbols(module) {
+  for (EntryOp entry : module.getOps<EntryOp>()) {
+    firstEntry = firstEntry ? firstEntry : entry.getOperation();
+    for (Operation &op : *entry.getBody())
+      if (isa<RandomOp, AttentionOp>(op))
+        if (auto stream = op.getAttrOfType<mlir::IntegerAttr>("stream"))
+          randomStreams = std::max(randomStreams, stream.getInt() + 1);
+  }
+}
+
+BufferOp ModuleEditor::addBuffer(Role role, StringRef name, RankedTensorType type) {
+  mlir::OpBuilder builder(module.getContext());
+  auto buffer = builder.create<BufferOp>(mlir::NameLoc::get(builder.getStringAttr(name)), role, name, type);
+  symbols.insert(buffer, firstEntry ? firstEntry->getIterator() : module.getBody()->end());
+  if (buffer.getSymName() != name)
+    buffer.setLabel(name);
+  return buffer;
+}
+
+EntryOp ModuleEditor::addEntry(StringRef name) {
+  // The host finds an entry by its symbol, so a buffer of the same name gives way.
+  if (BufferOp rival = buffer(name)) {
+    rival.setLabel(rival.getUserName());
+    (void)symbols.renameToUnique(rival, {&symbols});
+  }
+  auto entry = mlir::OpBuilder(module.getContext()).create<EntryOp>(module.getLoc(), name);
+  entry.getRegion().emplaceBlock();
+  symbols.insert(entry);
+  firstEntry = firstEntry ? firstEntry : entry.getOperation();
+  return entry;
+}
+
+void ModuleEditor::erase(Operation *symbol) {
+  if (symbol == firstEntry)
+    firstEntry = symbol->getNextNode();
+  symbols.erase(symbol);
+}
+
+BufferOp ModuleEditor::protocolInput(StringRef name, RankedTensorType type) {
+  BufferOp found = buffer(name);
+  return found ? found : addBuffer(Role::Input, name, type);
+}
+
+Value ModuleEditor::setting(Builder &builder, int slot) {
+  auto type = RankedTensorType::get({step::SettingCount}, builder.getF32Type());
+  return builder.element(builder.read(protocolInput(step::kSettings, type)), slot);
+}
+
+Value ModuleEditor::randomKey(Builder &builder) {
+  auto type = RankedTensorType::get({step::RandomKeySlotCount}, builder.getI32Type());
+  return builder.read(protocolInput(step::kRandomKey, type));
+}
+
+Value ModuleEditor::dropout(Builder &builder, Value input) {
+  Value rate = setting(builder, step::DropoutRate);
+  Value drawn = builder.random(randomKey(builder), shapeOf(input), newRandomStream());
+  Value kept = builder.compare(Predicate::Ge, drawn, rate);
+  Value factor = builder.select(kept, builder.div(1.0, builder.sub(1.0, rate)), 0.0);
+  // A condition that is the same everywhere becomes a branch, so a rate of zero draws nothing.
+  return builder.mul(input, builder.select(builder.compare(Predicate::Gt, rate, 0.0), factor, 1.0));
+}
+
+void ModuleEditor::addDropout(Builder &builder, AttentionOptions &options) {
+  options.dropoutRate = setting(builder, step::DropoutRate);
+  options.randomKey = randomKey(builder);
+  options.stream = newRandomStream();
+}
+
+} // namespace hlx

@@ -1,0 +1,183 @@
+// Composites are computed straight from their formulas, so that they check their decompositions.
+#include "compiler/ir/interpreter/Semantics.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace hlx::semantics {
+namespace {
+
+/// Turns scores into probabilities. Returns their maximum and `log(sum(exp(score - maximum)))`.
+std::pair<double, double> softmaxInPlace(llvm::MutableArrayRef<double> row) {
+  double largest = -HUGE_VAL, sum = 0;
+  for (double score : row)
+    largest = applyBinary(BinaryKind::Max, largest, score, false);
+  if (largest == -HUGE_VAL) {
+    llvm::fill(row, 0.0);
+    return {0, 0};
+  }
+  for (double &score : row) {
+    score = std::exp(score - largest);
+    sum += score;
+  }
+  for (double &score : row)
+    score /= sum;
+  return {largest, std::log(sum)};
+}
+
+Results softmax(SoftmaxOp op, Elements values) {
+  size_t columns = shapeOf(op).back();
+  for (size_t start = 0; start < values.size(); start += columns)
+    softmaxInPlace({values.data() + start, columns});
+  return {std::move(values)};
+}
+
+Results norm(NormOp op, Elements values) {
+  size_t columns = shapeOf(op.getInput()).back();
+  Elements scales(sizeOf(op.getScale()));
+  for (auto [index, scale] : llvm::enumerate(scales)) {
+    llvm::MutableArrayRef<double> row(values.data() + index * columns, columns);
+    double mean = op.getKind() == NormKind::Layer ? std::accumulate(row.begin(), row.end(), 0.0) / double(columns) : 0;
+    double squares = 0;
+    for (double x : row)
+      squares += (x - mean) * (x - mean);
+    scale = 1 / std::sqrt(squares / double(columns) + op.getEpsilon());
+    for (double &x : row)
+      x = (x - mean) * scale;
+  }
+  return {std::move(values), std::move(scales)};
+}
+
+Results crossEntropy(CrossEntropyOp op, const Elements &logits, const Elements &labels) {
+  int64_t classes = shapeOf(op.getLogits())[1];
+  Elements losses, logSums;
+  for (auto [index, label] : llvm::enumerate(labels)) {
+    ArrayRef<double> row(logits.data() + index * classes, classes);
+    logSums.push_back(logSumExp(row));
+    losses.push_back(label >= 0 && label < double(classes) ? logSums.back() - row[size_t(label)] : 0);
+  }
+  return {std::move(losses), std::move(logSums)};
+}
+
+/// One query of one head.
+struct QueryRow {
+  int64_t example, head, index;
+};
+
+/// The operands and options that attention and its gradient share.
+class Attention {
+public:
+  template <typename Op>
+  Attention(Op op, Operands operands)
+      : query(*operands[0]), key(*operands[1]), value(*operands[2]), examples(shapeOf(op.getQuery())[0]),
+        queries(shapeOf(op.getQuery())[1]), heads(shapeOf(op.getQuery())[2]), depth(shapeOf(op.getQuery())[3]),
+        keys(shapeOf(op.getKey())[1]), groups(shapeOf(op.getKey())[2]), width(shapeOf(op.getValue())[3]),
+        stream(op.getStream()), scale(op.getScale()), softcap(op.getSoftcap()), ahead(op.getAhead()),
+        behind(op.getBehind()) {
+    auto find = [&](Value operand) -> const Elements * {
+      return operand ? operands[llvm::find(op->getOperands(), operand) - op->operand_begin()] : nullptr;
+    };
+    bias = find(op.getBias());
+    randomKey = find(op.getRandomKey());
+    position = op.getPosition() ? int64_t(find(op.getPosition())->front()) : 0;
+    rate = op.getDropoutRate() ? find(op.getDropoutRate())->front() : 0;
+  }
+
+  Results forward() const {
+    Elements output(examples * queries * heads * width), logSum(examples * heads * queries * 2), weights(keys);
+    forEachRow([&](QueryRow row) {
+      for (int64_t j = 0; j < keys; ++j)
+        weights[j] = isVisible(row, j) ? cappedScore(row, j) + biasAt(row, j) : -HUGE_VAL;
+      std::tie(logSum[2 * scoreRow(row)], logSum[2 * scoreRow(row) + 1]) = softmaxInPlace(weights);
+      for (int64_t j = 0; j < keys; ++j)
+        if (isVisible(row, j))
+          addScaled(output, queryRow(row), weights[j] * dropout(row, j), value, keyRow(row, j), width);
+    });
+    return {std::move(output), std::move(logSum)};
+  }
+
+  Results backward(const Elements &output, const Elements &logSum, const Elements &outputGrad) const {
+    Elements queryGrad(query.size()), keyGrad(key.size()), valueGrad(value.size());
+    forEachRow([&](QueryRow row) {
+      double expected = dot(output, queryRow(row), outputGrad, queryRow(row), width);
+      for (int64_t j = 0; j < keys; ++j) {
+        if (!isVisible(row, j))
+          continue;
+        double score = cappedScore(row, j), kept = dropout(row, j);
+        double probability =
+            std::exp(score + biasAt(row, j) - logSum[2 * scoreRow(row)] - logSum[2 * scoreRow(row) + 1]);
+        addScaled(valueGrad, keyRow(row, j), probability * kept, outputGrad, queryRow(row), width);
+        double grad = probability * (kept * dot(outputGrad, queryRow(row), value, keyRow(row, j), width) - expected);
+        grad *= scale * (softcap ? 1 - std::pow(score / *softcap, 2) : 1);
+        addScaled(queryGrad, queryRow(row), grad, key, keyRow(row, j), depth);
+        addScaled(keyGrad, keyRow(row, j), grad, query, queryRow(row), depth);
+      }
+    });
+    return {std::move(queryGrad), std::move(keyGrad), std::move(valueGrad)};
+  }
+
+private:
+  static double dot(const Elements &a, int64_t rowA, const Elements &b, int64_t rowB, int64_t size) {
+    return std::inner_product(a.data() + rowA * size, a.data() + (rowA + 1) * size, b.data() + rowB * size, 0.0);
+  }
+
+  static void addScaled(Elements &to, int64_t toRow, double factor, const Elements &from, int64_t row, int64_t size) {
+    for (int64_t i = 0; i < size; ++i)
+      to[toRow * size + i] += factor * from[row * size + i];
+  }
+
+  void forEachRow(llvm::function_ref<void(QueryRow)> visit) const {
+    for (int64_t example = 0; example < examples; ++example)
+      for (int64_t head = 0; head < heads; ++head)
+        for (int64_t index = 0; index < queries; ++index)
+          visit({example, head, index});
+  }
+
+  int64_t queryRow(QueryRow row) const { return (row.example * queries + row.index) * heads + row.head; }
+  int64_t scoreRow(QueryRow row) const { return (row.example * heads + row.head) * queries + row.index; }
+  int64_t keyRow(QueryRow row, int64_t j) const {
+    return (row.example * keys + j) * groups + row.head / (heads / groups);
+  }
+
+  bool isVisible(QueryRow row, int64_t j) const {
+    int64_t distance = j - position - row.index;
+    return (!ahead || distance <= *ahead) && (!behind || -distance <= *behind);
+  }
+
+  double cappedScore(QueryRow row, int64_t j) const {
+    double score = scale * dot(query, queryRow(row), key, keyRow(row, j), depth);
+    return softcap ? *softcap * std::tanh(score / *softcap) : score;
+  }
+
+  double biasAt(QueryRow row, int64_t j) const { return bias ? (*bias)[scoreRow(row) * keys + j] : 0; }
+
+  double dropout(QueryRow row, int64_t j) const {
+    if (!randomKey)
+      return 1;
+    double drawn = uniform(*randomKey, stream, row.example, (row.head * queries + row.index) * keys + j);
+    return drawn >= rate ? 1 / (1 - rate) : 0;
+  }
+
+  const Elements &query, &key, &value;
+  const Elements *bias, *randomKey;
+  int64_t examples, queries, heads, depth, keys, groups, width, stream, position;
+  double scale, rate;
+  std::optional<double> softcap;
+  std::optional<int64_t> ahead, behind;
+};
+
+} // namespace
+
+Results evaluateComposite(Operation *op, Operands operands) {
+  if (auto typed = dyn_cast<SoftmaxOp>(op))
+    return softmax(typed, *operands[0]);
+  if (auto typed = dyn_cast<NormOp>(op))
+    return norm(typed, *operands[0]);
+  if (auto typed = dyn_cast<CrossEntropyOp>(op))
+    return crossEntropy(typed, *operands[0], *operands[1]);
+  if (auto typed = dyn_cast<AttentionOp>(op))
+    return Attention(typed, operands).forward();
+  return Attention(cast<AttentionGradOp>(op), operands).backward(*operands[3], *operands[4], *operands[5]);
+}
+
+} // namespace hlx::semantics

@@ -1,0 +1,108 @@
+#include "compiler/models/BuildModel.h"
+
+#include "compiler/models/Network.h"
+#include "compiler/models/generation/Sampling.h"
+#include "runtime/plan/GenerateProtocol.h"
+#include "runtime/plan/StepProtocol.h"
+
+namespace hlx::transformer {
+namespace {
+
+/// Enough rows to fill a matrix tile, and few enough that a short prompt wastes little.
+constexpr int64_t kPrefillChunk = 128;
+
+Result<Extents> bindDimensions(Extents extents, const ImportOptions &options, bool generates, Model &model) {
+  std::map<std::string, int64_t> unused = options.dims;
+  auto bind = [&](const char *name, int64_t &size, bool isReported) {
+    auto given = unused.extract(name);
+    size = given ? given.mapped() : size;
+    if (isReported)
+      model.dimensions.push_back({name, size, given.empty()});
+  };
+  bind("batch", extents.batch, true);
+  bind("sequence", extents.sequence, true);
+  bind("context", extents.context, generates);
+  if (!unused.empty())
+    return Status::error("the model has no dimension `", unused.begin()->first,
+                         "`; it has batch, sequence and context");
+  return extents;
+}
+
+BufferOp addTokenInput(ModuleEditor &editor, Builder &b, StringRef name, ArrayRef<int64_t> shape, int64_t vocabulary) {
+  BufferOp input = editor.addBuffer(Role::Input, name, RankedTensorType::get(shape, b.getI32Type()));
+  input.setIndexLimitAttr(b.getI64IntegerAttr(vocabulary));
+  return input;
+}
+
+void addForward(ModuleEditor &editor, const Config &config, const Extents &extents) {
+  Builder b(editor.addEntry(step::kForwardEntry));
+  BufferOp input = addTokenInput(editor, b, "input_ids", {extents.batch, extents.sequence}, config.vocabulary);
+  input.setDeclared(b.getI64Type());
+  Network network(config, editor, b);
+  Value logits = network.logits(network.hiddenStates(b.read(input)));
+  b.write(editor.addBuffer(Role::Output, "logits", typeOf(logits)), logits);
+  if (Value penalty = network.penalty())
+    b.write(editor.addBuffer(Role::Penalty, "balance_loss", typeOf(penalty)), penalty);
+}
+
+/// Writes only the caches. The prompt's last token goes through `decode`, so no head is needed here.
+void addPrefill(ModuleEditor &editor, const Config &config, BufferOp cursorBuffer, Caching caching) {
+  EntryOp entry = editor.addEntry(generate::kPrefillEntry);
+  Builder b(entry);
+  int64_t chunk = std::min(kPrefillChunk, caching.length);
+  Value cursor = b.read(cursorBuffer);
+  Value isPosition = b.compare(Predicate::Eq, b.iota(shapeOf(cursor), 0), double(generate::Position));
+  b.write(cursorBuffer, b.select(isPosition, b.add(cursor, double(chunk)), cursor));
+
+  caching.position = b.element(cursor, generate::Position);
+  Value prompt = b.read(addTokenInput(editor, b, generate::kPrompt, {1, chunk}, config.vocabulary));
+  Network(config, editor, b, caching).hiddenStates(prompt);
+}
+
+void addDecode(ModuleEditor &editor, const Config &config, const SamplerBuffers &sampler, Caching caching) {
+  Builder b(editor.addEntry(generate::kDecodeEntry));
+  Value cursor = b.read(sampler.cursor);
+  caching.position = b.element(cursor, generate::Position);
+  Network network(config, editor, b, caching);
+  Value hidden = network.hiddenStates(b.reshape(b.element(cursor, generate::Token), {1, 1}));
+  b.write(sampler.logits, b.reshape(network.logits(hidden), {1, config.vocabulary}));
+}
+
+} // namespace
+
+Result<Model> buildModel(MLIRContext &context, const Config &config, const Extents &defaults,
+                         const ImportOptions &options, const GenerationOptions &generation) {
+  Model model;
+  model.causal = config.attention != AttentionKind::Bidirectional;
+  bool generates = model.causal && generation.enabled;
+  HLX_ASSIGN(Extents extents, bindDimensions(defaults, options, generates, model));
+  HLX_TRY(checkSizes(config, extents));
+
+  context.loadDialect<HlxDialect>();
+  model.module = ModuleOp::create(mlir::UnknownLoc::get(&context));
+  ModuleEditor editor(*model.module);
+  addForward(editor, config, extents);
+  if (generates) {
+    SamplerBuffers sampler = addSamplers(editor, context, config.vocabulary, extents.context);
+    Caching caching{.length = extents.context, .element = storageElement(generation.cache, &context)};
+    addPrefill(editor, config, sampler.cursor, caching);
+    addDecode(editor, config, sampler, caching);
+  }
+
+  for (BufferOp buffer : model.module->getOps<BufferOp>())
+    if (buffer.getRole() == Role::Parameter)
+      model.notes.push_back({buffer.getUserName().str(), TensorNote::Trainable, "a weight of the architecture"});
+  if (config.tiedEmbeddings)
+    model.notes.push_back(
+        {config.names.head + ".weight", TensorNote::Tied, "the same as " + config.names.tokens + ".weight"});
+  return model;
+}
+
+FailureOr<Model> diagnose(MLIRContext &context, Result<Model> model) {
+  if (model.ok())
+    return std::move(*model);
+  mlir::emitError(mlir::UnknownLoc::get(&context), model.status().message());
+  return failure();
+}
+
+} // namespace hlx::transformer

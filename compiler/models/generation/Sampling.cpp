@@ -1,0 +1,117 @@
+// Temperature, then top-k, then top-p over what top-k left, in the order that `transformers` applies them.
+#include "compiler/models/generation/Sampling.h"
+
+#include "runtime/plan/GenerateProtocol.h"
+
+#include <limits>
+
+namespace hlx {
+namespace {
+
+using namespace generate;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// Four rounds over 64 steps resolve the range of the logits to 24 bits, which is f32's precision.
+constexpr int64_t kSearchSteps = 64, kSearchRounds = 4;
+
+struct Buffers {
+  BufferOp cursor, logits, sampling, cutoff;
+};
+
+/// Writes one sampling entry.
+class Sampler {
+public:
+  Sampler(EntryOp entry, const Buffers &buffers) : b(entry), buffers(buffers) {
+    b.location = mlir::NameLoc::get(entry.getSymNameAttr());
+    logits = b.read(buffers.logits);
+    settings = b.read(buffers.sampling);
+  }
+
+  void sampleFew() {
+    int64_t count = std::min(kFewCandidates, sizeOf(logits));
+    auto [probabilities, candidates] = b.topK(b.softmax(b.div(logits, setting(Temperature))), count);
+    Value rank = b.iota({1, count}, 1);
+    Value weights = b.select(b.compare(Predicate::Lt, asFloat(rank), setting(TopK)), probabilities, 0.0);
+
+    Value isEarlier = b.compare(Predicate::Lt, rank, b.reshape(rank, {count, 1}));
+    Value massBefore = b.reshape(b.sum(b.select(isEarlier, weights, 0.0), {1}), {1, count});
+    Value inNucleus = b.compare(Predicate::Lt, massBefore, b.mul(b.sumAll(weights), setting(TopP)));
+
+    Value score = b.select(inNucleus, b.div(weights, waitingTimes({1, count})), 0.0);
+    Value wins = b.compare(Predicate::Eq, score, b.reduce(ReduceKind::Max, score, {1}, true));
+    advance(b.reduce(ReduceKind::Max, b.select(wins, candidates, 0.0), {0, 1}));
+  }
+
+  void findCutoff() {
+    Value highest = b.reduce(ReduceKind::Max, logits, {0, 1});
+    Value finite = b.select(b.compare(Predicate::Gt, logits, -kInfinity), logits, highest);
+    Value lowest = b.reduce(ReduceKind::Min, finite, {0, 1});
+    Value byCount = largestCutoff(b.splatLike(logits, 1), setting(TopK), lowest, highest);
+
+    Value relative = b.unary(UnaryKind::Exp, b.div(b.sub(logits, highest), setting(Temperature)));
+    Value weights = b.select(b.compare(Predicate::Ge, logits, byCount), relative, 0.0);
+    Value byMass = largestCutoff(weights, b.mul(b.sumAll(weights), setting(TopP)), byCount, highest);
+    // A top-p of one keeps even the tokens whose mass rounds away.
+    b.write(buffers.cutoff, b.select(b.compare(Predicate::Lt, setting(TopP), 1.0), byMass, byCount));
+  }
+
+  void sampleAll() {
+    Value score = b.sub(b.div(logits, setting(Temperature)), b.unary(UnaryKind::Log, waitingTimes(shapeOf(logits))));
+    score = b.select(b.compare(Predicate::Ge, logits, b.read(buffers.cutoff)), score, -kInfinity);
+    advance(b.reshape(b.topK(score, 1).second, {}));
+  }
+
+private:
+  Value setting(SamplingSlot slot) { return b.element(settings, slot); }
+  Value asFloat(Value value) { return b.convert(value, b.getF32Type()); }
+
+  /// Exponential noise. The largest `weight / time` falls on each token in proportion to its weight (Gumbel-max).
+  Value waitingTimes(ArrayRef<int64_t> shape) {
+    Value isKey = b.compare(Predicate::Le, b.iota({CursorSlotCount}, 0), double(Drawn));
+    Value uniform = b.random(b.select(isKey, b.read(buffers.cursor), 0.0), shape, 0);
+    Value logOfRest = b.unary(UnaryKind::Log1p, b.unary(UnaryKind::Neg, uniform));
+    return b.max(b.unary(UnaryKind::Neg, logOfRest), 0x1p-25);
+  }
+
+  /// The largest cutoff in [low, high] at which the tokens that pass still weigh `goal` together, or else `low`.
+  Value largestCutoff(Value weights, Value goal, Value low, Value high) {
+    Value step = b.sub(high, low), steps = asFloat(b.iota({kSearchSteps, 1}, 0));
+    for (int64_t round = 0; round < kSearchRounds; ++round) {
+      step = b.div(step, double(kSearchSteps));
+      Value cutoffs = b.min(b.add(low, b.mul(steps, step)), high);
+      Value passing = b.sum(b.select(b.compare(Predicate::Ge, logits, cutoffs), weights, 0.0), {1}, true);
+      low = b.reduce(ReduceKind::Max, b.select(b.compare(Predicate::Ge, passing, goal), cutoffs, low), {0, 1});
+    }
+    return low;
+  }
+
+  void advance(Value token) {
+    Value cursor = b.read(buffers.cursor), slot = b.iota({CursorSlotCount}, 0);
+    Value counted = b.select(b.compare(Predicate::Eq, slot, double(Seed)), cursor, b.add(cursor, 1.0));
+    b.write(buffers.cursor, b.select(b.compare(Predicate::Eq, slot, double(Token)), token, counted));
+  }
+
+  Builder b;
+  const Buffers &buffers;
+  Value logits, settings;
+};
+
+} // namespace
+
+SamplerBuffers addSamplers(ModuleEditor &editor, MLIRContext &context, int64_t vocabulary, int64_t contextLength) {
+  mlir::Builder types(&context);
+  auto add = [&](Role role, StringRef name, ArrayRef<int64_t> shape, Type element) {
+    return editor.addBuffer(role, name, RankedTensorType::get(shape, element));
+  };
+  add(Role::State, kContext, {contextLength}, types.getI32Type());
+  Buffers buffers{add(Role::State, kCursor, {CursorSlotCount}, types.getI32Type()),
+                  add(Role::State, kLogits, {1, vocabulary}, types.getF32Type()),
+                  add(Role::Input, kSampling, {SamplingSlotCount}, types.getF32Type()),
+                  add(Role::State, kCutoff, {}, types.getF32Type())};
+  Sampler(editor.addEntry(kSampleFewEntry), buffers).sampleFew();
+  Sampler(editor.addEntry(kCutoffEntry), buffers).findCutoff();
+  Sampler(editor.addEntry(kSampleAllEntry), buffers).sampleAll();
+  return {buffers.cursor, buffers.logits};
+}
+
+} // namespace hlx

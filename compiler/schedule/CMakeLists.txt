@@ -1,1 +1,0 @@
-hlx_library(hlx-schedule hlx-schema hlx-support)

@@ -1,1 +1,0 @@
-hlx_pass_library(hlx-simplify hlx-decompose hlx-interpreter)

@@ -1,2 +1,0 @@
-find_package(yaml-cpp REQUIRED CONFIG)
-hlx_library(hlx-spec hlx-transformer hlx-support yaml-cpp::yaml-cpp)

@@ -1,1 +1,0 @@
-hlx_library(hlx-target hlx-graph hlx-support)

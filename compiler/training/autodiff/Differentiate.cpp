@@ -1,0 +1,59 @@
+#include "compiler/training/autodiff/Differentiate.h"
+
+#include "compiler/training/autodiff/Adjoints.h"
+#include "compiler/transforms/decompose/Decompose.h"
+
+namespace hlx {
+namespace {
+
+/// The floats that depend on an input through floats alone.
+DenseSet<Value> findActive(mlir::Block &block, ValueRange inputs) {
+  DenseSet<Value> active(inputs.begin(), inputs.end());
+  for (Operation &op : block)
+    if (llvm::any_of(op.getOperands(), [&](Value operand) { return active.contains(operand); }))
+      for (Value result : op.getResults())
+        if (isFloat(result))
+          active.insert(result);
+  return active;
+}
+
+/// `hlx.attention_grad` gives no gradient for a bias, such as T5's learned one.
+void decomposeAttentionWithActiveBias(mlir::Block &block, ValueRange inputs) {
+  DenseSet<Value> active = findActive(block, inputs);
+  auto hasActiveBias = [&](AttentionOp op) { return active.contains(op.getBias()); };
+  for (AttentionOp op : llvm::filter_to_vector(block.getOps<AttentionOp>(), hasActiveBias))
+    decomposeOp(op);
+}
+
+} // namespace
+
+FailureOr<SmallVector<Value>> differentiate(Builder &builder, Value loss, Value seed, ValueRange inputs) {
+  mlir::Block &block = *loss.getParentBlock();
+  decomposeAttentionWithActiveBias(block, inputs);
+  DenseSet<Value> active = findActive(block, inputs);
+
+  Builder b = builder;
+  Adjoints adjoints(b, active);
+  adjoints.add(loss, [&] { return seed; });
+  DenseMap<Value, Value> gradients;
+  for (Value input : inputs)
+    gradients[input] = {};
+
+  for (Operation *op = loss.getDefiningOp(); op; op = op->getPrevNode()) {
+    if (llvm::none_of(op->getResults(), [&](Value result) { return adjoints.has(result); }))
+      continue;
+    b.location = op->getLoc();
+    if (auto input = gradients.find(op->getResult(0)); input != gradients.end()) {
+      input->second = adjoints.take(input->first);
+    } else if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+      adjoints.forward(reshape);
+    } else {
+      auto grads = llvm::map_to_vector(op->getResults(), [&](Value result) { return adjoints.take(result); });
+      if (failed(applyGradientRule(b, adjoints, op, grads)))
+        return failure();
+    }
+  }
+  return llvm::map_to_vector(inputs, [&](Value input) { return gradients.lookup(input); });
+}
+
+} // namespace hlx

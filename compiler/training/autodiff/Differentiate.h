@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/ir/Builder.h"
+
+namespace hlx {
+
+/// Reverse-mode differentiation. Appends the ops that compute `seed * d(loss)/d(input)` for each input, where `loss`
+/// and `seed` are scalars, and returns them; an input on which the loss does not depend gets null. Each new op has the
+/// location of the op that it differentiates.
+FailureOr<SmallVector<Value>> differentiate(Builder &builder, Value loss, Value seed, ValueRange inputs);
+
+} // namespace hlx

@@ -1,0 +1,1 @@
+hlx_pass_library(hlx-transforms hlx-ir)

@@ -1,2 +1,0 @@
-hlx_library(hlx-process-group hlx-support)
-add_subdirectory(plugin)

@@ -1,0 +1,2 @@
+hlx_unit_test(tokenizer-test hlx-text)
+add_subdirectory(print)
