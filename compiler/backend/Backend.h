@@ -25,13 +25,10 @@ struct CompiledProgram {
   std::vector<std::pair<std::string, std::string>> glsl;
 };
 
-/// Rewrites each entry into kernels for the target. This is the IR that `--emit fused` prints.
-LogicalResult lowerToKernels(ModuleOp module, const BackendOptions &options);
-
-/// Generates, schedules and places the kernels of a module from lowerToKernels, and checks the result for hazards.
+/// Generates, schedules and places the kernels of a module from the kernel pipeline, and checks the result for hazards.
 FailureOr<CompiledProgram> buildProgram(ModuleOp module, const BackendOptions &options);
 
-/// The kernels of a module from lowerToKernels as a Graphviz graph.
+/// The kernels of a module from the kernel pipeline as a Graphviz graph.
 std::string drawKernels(ModuleOp module);
 
 /// The nodes or layers that a location names.

@@ -33,15 +33,15 @@ HostTensor toHostTensor(mlir::DenseElementsAttr data) {
 } // namespace
 
 BlockTable::BlockTable(ModuleOp module, ArenaLimits limits) : limits(limits), module(module) {
-  llvm::StringMap<Purpose> bankPurposes;
+  llvm::StringMap<Purpose> purposes;
   for (BufferOp buffer : module.getOps<BufferOp>())
     if (buffer.getWithin())
-      bankPurposes[*buffer.getWithin()] = purposeOf(buffer);
+      purposes[*buffer.getWithin()] = purposeOf(buffer);
   for (BufferOp buffer : module.getOps<BufferOp>())
     if (!buffer.getWithin())
       buffers[buffer.getSymName()] =
           addLasting(bytesOfType(buffer.getTensorType()),
-                     bankPurposes.try_emplace(buffer.getSymName(), purposeOf(buffer)).first->second);
+                     purposes.try_emplace(buffer.getSymName(), purposeOf(buffer)).first->second);
   for (BufferOp buffer : module.getOps<BufferOp>())
     if (buffer.getWithin()) {
       uint64_t offset = buffer.getOffset() * deviceBytes(buffer.getTensorType().getElementType());

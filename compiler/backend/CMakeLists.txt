@@ -12,6 +12,7 @@ add_custom_command(
 add_custom_target(hlx-skeletons DEPENDS ${embedded})
 add_dependencies(hlx-generated hlx-skeletons)
 
-hlx_pass_library(hlx-backend hlx-transforms hlx-weights)
+hlx_library(hlx-backend hlx-transforms hlx-weights)
 target_link_libraries(hlx-backend PRIVATE ${HLX_SHADERC} ${HLX_SPIRV_OPTIMIZER} ${HLX_SPIRV_TOOLS})
 add_dependencies(hlx-backend hlx-skeletons)
+hlx_declare_passes(hlx-backend Backend)

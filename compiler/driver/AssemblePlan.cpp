@@ -1,28 +1,10 @@
-#include "compiler/driver/Pipeline.h"
-#include "compiler/ir/IndexLimits.h"
+#include "compiler/driver/Compile.h"
+#include "compiler/weights/EncodeWeights.h"
+#include "dialects/hlx/ElementTypes.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {
 namespace {
-
-ElementType elementTypeOf(Type type) {
-  using enum ElementType;
-  if (isa<mlir::FloatType>(type))
-    return type.isF32() ? F32 : type.isF16() ? F16 : type.isBF16() ? BF16 : type.isF64() ? F64 : F8_E4M3;
-  bool isUnsigned = type.isUnsignedInteger();
-  switch (type.getIntOrFloatBitWidth()) {
-  case 1:
-    return Bool;
-  case 8:
-    return isUnsigned ? U8 : I8;
-  case 16:
-    return isUnsigned ? U16 : I16;
-  case 32:
-    return isUnsigned ? U32 : I32;
-  default:
-    return isUnsigned ? U64 : I64;
-  }
-}
 
 /// Nothing for a buffer that the host cannot name.
 std::optional<plan::Role> planRoleOf(Role role) {
@@ -61,6 +43,7 @@ public:
     addTokenizer();
     for (BufferOp buffer : model.module.get().getOps<BufferOp>())
       HLX_TRY(addBuffer(buffer));
+    linkScales();
     for (TargetBuild &build : builds)
       addProgram(build.compiled);
     return std::move(plan);
@@ -72,6 +55,7 @@ private:
       return;
     plan.table.tokenizer = std::make_unique<plan::TokenizerT>();
     plan.table.tokenizer->json = plan.writer.addBlob(model.tokenizer);
+    plan.table.tokenizer->config = model.tokenizerConfig;
     plan.table.tokenizer->begin_token = model.beginToken;
     plan.table.tokenizer->end_tokens = model.endTokens;
   }
@@ -91,17 +75,22 @@ private:
     std::optional<plan::Role> role = planRoleOf(buffer.getRole());
     if (!role)
       return {};
-    bool isWeight = role == plan::Role::Parameter || role == plan::Role::Frozen;
+    bool isWeight = buffer.isWeight();
     Type element = buffer.getTensorType().getElementType();
     plan::TensorT &tensor = addTensor(buffer.getSymName(), buffer.getUserName(), *role,
-                                      elementTypeOf(isWeight ? element : buffer.getDeclared().value_or(element)),
+                                      hostElement(isWeight ? element : buffer.getDeclared().value_or(element)),
                                       buffer.getTensorType().getShape());
     tensor.index_limit = buffer.getIndexLimit().value_or(0);
-    tensor.index_minimum = indexMinimum(buffer);
+    tensor.index_minimum = buffer.getIndexMinimum();
+    tensor.encoding = buffer.getEncoding().value_or("");
     return isWeight ? addValues(buffer, tensor) : Status();
   }
 
   Status addValues(BufferOp buffer, plan::TensorT &tensor) {
+    if (auto scales = scalesBySymbol.find(buffer.getSymName()); scales != scalesBySymbol.end()) {
+      tensor.data = plan.writer.addBlob(scales->second.data);
+      return {};
+    }
     auto given = model.weights.find(tensor.name);
     if (given == model.weights.end()) {
       if (!buffer.getInitMean() && !buffer.getInitStddev())
@@ -111,14 +100,27 @@ private:
       tensor.initializer->stddev = float(buffer.getInitStddev().value_or(0));
       return {};
     }
-    // A frozen weight that came in 16 bits gains nothing from being widened in the file.
     const HostTensor &values = given->second;
+    if (buffer.getEncoding()) {
+      HLX_ASSIGN(EncodedWeight encoded, encodeValues(buffer, values));
+      if (encoded.scales)
+        scalesBySymbol[*buffer.getScales()] = *encoded.scales;
+      tensor.data = plan.writer.addBlob(encoded.stored.data);
+      return {};
+    }
+    // A frozen weight that came in 16 bits gains nothing from being widened in the file.
     if (tensor.role == plan::Role::Frozen && tensor.type == ElementType::F32 &&
         (values.type == ElementType::F16 || values.type == ElementType::BF16))
       tensor.type = values.type;
     HLX_ASSIGN(HostTensor stored, values.convertedTo(tensor.type));
     tensor.data = plan.writer.addBlob(stored.data);
     return {};
+  }
+
+  void linkScales() {
+    for (BufferOp buffer : model.module.get().getOps<BufferOp>())
+      if (buffer.getScales())
+        plan.table.tensors[indices.at(buffer.getSymName())]->scales = int32_t(indices.at(*buffer.getScales()));
   }
 
   void addProgram(CompiledProgram &compiled) {
@@ -139,6 +141,8 @@ private:
   AssembledPlan plan;
   /// Each tensor's place in the table, by symbol.
   llvm::StringMap<uint32_t> indices;
+  /// Made together with their weight, whose buffer comes before theirs.
+  llvm::StringMap<HostTensor> scalesBySymbol;
 };
 
 } // namespace

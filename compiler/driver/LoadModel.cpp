@@ -1,14 +1,12 @@
 #include "compiler/driver/LoadModel.h"
 
 #include "compiler/driver/Diagnostics.h"
+#include "compiler/driver/Pipelines.h"
 #include "compiler/frontend/huggingface/ImportFolder.h"
 #include "compiler/frontend/onnx/Import.h"
 #include "compiler/frontend/spec/ImportSpec.h"
 #include "compiler/ir/IndexLimits.h"
-#include "compiler/models/generation/WindowEntry.h"
-#include "compiler/transforms/recognise/Recognise.h"
-#include "compiler/transforms/simplify/Simplify.h"
-#include "compiler/weights/EncodeWeights.h"
+#include "compiler/weights/Adapters.h"
 #include "compiler/weights/TrainedWeights.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/support/Text.h"
@@ -37,7 +35,7 @@ Status freeze(Model &model, const std::string &pattern) {
     return Status::error("--freeze ", inQuotes(pattern), ": ", llvm::toString(glob.takeError()));
   bool matched = false;
   for (BufferOp buffer : model.module->getOps<BufferOp>())
-    if (isWeight(buffer) && glob->match(buffer.getUserName())) {
+    if (buffer.isWeight() && glob->match(buffer.getUserName())) {
       buffer.setRole(Role::Frozen);
       matched = true;
     }
@@ -45,32 +43,17 @@ Status freeze(Model &model, const std::string &pattern) {
   return matched ? Status() : Status::error("--freeze ", inQuotes(pattern), " matches no weight; --explain lists them");
 }
 
-FailureOr<Model> importArchitecture(MLIRContext &context, ModelKind kind, const LoadOptions &options) {
+FailureOr<Model> runFrontEnd(MLIRContext &context, ModelKind kind, const LoadOptions &options) {
+  // The ONNX importer freezes weights itself, since it must know which ones train.
+  if (kind == ModelKind::Onnx)
+    return importOnnx(options.path, options.import, context);
   FailureOr<Model> model = (kind == ModelKind::Spec ? importSpec : importHuggingFace)(
       context, options.path, options.import, options.generation);
-  if (failed(model) || failed(mlir::verify(*model->module)))
+  if (failed(model))
     return failure();
   for (const std::string &pattern : options.import.freeze)
     if (failed(report(context, freeze(*model, pattern))))
       return failure();
-  simplify(*model->module);
-  return model;
-}
-
-FailureOr<Model> importGraph(MLIRContext &context, const LoadOptions &options) {
-  FailureOr<Model> model = importOnnx(options.path, options.import, context);
-  if (failed(model) || failed(mlir::verify(*model->module)))
-    return failure();
-  ModuleOp module = *model->module;
-  simplify(module);
-  if (failed(recognise(module)))
-    return failure();
-  simplify(module);
-  model->causal = isCausal(module);
-  groupExperts(module);
-  simplify(module);
-  if (model->causal && options.generation.enabled && failed(addWindowGeneration(module)))
-    return failure();
   return model;
 }
 
@@ -107,14 +90,13 @@ Status attachTokenizer(Model &model, const LoadOptions &options) {
   return {};
 }
 
-LogicalResult addAdapters(Model &model, const LoraOptions &options) {
-  if (failed(addLora(*model.module, options)))
-    return failure();
-  noteFrozen(model, "--lora trains only the adapters");
-  for (BufferOp buffer : model.module->getOps<BufferOp>())
-    if (buffer.getRole() == Role::Parameter)
-      model.notes.push_back({buffer.getUserName().str(), TensorNote::Trainable, "a LoRA adapter"});
-  return success();
+/// Makes the notes follow the weights pipeline.
+void noteAdaptersAndEncodings(Model &model, const LoadOptions &options) {
+  if (options.lora.rank > 0)
+    for (BufferOp buffer : model.module->getOps<BufferOp>())
+      if (buffer.getRole() == Role::Parameter && isLoraTensor(buffer.getUserName()))
+        model.notes.push_back({buffer.getUserName().str(), TensorNote::Trainable, "a LoRA adapter"});
+  noteFrozen(model, options.lora.rank > 0 ? "--lora trains only the adapters" : "stored as " + options.weightType);
 }
 
 } // namespace
@@ -135,15 +117,27 @@ Result<ModelKind> kindOfModel(const std::string &path) {
                        ending == ".json" || ending == ".safetensors" ? "; name the folder that holds it" : "");
 }
 
-FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options) {
+FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, PipelineRunner &runner) {
   context.loadDialect<HlxDialect>();
   Result<ModelKind> kind = kindOfModel(options.path);
   if (failed(report(context, kind.status())))
     return failure();
-  return *kind == ModelKind::Onnx ? importGraph(context, options) : importArchitecture(context, *kind, options);
+  mlir::TimingScope reading = runner.time("Front end");
+  FailureOr<Model> model = runFrontEnd(context, *kind, options);
+  if (failed(model) || failed(mlir::verify(*model->module)))
+    return failure();
+  reading.stop();
+
+  ImportPipelineOptions import;
+  import.recognise = *kind == ModelKind::Onnx;
+  import.generate = options.generation.enabled;
+  if (failed(runner.run(*model->module, "hlx-import", buildImportPipeline, import)))
+    return failure();
+  model->causal |= model->module.get()->hasAttr(kCausalAttribute);
+  return model;
 }
 
-LogicalResult customizeModel(Model &model, const LoadOptions &options) {
+LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineRunner &runner) {
   MLIRContext &context = *model.module->getContext();
   Result<TrainedWeights> trained = readTrainedWeights(options.weightFiles);
   if (failed(report(context, trained.status())) || failed(report(context, attachTokenizer(model, options))))
@@ -152,10 +146,16 @@ LogicalResult customizeModel(Model &model, const LoadOptions &options) {
   bool addsAdapters = options.lora.rank > 0;
   if (!options.weightFiles.empty() && failed(report(context, applyWeights(model, *trained, !addsAdapters))))
     return failure();
-  if (addsAdapters &&
-      (failed(addAdapters(model, options.lora)) || failed(report(context, replaceWeights(model, trained->adapters)))))
+
+  WeightsPipelineOptions weights;
+  weights.loraRank = options.lora.rank;
+  weights.loraAlpha = options.lora.alpha.value_or(0);
+  weights.loraTargets = options.lora.targets;
+  weights.encoding = options.weightType;
+  if (failed(runner.run(*model.module, "hlx-weights", buildWeightsPipeline, weights)))
     return failure();
-  return options.weightType == StorageType::F32 ? success() : narrowWeights(model, options.weightType);
+  noteAdaptersAndEncodings(model, options);
+  return addsAdapters ? report(context, replaceWeights(model, trained->adapters)) : success();
 }
 
 } // namespace hlx

@@ -1,6 +1,7 @@
 // Chooses a front end for the user's file, and applies the flags that change a model before it is compiled.
 #pragma once
 
+#include "compiler/driver/PipelineRunner.h"
 #include "compiler/ir/Model.h"
 #include "compiler/models/generation/GenerationOptions.h"
 #include "compiler/training/Lora.h"
@@ -20,15 +21,16 @@ struct LoadOptions {
   std::vector<std::string> weightFiles;
   /// A rank of zero adds no adapters. Any that the weight files hold are then merged into the weights.
   LoraOptions lora;
-  StorageType weightType = StorageType::F32;
+  /// A name from Encodings.h.
+  std::string weightType = "f32";
   /// A tokenizer.json to use instead of the model's own, or empty.
   std::string tokenizerFile;
 };
 
 /// The front end's model, simplified, with composites recognised and `import.freeze` applied.
-FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options);
+FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, PipelineRunner &runner);
 
 /// Applies the rest of the options to an imported model.
-LogicalResult customizeModel(Model &model, const LoadOptions &options);
+LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineRunner &runner);
 
 } // namespace hlx

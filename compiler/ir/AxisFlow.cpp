@@ -6,25 +6,31 @@ namespace {
 std::optional<int64_t> when(bool condition, int64_t axis) { return condition ? std::optional(axis) : std::nullopt; }
 
 /// The axis of the results that an axis of an operand becomes, if the op keeps its elements apart or in order.
-std::optional<int64_t> followAxis(Operation *op, unsigned operand, int64_t axis) {
-  int64_t last = rankOf(op->getOperand(operand)) - 1;
+std::optional<int64_t> followAxis(mlir::OpOperand &operand, int64_t axis) {
+  Operation *op = operand.getOwner();
+  int64_t last = rankOf(operand.get()) - 1;
   if (auto transpose = dyn_cast<TransposeOp>(op))
     return llvm::find(transpose.getPermutation(), axis) - transpose.getPermutation().begin();
-  if (auto reduce = dyn_cast<ReduceOp>(op))
-    return when(axis != reduce.getAxis(), axis - (axis > reduce.getAxis()));
-  if (isa<SliceOp, PadOp, ConcatOp>(op))
-    return when(axis != op->getAttrOfType<mlir::IntegerAttr>("axis").getInt(), axis);
-  if (isa<SoftmaxOp, NormOp, TopKOp>(op))
+  if (auto reduction = dyn_cast<ReductionOpInterface>(op); reduction && operand.get() == reduction.getReducedInput())
+    return when(axis != reduction.getReducedAxis(), axis - (axis > reduction.getReducedAxis()));
+  if (auto mover = dyn_cast<AlongAxisOpInterface>(op))
+    return when(axis != mover.getAxis(), axis);
+  if (isa<TopKOp>(op))
     return when(axis != last, axis);
-  if (isa<MatmulOp>(op))
-    return when(axis != (operand == 0 ? last : last - 1), axis);
-  if (isa<GatherOp, ScatterOp>(op))
-    return when(axis != 1 || operand == (isa<GatherOp>(op) ? 1 : 0), axis);
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    return when(axis != (&operand == &matmul.getLhsMutable() ? last : last - 1), axis);
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return when(axis != 1 || &operand == &gather.getIndicesMutable(), axis);
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return when(axis != 1 || &operand == &scatter.getBaseMutable(), axis);
   if (auto attention = dyn_cast<AttentionOp>(op)) {
     bool looksBack = attention.getAhead() && *attention.getAhead() <= 0 &&
                      shapeOf(attention.getQuery())[1] == shapeOf(attention.getKey())[1];
-    return when(axis == 0 ? operand < 3 : axis == (operand < 3 ? 1 : 3) && (operand == 0 || looksBack),
-                axis == 0 ? 0 : 1);
+    bool isMatrix = attention.isMatrixOperand(operand);
+    if (axis == 0)
+      return when(isMatrix, 0);
+    // Tokens lie along axis 1 of a query, key or value, and keys along axis 3 of a bias.
+    return when(axis == (isMatrix ? 1 : 3) && (&operand == &attention.getQueryMutable() || looksBack), 1);
   }
   return when(isa<BroadcastOp>(op), axis);
 }
@@ -52,7 +58,7 @@ int64_t AxisFlow::follow(mlir::OpOperand &operand, int64_t stride, Value result)
     int64_t pitch = product(shape.drop_front(axis + 1));
     if (stride % pitch != 0 || (pitch * size) % (stride * length) != 0)
       continue;
-    std::optional<int64_t> target = followAxis(op, operand.getOperandNumber(), int64_t(axis));
+    std::optional<int64_t> target = followAxis(operand, int64_t(axis));
     return target ? stride / pitch * product(shapeOf(result).drop_front(*target + 1)) : kMixed;
   }
   return kMixed;

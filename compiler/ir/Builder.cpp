@@ -1,5 +1,7 @@
 #include "compiler/ir/Builder.h"
 
+#include "compiler/ir/Queries.h"
+
 #include <algorithm>
 #include <limits>
 
@@ -68,10 +70,11 @@ std::optional<Dims> broadcastShapes(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs
 }
 
 std::optional<double> splatValue(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (op && (isView(op) || (isa<CastOp>(op) && isFloat(op->getOperand(0)) && isFloat(op->getResult(0)))))
-    op = op->getOperand(0).getDefiningOp();
-  auto constant = llvm::dyn_cast_or_null<ConstantOp>(op);
+  value = beforeViews(value);
+  for (auto cast = value.getDefiningOp<CastOp>(); cast && isFloat(cast) && isFloat(cast.getInput());
+       cast = value.getDefiningOp<CastOp>())
+    value = beforeViews(cast.getInput());
+  auto constant = value.getDefiningOp<ConstantOp>();
   if (!constant || !constant.getValue().isSplat())
     return std::nullopt;
   auto data = cast<mlir::DenseElementsAttr>(constant.getValue());

@@ -21,8 +21,7 @@ struct AttentionOptions {
   Value dropoutRate, randomKey;
   int64_t stream = 0;
 
-  template <typename Op>
-  static AttentionOptions of(Op op) {
+  static AttentionOptions of(AttentionOpInterface op) {
     return {op.getScale(),    op.getSoftcap(),     op.getAhead(),     op.getBehind(), op.getBias(),
             op.getPosition(), op.getDropoutRate(), op.getRandomKey(), op.getStream()};
   }
@@ -78,6 +77,7 @@ public:
     return select(condition, splatLike(onFalse, onTrue), onFalse);
   }
   Value convert(Value input, Type element);
+  Value stopGradient(Value input) { return make<StopGradientOp>(input.getType(), input); }
 
   /// One size may be -1.
   Value reshape(Value input, ArrayRef<int64_t> shape);

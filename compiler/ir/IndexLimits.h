@@ -4,9 +4,7 @@
 
 namespace hlx {
 
-/// Sets `index_limit` on each input whose values all index a table or name a class.
+/// Sets `index_limit` on each input whose values all index a table or name a class, and
+/// `index_minimum` where the graph wraps or ignores negative ones.
 void limitIndices(ModuleOp module);
-/// The least value that limitIndices allows an input: zero, unless the graph wraps or ignores negative ones.
-int64_t indexMinimum(BufferOp input);
-
 } // namespace hlx

@@ -28,6 +28,9 @@ struct BoundDimension {
   bool isDefault;
 };
 
+/// A unit attribute of a module whose graph was found to be causal.
+inline constexpr const char *kCausalAttribute = "hlx.causal";
+
 /// What every front end gives: a module with a `forward` entry, and all that a plan carries besides code.
 struct Model {
   std::string name;
@@ -40,6 +43,8 @@ struct Model {
 
   /// A Hugging Face tokenizer.json, or no bytes for the byte tokenizer.
   SharedBytes tokenizer;
+  /// What tokenizer_config.json says of special tokens and chat templates, as a JSON object, or empty.
+  std::string tokenizerConfig;
   int32_t beginToken = -1;
   std::vector<int32_t> endTokens;
 

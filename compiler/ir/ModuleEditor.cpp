@@ -8,9 +8,8 @@ ModuleEditor::ModuleEditor(ModuleOp module) : module(module), symbols(module) {
   for (EntryOp entry : module.getOps<EntryOp>()) {
     firstEntry = firstEntry ? firstEntry : entry.getOperation();
     for (Operation &op : *entry.getBody())
-      if (isa<RandomOp, AttentionOp>(op))
-        if (auto stream = op.getAttrOfType<mlir::IntegerAttr>("stream"))
-          randomStreams = std::max(randomStreams, stream.getInt() + 1);
+      if (auto random = dyn_cast<RandomOpInterface>(op))
+        randomStreams = std::max(randomStreams, random.getStream() + 1);
   }
 }
 

@@ -23,9 +23,20 @@ inline Value beforeReshapes(Value value) {
 
 /// The value under any views.
 inline Value beforeViews(Value value) {
-  while (value.getDefiningOp() && isView(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
+  while (auto view = value.getDefiningOp<ViewOpInterface>())
+    value = view.getInput();
   return value;
+}
+
+/// Whether the op is a view in which every element of the input appears.
+inline bool rearranges(Operation *op) {
+  auto view = llvm::dyn_cast_or_null<ViewOpInterface>(op);
+  return view && view.keepsAllElements();
+}
+
+inline bool isRightOperandOfProduct(mlir::OpOperand &use) {
+  auto product = dyn_cast<ProductOpInterface>(use.getOwner());
+  return product && &use == &product.getRhsMutable();
 }
 
 /// The `x` of `kind(x)`, or null.

@@ -1,1 +1,2 @@
 hlx_library(hlx-models hlx-ir)
+hlx_declare_passes(hlx-models Models)

@@ -2,7 +2,7 @@
 
 #include "compiler/models/Experts.h"
 #include "runtime/plan/GenerateProtocol.h"
-#include "runtime/tensor/ScaledFloat8.h"
+#include "runtime/tensor/Encodings.h"
 
 #include <cmath>
 
@@ -39,10 +39,8 @@ Value Network::embed(Value tokenIds) {
   tokenTable = matrix(config.names.tokens, {config.vocabulary, config.width});
   Value rows = b.takeRows(tokenTable, tokenIds);
   if (config.paddingToken >= 0 && !caching) {
-    Operation *detached = b.clone(*tokenTable.getDefiningOp());
-    detached->setDiscardableAttr("detached", b.getUnitAttr());
     Value isPadding = b.compare(Predicate::Eq, b.unsqueeze(tokenIds, 2), double(config.paddingToken));
-    rows = b.select(isPadding, b.slice(detached->getResult(0), 0, config.paddingToken, 1), rows);
+    rows = b.select(isPadding, b.stopGradient(b.slice(tokenTable, 0, config.paddingToken, 1)), rows);
   }
   if (config.positions != Positions::Learned)
     return rows;

@@ -1,7 +1,6 @@
 #include "compiler/training/Lora.h"
 
 #include "compiler/ir/ModuleEditor.h"
-#include "compiler/ir/RegisteredPass.h"
 #include "compiler/weights/Adapters.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
@@ -86,17 +85,6 @@ void adapt(ModuleEditor &editor, Projection &projection, int64_t rank, BufferOp 
     product.getResult().replaceAllUsesExcept(sum, sum.getDefiningOp());
   }
 }
-
-const RegisteredPass kPass("add-lora", "Add low-rank adapters; takes RANK or RANK,GLOB",
-                           [](ModuleOp module, StringRef argument) -> LogicalResult {
-                             auto [rank, glob] = argument.split(',');
-                             LoraOptions options;
-                             if (rank.getAsInteger(10, options.rank) || options.rank <= 0)
-                               return module.emitError("expected a rank");
-                             if (!glob.empty())
-                               options.targets = {glob.str()};
-                             return addLora(module, options);
-                           });
 
 } // namespace
 

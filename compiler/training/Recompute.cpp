@@ -2,7 +2,6 @@
 
 #include "compiler/ir/ModuleEditor.h"
 #include "compiler/ir/Queries.h"
-#include "compiler/ir/RegisteredPass.h"
 #include "mlir/IR/IRMapping.h"
 #include "runtime/plan/StepProtocol.h"
 
@@ -183,12 +182,6 @@ private:
   /// were made earlier and that the backward pass needs.
   std::vector<int64_t> live, savedBefore;
 };
-
-const RegisteredPass kPass("recompute", "Compute activations again in the backward pass",
-                           [](ModuleOp module, StringRef) {
-                             recompute(module);
-                             return success();
-                           });
 
 } // namespace
 

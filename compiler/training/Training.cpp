@@ -1,8 +1,7 @@
 #include "compiler/training/Training.h"
 
 #include "compiler/ir/Queries.h"
-#include "compiler/ir/RegisteredPass.h"
-#include "compiler/training/Banks.h"
+#include "compiler/training/ParameterGroups.h"
 #include "compiler/training/autodiff/Differentiate.h"
 #include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/IRMapping.h"
@@ -143,7 +142,7 @@ private:
     Builder b = Builder::after(lossWrite);
     SmallVector<Value> reads;
     for (ReadOp read : lossWrite->getBlock()->getOps<ReadOp>())
-      if (editor.buffer(read.getBuffer()).getRole() == Role::Parameter && !read->hasAttr("detached"))
+      if (editor.buffer(read.getBuffer()).getRole() == Role::Parameter)
         reads.push_back(read);
     Value seed = b.element(b.read(optimizerState), step::LossScale);
     FailureOr<SmallVector<Value>> computed = differentiate(b, lossWrite.getValue(), seed, reads);
@@ -158,15 +157,15 @@ private:
       return refuse() << "the first output, " << inQuotes(output.getUserName())
                       << ", depends on no trainable parameter; pass --loss none to compile the model for inference";
 
-    // Data-parallel ranks exchange the front of a bank while the backward pass still fills the rest.
+    // Data-parallel ranks exchange the front of a group while the backward pass still fills the rest.
     llvm::stable_sort(parameters, [&](BufferOp left, BufferOp right) {
       Value first = gradients.lookup(left), second = gradients.lookup(right);
       return first && (!second || producerOf(first)->isBeforeInBlock(producerOf(second)));
     });
-    BankLayout layout = layOutBanks(editor, parameters);
+    GroupLayout layout = layOutGroups(editor, parameters);
     for (BufferOp parameter : parameters)
       writeGradient(b, layout.gradients.lookup(parameter), gradients.lookup(parameter));
-    addUpdate(editor, layout.banks, optimizerState);
+    addUpdate(editor, layout.groups, optimizerState);
     return success();
   }
 
@@ -195,21 +194,15 @@ void removePenalties(ModuleOp module, ModuleEditor &editor) {
     editor.erase(penalty);
 }
 
-const RegisteredPass kPass("add-training", "Add the loss, its gradients and the optimizer; takes a --loss kind",
-                           [](ModuleOp module, StringRef kind) -> LogicalResult {
-                             auto loss = kind.empty() || kind == "auto" ? chooseLoss(module) : parseLoss(kind);
-                             return loss ? addTraining(module, *loss) : module.emitError("unknown loss ") << kind;
-                           });
+/// They have done their work, and would only hide values from later rewrites.
+void removeGradientStops(ModuleOp module) {
+  module.walk([](StopGradientOp op) {
+    op.replaceAllUsesWith(op.getInput());
+    op.erase();
+  });
+}
 
 } // namespace
-
-std::optional<plan::Loss> parseLoss(StringRef name) {
-  if (name == "cross-entropy")
-    return plan::Loss::CrossEntropy;
-  if (name == "mse")
-    return plan::Loss::MeanSquaredError;
-  return name == "none" ? std::optional(plan::Loss::None) : std::nullopt;
-}
 
 plan::Loss chooseLoss(ModuleOp module) {
   BufferOp output = firstOutput(module);
@@ -227,6 +220,7 @@ LogicalResult addTraining(ModuleOp module, plan::Loss loss) {
   else if (failed(StepBuilder(module, editor, loss).build()))
     return failure();
   removePenalties(module, editor);
+  removeGradientStops(module);
   return success();
 }
 

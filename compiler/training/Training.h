@@ -5,16 +5,12 @@
 
 namespace hlx {
 
-/// `cross-entropy`, `mse` or `none`.
-std::optional<plan::Loss> parseLoss(StringRef name);
-
 /// The loss that `--loss auto` stands for: none if nothing can train, else the first output if that is a scalar, else
 /// cross-entropy.
 plan::Loss chooseLoss(ModuleOp module);
 
 /// Adds the `evaluate`, `gradients` and `update` entries of StepProtocol.h to a module that has `forward`. With no
-/// loss it freezes every parameter instead. Either way no penalty buffer remains. A read marked `detached` gets no
-/// gradient.
+/// loss it freezes every parameter instead. Either way no penalty buffer or `hlx.stop_gradient` remains.
 LogicalResult addTraining(ModuleOp module, plan::Loss loss);
 
 } // namespace hlx

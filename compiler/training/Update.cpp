@@ -1,6 +1,6 @@
 // The optimizer step. AdamW and SGD with momentum follow PyTorch, and share one expression whose scalars tell them
 // apart, so that a flag chooses between them without recompiling.
-#include "compiler/training/Banks.h"
+#include "compiler/training/ParameterGroups.h"
 #include "runtime/plan/StepProtocol.h"
 
 #include <cmath>
@@ -16,8 +16,8 @@ constexpr double kClipEpsilon = 1e-6;
 
 class Update {
 public:
-  Update(ModuleEditor &editor, ArrayRef<Bank> banks, BufferOp optimizerState)
-      : editor(editor), b(editor.addEntry(step::kUpdateEntry)), banks(banks), optimizerState(optimizerState) {}
+  Update(ModuleEditor &editor, ArrayRef<ParameterGroup> groups, BufferOp optimizerState)
+      : editor(editor), b(editor.addEntry(step::kUpdateEntry)), groups(groups), optimizerState(optimizerState) {}
 
   void build() {
     at("gradient_norm");
@@ -36,8 +36,8 @@ public:
     writeSlots(editor.addBuffer(Role::Output, step::kReport, reportType),
                {norm, b.select(isFinite, 0.0, b.splatLike(norm, 1)), nextScale});
 
-    for (const Bank &bank : banks)
-      apply(bank, coefficients);
+    for (const ParameterGroup &group : groups)
+      apply(group, coefficients);
   }
 
 private:
@@ -54,8 +54,8 @@ private:
 
   Value scaledGradientNorm() {
     Value squares = b.splat(b.getF32Type(), {}, 0);
-    for (const Bank &bank : banks) {
-      Value gradients = b.read(bank.gradients);
+    for (const ParameterGroup &group : groups) {
+      Value gradients = b.read(group.gradients);
       squares = b.add(squares, b.sumAll(b.mul(gradients, gradients)));
     }
     return b.unary(UnaryKind::Sqrt, squares);
@@ -100,31 +100,31 @@ private:
     b.write(buffer, b.concat(slots, 0));
   }
 
-  void apply(const Bank &bank, const Coefficients &c) {
-    Value weight = b.read(bank.parameters), first = b.read(bank.firstMoments), second = b.read(bank.secondMoments);
-    Value decaying = b.select(b.compare(Predicate::Lt, b.iota(shapeOf(weight), 0), double(bank.decayed)), weight, 0.0);
-    Value gradient = b.add(b.mul(b.read(bank.gradients), c.unscale), b.mul(decaying, c.coupledDecay));
+  void apply(const ParameterGroup &group, const Coefficients &c) {
+    Value weight = b.read(group.parameters), first = b.read(group.firstMoments), second = b.read(group.secondMoments);
+    Value decaying = b.select(b.compare(Predicate::Lt, b.iota(shapeOf(weight), 0), double(group.decayed)), weight, 0.0);
+    Value gradient = b.add(b.mul(b.read(group.gradients), c.unscale), b.mul(decaying, c.coupledDecay));
     Value nextFirst = b.add(b.mul(first, c.beta1), b.mul(gradient, c.firstGain));
     Value nextSecond = b.add(second, b.mul(b.sub(b.mul(gradient, gradient), second), c.secondGain));
     Value spread = b.add(b.mul(b.unary(UnaryKind::Sqrt, nextSecond), c.secondCorrection), c.epsilon);
     Value direction = b.select(c.isSgd, nextFirst, b.div(nextFirst, spread));
     Value nextWeight = b.sub(b.sub(weight, b.mul(decaying, c.decoupledDecay)), b.mul(direction, c.stepSize));
-    b.write(bank.parameters, b.select(isFinite, nextWeight, weight));
-    b.write(bank.firstMoments, b.select(isFinite, nextFirst, first));
-    b.write(bank.secondMoments, b.select(isFinite, nextSecond, second));
+    b.write(group.parameters, b.select(isFinite, nextWeight, weight));
+    b.write(group.firstMoments, b.select(isFinite, nextFirst, first));
+    b.write(group.secondMoments, b.select(isFinite, nextSecond, second));
   }
 
   ModuleEditor &editor;
   Builder b;
-  ArrayRef<Bank> banks;
+  ArrayRef<ParameterGroup> groups;
   BufferOp optimizerState;
   Value state, isFinite;
 };
 
 } // namespace
 
-void addUpdate(ModuleEditor &editor, ArrayRef<Bank> banks, BufferOp optimizerState) {
-  Update(editor, banks, optimizerState).build();
+void addUpdate(ModuleEditor &editor, ArrayRef<ParameterGroup> groups, BufferOp optimizerState) {
+  Update(editor, groups, optimizerState).build();
 }
 
 } // namespace hlx

@@ -1,1 +1,2 @@
-hlx_pass_library(hlx-transforms hlx-ir)
+hlx_library(hlx-transforms hlx-ir)
+hlx_declare_passes(hlx-transforms Transforms)

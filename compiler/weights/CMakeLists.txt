@@ -1,1 +1,2 @@
-hlx_pass_library(hlx-weights hlx-ir hlx-models)
+hlx_library(hlx-weights hlx-ir hlx-plan)
+hlx_declare_passes(hlx-weights Weights)

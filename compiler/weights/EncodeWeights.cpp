@@ -1,13 +1,12 @@
-// f16:  read(w)             ->  cast(read(w))
-// FP8:  matmul(x, read(w))  ->  matmul(x, cast(read(w))) * scales
-//       any other read(w)   ->  cast(read(w)) * scales
+// read @w   ->   dequantize(read @w, read @scales)
 #include "compiler/weights/EncodeWeights.h"
 
-#include "compiler/ir/ModuleEditor.h"
-#include "compiler/ir/RegisteredPass.h"
+#include "compiler/ir/Queries.h"
+#include "dialects/hlx/ElementTypes.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
-#include "runtime/tensor/ScaledFloat8.h"
-#include "llvm/ADT/StringSet.h"
+
+#include <cmath>
 
 namespace hlx {
 namespace {
@@ -15,41 +14,22 @@ namespace {
 /// The largest magnitude expected of a drawn weight, in standard deviations.
 constexpr double kDrawnRange = 6;
 
-bool isRightOperand(mlir::OpOperand &use) {
-  return isa<MatmulOp, GroupedMatmulOp>(use.getOwner()) && use.getOperandNumber() == 1;
-}
-
 bool feedsProductOrGather(Value value) {
   return llvm::any_of(value.getUses(), [](mlir::OpOperand &use) {
     Operation *user = use.getOwner();
-    return isRightOperand(use) || isa<GatherOp>(user) || (isView(user) && feedsProductOrGather(user->getResult(0)));
+    return isRightOperandOfProduct(use) || isa<GatherOp>(user) ||
+           (isView(user) && feedsProductOrGather(user->getResult(0)));
   });
 }
 
 /// The weight's shape with the axis that its products sum over set to one. A table has a scale for each row.
 Shape scaleShapeOf(ArrayRef<ReadOp> reads) {
   ArrayRef<int64_t> shape = shapeOf(ReadOp(reads.front()));
-  bool isInputMajor = llvm::any_of(reads, [](ReadOp read) { return llvm::any_of(read->getUses(), isRightOperand); });
+  bool isInputMajor =
+      llvm::any_of(reads, [](ReadOp read) { return llvm::any_of(read->getUses(), isRightOperandOfProduct); });
   Shape scaleShape(shape.begin(), shape.end());
   scaleShape[shape.size() - (isInputMajor ? 2 : 1)] = 1;
   return scaleShape;
-}
-
-/// Multiplies every use of `values` by `scales`: after the product where that is the same, and else before the use.
-void applyScales(Builder &b, Value values, Value scales) {
-  Value scaled;
-  for (mlir::OpOperand *use : llvm::to_vector(llvm::make_pointer_range(values.getUses()))) {
-    Operation *user = use->getOwner();
-    if (auto transpose = dyn_cast<TransposeOp>(user)) {
-      applyScales(b, transpose, b.transpose(scales, transpose.getPermutation()));
-    } else if (isa<MatmulOp>(user) && isRightOperand(*use) && shapeOf(scales).end()[-2] == 1) {
-      Value result = Builder::after(user).mul(user->getResult(0), scales);
-      user->getResult(0).replaceAllUsesExcept(result, result.getDefiningOp());
-    } else {
-      scaled = scaled ? scaled : Builder::after(values.getDefiningOp()).mul(values, scales);
-      use->set(scaled);
-    }
-  }
 }
 
 /// Gives a drawn weight the spread that fills FP8's range, and its scales the factor that undoes it.
@@ -62,93 +42,56 @@ void rescaleInitializer(BufferOp weight, BufferOp scales) {
   scales.setInitMeanAttr(attributes.getF64FloatAttr(scale));
 }
 
-Status narrowData(NamedTensors &weights, const std::string &name, BufferOp scales) {
-  HostTensor &data = weights.at(name);
-  if (scales) {
-    HLX_ASSIGN(ScaledFloat8 narrow, toScaledFloat8(data, scales.getTensorType().getShape().vec()));
-    data = narrow.values;
-    weights[scales.getUserName().str()] = narrow.scales;
-    return {};
-  }
-  HLX_ASSIGN(data, data.convertedTo(ElementType::F16));
-  if (llvm::any_of(data.toFloats(), [](float value) { return !std::isfinite(value); }))
-    return Status::error("it holds a value beyond f16's range");
-  return {};
-}
+} // namespace
 
-LogicalResult narrowWeight(ModuleEditor &editor, BufferOp weight, ArrayRef<ReadOp> reads, StorageType type,
-                           NamedTensors &weights) {
-  std::string name = weight.getUserName().str();
-  RankedTensorType wide = weight.getTensorType();
+SmallVector<DequantizeOp> encodeBuffer(ModuleEditor &editor, BufferOp weight, ArrayRef<ReadOp> reads,
+                                       const WeightEncoding &encoding) {
+  RankedTensorType type = weight.getTensorType();
   BufferOp scales;
-  if (type == StorageType::Fp8)
-    scales = editor.addBuffer(Role::Frozen, joined(name, kScaleSuffix), wide.clone(scaleShapeOf(reads)));
+  if (encoding.hasChannelScales) {
+    scales = editor.addBuffer(Role::Frozen, joined(weight.getUserName().str(), kScaleSuffix),
+                              type.clone(scaleShapeOf(reads)));
+    weight.setScales(scales.getSymName());
+    if (weight.getInitMean() || weight.getInitStddev())
+      rescaleInitializer(weight, scales);
+  }
   weight.setRole(Role::Frozen);
-  weight.setType(wide.clone(storageElement(type, weight.getContext())));
+  weight.setEncoding(StringRef(encoding.name));
+  weight.setType(type.clone(storedElement(encoding.storedType, weight.getContext())));
   weight.removeDeclaredAttr();
 
-  for (ReadOp read : reads) {
+  return llvm::map_to_vector(reads, [&](ReadOp read) {
     Builder b = Builder::before(read);
     Value factors = scales ? b.read(scales) : Value();
-    Value values = b.convert(b.read(weight), wide.getElementType());
-    read.replaceAllUsesWith(values);
+    auto values = b.make<DequantizeOp>(type, StringRef(encoding.name), b.read(weight), factors);
+    read.replaceAllUsesWith(values.getResult());
     read.erase();
-    if (factors) {
-      Builder beforeValues = Builder::before(values.getDefiningOp());
-      applyScales(beforeValues, values, factors);
-    }
-  }
-
-  if (scales && (weight.getInitMean() || weight.getInitStddev()))
-    rescaleInitializer(weight, scales);
-  if (!weights.contains(name))
-    return success();
-  if (Status status = narrowData(weights, name, scales); !status.ok())
-    return mlir::emitError(mlir::UnknownLoc::get(weight.getContext()))
-           << "cannot narrow " << inQuotes(name) << ": " << status.message();
-  return success();
+    return values;
+  });
 }
 
-LogicalResult narrowModule(ModuleOp module, StorageType type, NamedTensors &weights) {
-  if (type == StorageType::F32)
-    return success();
+void encodeWeights(ModuleOp module, const WeightEncoding &encoding) {
   DenseMap<StringRef, SmallVector<ReadOp>> readsByBuffer;
   module.walk([&](ReadOp read) { readsByBuffer[read.getBuffer()].push_back(read); });
-
   ModuleEditor editor(module);
   for (BufferOp buffer : llvm::to_vector(module.getOps<BufferOp>())) {
     ArrayRef<ReadOp> reads = readsByBuffer[buffer.getSymName()];
-    bool isWeight = buffer.getRole() == Role::Parameter || buffer.getRole() == Role::Frozen;
     bool isMatrix = buffer.getTensorType().getRank() >= 2 && buffer.getTensorType().getElementType().isF32();
-    if (isWeight && isMatrix && llvm::any_of(reads, [](ReadOp read) { return feedsProductOrGather(read); }) &&
-        failed(narrowWeight(editor, buffer, reads, type, weights)))
-      return failure();
+    if (buffer.isWeight() && isMatrix && llvm::any_of(reads, [](ReadOp read) { return feedsProductOrGather(read); }))
+      encodeBuffer(editor, buffer, reads, encoding);
   }
-  return success();
 }
 
-LogicalResult runAsPass(ModuleOp module, StringRef argument) {
-  if (argument != "f16" && argument != "fp8")
-    return module.emitError("expected --narrow-weights=f16 or --narrow-weights=fp8");
-  NamedTensors none;
-  return narrowModule(module, argument == "f16" ? StorageType::F16 : StorageType::Fp8, none);
-}
-
-const RegisteredPass kPass("narrow-weights", "Store matrices as f16 or fp8, by the argument", runAsPass);
-
-} // namespace
-
-LogicalResult narrowWeights(Model &model, StorageType type) {
-  if (failed(narrowModule(*model.module, type, model.weights)))
-    return failure();
-  llvm::StringSet<> narrowed;
-  for (BufferOp buffer : model.module->getOps<BufferOp>())
-    if (buffer.getRole() == Role::Frozen && !buffer.getTensorType().getElementType().isF32())
-      narrowed.insert(buffer.getUserName());
-  for (TensorNote &note : model.notes)
-    if (note.kind == TensorNote::Trainable && narrowed.contains(note.name))
-      note = {note.name, TensorNote::Frozen, "stored in a narrow type"};
-  return success();
+Result<EncodedWeight> encodeValues(BufferOp weight, const HostTensor &values) {
+  Shape scaleShape;
+  if (weight.getScales())
+    scaleShape =
+        mlir::SymbolTable::lookupNearestSymbolFrom<BufferOp>(weight, weight.getScalesAttr()).getTensorType().getShape();
+  Result<EncodedWeight> encoded = findEncoding(*weight.getEncoding())->encode(values, scaleShape);
+  if (!encoded.ok())
+    return Status::error("cannot store ", inQuotes(weight.getUserName()), " as ", weight.getEncoding()->str(), ": ",
+                         encoded.status().message());
+  return encoded;
 }
 
 } // namespace hlx

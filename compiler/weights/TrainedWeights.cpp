@@ -27,7 +27,7 @@ Result<TrainedWeights> readTrainedWeights(ArrayRef<std::string> paths) {
 Status replaceWeights(Model &model, const NamedTensors &tensors) {
   llvm::StringMap<BufferOp> buffers;
   for (BufferOp buffer : model.module->getOps<BufferOp>())
-    if (isWeight(buffer))
+    if (buffer.isWeight())
       buffers[buffer.getUserName()] = buffer;
   for (const auto &[name, tensor] : tensors) {
     BufferOp buffer = buffers.lookup(name);
@@ -49,7 +49,7 @@ Status replaceWeights(Model &model, const NamedTensors &tensors) {
 Status applyWeights(Model &model, TrainedWeights &trained, bool mergesAdapters) {
   HLX_TRY(replaceWeights(model, trained.weights));
   for (BufferOp buffer : model.module->getOps<BufferOp>())
-    if (isWeight(buffer) && buffer.getInitStddev().value_or(0) != 0)
+    if (buffer.isWeight() && buffer.getInitStddev().value_or(0) != 0)
       return Status::error("--weights lacks ", inQuotes(buffer.getUserName()),
                            ", which the model would draw at random; add a file that has it with another --weights");
   if (!mergesAdapters || trained.adapters.empty())

@@ -5,10 +5,6 @@
 
 namespace hlx {
 
-inline bool isWeight(BufferOp buffer) {
-  return buffer.getRole() == Role::Parameter || buffer.getRole() == Role::Frozen;
-}
-
 /// The tensors of some safetensors files, without optimizer state.
 struct TrainedWeights {
   NamedTensors weights, adapters;

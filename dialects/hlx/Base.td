@@ -4,6 +4,8 @@
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "dialects/hlx/Enums.td"
+include "dialects/hlx/Functions.td"
+include "dialects/hlx/Interfaces.td"
 
 def HlxDialect : Dialect {
   let name = "hlx";
@@ -11,7 +13,8 @@ def HlxDialect : Dialect {
   let summary = "Straight-line tensor programs with static shapes";
   let description = [{
     A module holds named buffers and the entry points that read and write them. Shapes are static, and broadcasts
-    and casts are explicit. Front ends use `f32`, `i32` and `i1`; narrower floats appear once a target is chosen.
+    and casts are explicit. Front ends use `f32`, `i32` and `i1`; smaller floats appear in encoded weights and
+    caches, and once a target is chosen.
   }];
 }
 
@@ -34,6 +37,18 @@ class Hlx_Op<string mnemonic, list<Trait> traits = []> : Op<HlxDialect, mnemonic
 class Hlx_PureOp<string mnemonic, list<Trait> traits = []> : Hlx_Op<mnemonic, traits # [NoMemoryEffect]> {
   let hasVerifier = 1;
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+// An op that is the root of a kernel with this loop structure.
+class Hlx_RootOp<string mnemonic, string root, list<Trait> traits = []> : Hlx_PureOp<mnemonic, traits # [Hlx_Root]> {
+  string rootDeclaration = "::hlx::KernelRoot getKernelRoot() { return ::hlx::KernelRoot::" # root # "; }\n";
+  let extraClassDeclaration = rootDeclaration;
+}
+
+// The answers of an op that implements Hlx_Indexing: `indices` name places along axis 1 of `indexed`.
+class Hlx_IndexingMethods<string indices, string indexed> {
+  string text = "::mlir::OpOperand &getIndexOperand() { return get" # indices # "Mutable(); }\n" #
+                "int64_t getIndexLimit() { return get" # indexed # "().getType().getDimSize(1); }\n";
 }
 
 #endif

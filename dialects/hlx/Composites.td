@@ -3,7 +3,7 @@
 
 include "dialects/hlx/Base.td"
 
-def Hlx_SoftmaxOp : Hlx_PureOp<"softmax", [SameOperandsAndResultShape]> {
+def Hlx_SoftmaxOp : Hlx_RootOp<"softmax", "Row", [Hlx_Composite, Hlx_Reduction, SameOperandsAndResultShape]> {
   let summary = "`exp(x - max(x)) / sum(exp(x - max(x)))` along the last axis";
   let description = [{
     A row of only `-inf` gives zeros.
@@ -13,7 +13,7 @@ def Hlx_SoftmaxOp : Hlx_PureOp<"softmax", [SameOperandsAndResultShape]> {
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
 }
 
-def Hlx_NormOp : Hlx_PureOp<"norm"> {
+def Hlx_NormOp : Hlx_RootOp<"norm", "Row", [Hlx_Composite, Hlx_Reduction]> {
   let summary = "Layer or RMS normalization along the last axis, without gain or bias";
   let description = [{
     ```
@@ -29,7 +29,7 @@ def Hlx_NormOp : Hlx_PureOp<"norm"> {
   let assemblyFormat = "$kind $input `epsilon` $epsilon attr-dict `:` type($input) `->` type($result) `,` type($scale)";
 }
 
-def Hlx_CrossEntropyOp : Hlx_PureOp<"cross_entropy"> {
+def Hlx_CrossEntropyOp : Hlx_RootOp<"cross_entropy", "Row", [Hlx_Composite, Hlx_Reduction, Hlx_Indexing]> {
   let summary = "The loss of each row of logits: `[R, C], [R] -> [R], [R]`";
   let description = [{
     ```
@@ -39,9 +39,13 @@ def Hlx_CrossEntropyOp : Hlx_PureOp<"cross_entropy"> {
   }];
   let arguments = (ins Hlx_FloatTensor:$logits, Hlx_IntTensor:$labels);
   let results = (outs Hlx_FloatTensor:$losses, Hlx_FloatTensor:$log_sum);
+  let extraClassDeclaration = rootDeclaration # Hlx_IndexingMethods<"Labels", "Logits">.text;
 }
 
-class Hlx_AttentionOpBase<string mnemonic> : Hlx_PureOp<mnemonic, [AttrSizedOperandSegments]> {
+class Hlx_AttentionOpBase<string mnemonic>
+    : Hlx_RootOp<mnemonic, "Attention", [Hlx_Composite, Hlx_Attention, Hlx_Random, DeclareOpInterfaceMethods<Hlx_Cost>,
+                                         AttrSizedOperandSegments]> {
+  let extraClassDeclaration = rootDeclaration # "bool isMatrixOperand(::mlir::OpOperand &operand);";
   dag tensors = (ins Hlx_FloatTensor:$query, Hlx_FloatTensor:$key, Hlx_FloatTensor:$value);
   dag options = (ins Optional<Hlx_FloatTensor>:$bias, Optional<Hlx_IntTensor>:$position,
                      Optional<Hlx_FloatTensor>:$dropout_rate, Optional<Hlx_IntTensor>:$random_key,

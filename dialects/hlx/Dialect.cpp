@@ -1,3 +1,4 @@
+#include "dialects/hlx/Formulas.h"
 #include "dialects/hlx/Ops.h"
 
 #include "mlir/IR/OpImplementation.h"

@@ -14,17 +14,6 @@ def Hlx_Role : Hlx_Enum<"Role", "what a buffer is for", [
   ["Gradient", "gradient"], ["Optimizer", "optimizer"], ["State", "state"], ["Penalty", "penalty"],
   ["Internal", "internal"]]>;
 
-def Hlx_UnaryKind : Hlx_Enum<"UnaryKind", "function of one element", [
-  ["Neg", "neg"], ["Abs", "abs"], ["Sign", "sign"], ["Not", "not"], ["Floor", "floor"], ["Ceil", "ceil"],
-  ["Round", "round"], ["Exp", "exp"], ["Expm1", "expm1"], ["Log", "log"], ["Log1p", "log1p"], ["Sqrt", "sqrt"],
-  ["Rsqrt", "rsqrt"], ["Sin", "sin"], ["Cos", "cos"], ["Atan", "atan"], ["Tanh", "tanh"], ["Erf", "erf"],
-  ["Sigmoid", "sigmoid"], ["Gelu", "gelu"], ["GeluTanh", "gelu_tanh"], ["Silu", "silu"],
-  ["GeluSlope", "gelu_slope"], ["GeluTanhSlope", "gelu_tanh_slope"], ["SiluSlope", "silu_slope"]]>;
-
-def Hlx_BinaryKind : Hlx_Enum<"BinaryKind", "function of two elements", [
-  ["Add", "add"], ["Sub", "sub"], ["Mul", "mul"], ["Div", "div"], ["Rem", "rem"], ["Pow", "pow"], ["Min", "min"],
-  ["Max", "max"], ["And", "and"], ["Or", "or"], ["Xor", "xor"]]>;
-
 def Hlx_Predicate : Hlx_Enum<"Predicate", "comparison", [
   ["Eq", "eq"], ["Ne", "ne"], ["Lt", "lt"], ["Le", "le"], ["Gt", "gt"], ["Ge", "ge"]]>;
 

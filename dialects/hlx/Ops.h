@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dialects/hlx/Functions.h"
+#include "dialects/hlx/Traits.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -11,6 +13,7 @@
 
 #include "dialects/hlx/Dialect.h.inc"
 #include "dialects/hlx/Enums.h.inc"
+#include "dialects/hlx/Interfaces.h.inc"
 
 #define GET_OP_CLASSES
 #include "dialects/hlx/Ops.h.inc"
@@ -53,9 +56,9 @@ inline bool isBool(Value value) { return elementOf(value).isInteger(1); }
 
 inline int64_t product(ArrayRef<int64_t> dims) { return mlir::ShapedType::getNumElements(dims); }
 
-/// Each result element depends on the operands' elements at the same index.
-inline bool isElementwise(Operation *op) { return isa<UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp>(op); }
-/// Each result element is one element of the first operand.
-inline bool isView(Operation *op) { return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, AfterOp>(op); }
+// Interfaces.td says what each of these means.
+inline bool isElementwise(Operation *op) { return op->hasTrait<trait::Elementwise>(); }
+inline bool isComposite(Operation *op) { return op->hasTrait<trait::Composite>(); }
+inline bool isView(Operation *op) { return isa<ViewOpInterface>(op); }
 
 } // namespace hlx

@@ -15,7 +15,9 @@ def Hlx_BufferOp : Hlx_Op<"buffer", [Symbol, HasParent<"::mlir::ModuleOp">]> {
     - A weight with `init_mean` or `init_stddev` is drawn at load time. Any other comes with the model.
     - `no_decay` exempts a parameter from weight decay.
     - A buffer `within` a flat one is that buffer's elements from `offset` on.
-    - The values of an input with `index_limit` must be below it.
+    - The values of an input with `index_limit` must be below it, and no less than `index_minimum`.
+    - A frozen weight with an `encoding` has the type in which it is stored, and is read through `hlx.dequantize`.
+      `scales` names the buffer of its scales, if the encoding has any.
 
     ```mlir
     hlx.buffer parameter @w : tensor<4x8xf32> {init_stddev = 0.02}
@@ -25,7 +27,9 @@ def Hlx_BufferOp : Hlx_Op<"buffer", [Symbol, HasParent<"::mlir::ModuleOp">]> {
                        OptionalAttr<StrAttr>:$label, OptionalAttr<TypeAttr>:$declared,
                        OptionalAttr<Hlx_RealAttr>:$init_mean, OptionalAttr<Hlx_RealAttr>:$init_stddev,
                        UnitAttr:$no_decay, OptionalAttr<FlatSymbolRefAttr>:$within,
-                       DefaultValuedAttr<Hlx_IntAttr, "0">:$offset, OptionalAttr<Hlx_IntAttr>:$index_limit);
+                       DefaultValuedAttr<Hlx_IntAttr, "0">:$offset, OptionalAttr<Hlx_IntAttr>:$index_limit,
+                       DefaultValuedAttr<Hlx_IntAttr, "0">:$index_minimum, OptionalAttr<StrAttr>:$encoding,
+                       OptionalAttr<FlatSymbolRefAttr>:$scales);
   let builders = [OpBuilder<(ins "::hlx::Role":$role, "::llvm::StringRef":$name, "::mlir::Type":$type), [{
     Properties &properties = $_state.getOrAddProperties<Properties>();
     properties.role = RoleAttr::get($_builder.getContext(), role);
@@ -33,6 +37,7 @@ def Hlx_BufferOp : Hlx_Op<"buffer", [Symbol, HasParent<"::mlir::ModuleOp">]> {
     properties.type = ::mlir::TypeAttr::get(type);
   }]>];
   let extraClassDeclaration = [{
+    bool isWeight() { return getRole() == Role::Parameter || getRole() == Role::Frozen; }
     ::llvm::StringRef getUserName() { return getLabel().value_or(getSymName()); }
     ::mlir::RankedTensorType getTensorType() { return ::llvm::cast<::mlir::RankedTensorType>(getType()); }
   }];
@@ -60,7 +65,7 @@ def Hlx_EntryOp : Hlx_Op<"entry", [Symbol, IsolatedFromAbove, NoTerminator, Sing
   let hasVerifier = 1;
 }
 
-def Hlx_ReadOp : Hlx_Op<"read", [NoMemoryEffect, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Hlx_ReadOp : Hlx_Op<"read", [NoMemoryEffect, Hlx_NoGradient, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "The value of a buffer when the entry began";
   let arguments = (ins FlatSymbolRefAttr:$buffer);
   let results = (outs Hlx_Tensor:$result);
@@ -76,7 +81,8 @@ def Hlx_WriteOp : Hlx_Op<"write", [HasParent<"EntryOp">, DeclareOpInterfaceMetho
 def Hlx_KernelOp : Hlx_PureOp<"kernel", [IsolatedFromAbove, SingleBlock]> {
   let summary = "Ops that run together, with only the operands and results in memory";
   let description = [{
-    The root names the loop structure; the other ops of the region run as its prologue or epilogue.
+    The root names the loop structure; the other ops of the region run as its prologue or epilogue. `config` holds
+    the sizes that code generation must use.
 
     ```mlir
     %y = hlx.kernel map "exp" (%x) : (tensor<4xf32>) -> tensor<4xf32> {
@@ -86,7 +92,12 @@ def Hlx_KernelOp : Hlx_PureOp<"kernel", [IsolatedFromAbove, SingleBlock]> {
     }
     ```
   }];
-  let arguments = (ins Hlx_KernelRoot:$root, StrAttr:$title, Variadic<Hlx_Tensor>:$inputs);
+  let arguments = (ins Hlx_KernelRoot:$root, StrAttr:$title, Variadic<Hlx_Tensor>:$inputs,
+                       OptionalAttr<AnyAttr>:$config);
+  let builders = [OpBuilder<(ins "::mlir::TypeRange":$types, "::hlx::KernelRoot":$root, "::llvm::StringRef":$title,
+                                 "::mlir::ValueRange":$inputs), [{
+    build($_builder, $_state, types, root, title, inputs, ::mlir::Attribute());
+  }]>];
   let results = (outs Variadic<Hlx_Tensor>:$outputs);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$root $title ` ` `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) $region";

@@ -1,4 +1,6 @@
+#include "dialects/hlx/ElementTypes.h"
 #include "dialects/hlx/Ops.h"
+#include "runtime/tensor/Encodings.h"
 
 namespace hlx {
 namespace {
@@ -50,8 +52,30 @@ LogicalResult verifyBufferUse(Operation *op, mlir::FlatSymbolRefAttr name, Type 
   return success();
 }
 
-template <typename Op>
-LogicalResult verifyAttention(Op op, Value output) {
+bool broadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
+  return std::ranges::equal(from, to, [](int64_t size, int64_t wanted) { return size == wanted || size == 1; });
+}
+
+LogicalResult verifyFunction(Operation *op, const ElementwiseFunction &function, Value result) {
+  bool takesBooleans = function.has(FunctionProperty::TakesBooleans);
+  if (isFloat(result) ? bool(function.ofFloats) : isBool(result) ? takesBooleans : bool(function.ofIntegers))
+    return success();
+  return op->emitOpError("expects ") << (takesBooleans         ? "booleans or integers"
+                                         : function.ofIntegers ? "floats or integers"
+                                                               : "floats");
+}
+
+LogicalResult verifyEncoded(Operation *op, StringRef name, RankedTensorType stored, bool hasScales) {
+  const WeightEncoding *encoding = findEncoding(name);
+  if (!encoding)
+    return op->emitOpError("has the unknown encoding '") << name << "'";
+  Type element = storedElement(encoding->storedType, op->getContext());
+  if (stored.getElementType() != element)
+    return op->emitOpError("expects ") << name << " to be stored as " << element;
+  return require(op, hasScales == encoding->hasChannelScales, (hasScales ? "no scales for " : "scales for ") + name);
+}
+
+LogicalResult verifyAttention(AttentionOpInterface op, Value output) {
   if (failed(requireRank(op, {op.getQuery(), op.getKey(), op.getValue()}, 4)))
     return failure();
   ArrayRef<int64_t> q = shapeOf(op.getQuery()), k = shapeOf(op.getKey());
@@ -70,6 +94,9 @@ LogicalResult verifyAttention(Op op, Value output) {
 } // namespace
 
 LogicalResult BufferOp::verify() {
+  if (getEncoding() && failed(all({verifyEncoded(*this, *getEncoding(), getTensorType(), bool(getScales())),
+                                   require(*this, getRole() == Role::Frozen, "an encoded weight to be frozen")})))
+    return failure();
   return require(*this, getOffset() == 0 || (getOffset() > 0 && getWithin()), "an offset only within another buffer");
 }
 
@@ -103,20 +130,16 @@ LogicalResult RandomOp::verify() {
   return all({requireShape(*this, getKey(), {4}, "a key"), requireAxis(*this, getResult(), 0)});
 }
 
-LogicalResult UnaryOp::verify() {
-  if (getKind() == UnaryKind::Not)
-    return require(*this, isBool(getInput()), "booleans");
-  if (llvm::is_contained({UnaryKind::Neg, UnaryKind::Abs, UnaryKind::Sign}, getKind()))
-    return require(*this, !isBool(getInput()), "floats or integers");
-  return require(*this, isFloat(getInput()), "floats");
-}
+LogicalResult UnaryOp::verify() { return verifyFunction(*this, getFunction(), getResult()); }
 
-LogicalResult BinaryOp::verify() {
-  if (llvm::is_contained({BinaryKind::And, BinaryKind::Or, BinaryKind::Xor}, getKind()))
-    return require(*this, !isFloat(getLhs()), "booleans or integers");
-  if (getKind() == BinaryKind::Pow)
-    return require(*this, isFloat(getLhs()), "floats");
-  return require(*this, !isBool(getLhs()), "floats or integers");
+LogicalResult BinaryOp::verify() { return verifyFunction(*this, getFunction(), getResult()); }
+
+LogicalResult DequantizeOp::verify() {
+  if (failed(verifyEncoded(*this, getEncoding(), typeOf(getStored()), bool(getScales()))) ||
+      failed(requireShape(*this, getStored(), shapeOf(getResult()), "a stored weight")))
+    return failure();
+  return require(*this, !getScales() || broadcastsTo(shapeOf(getScales()), shapeOf(getResult())),
+                 "scales that broadcast to the result");
 }
 
 LogicalResult ReshapeOp::verify() {
@@ -134,10 +157,8 @@ LogicalResult TransposeOp::verify() {
 }
 
 LogicalResult BroadcastOp::verify() {
-  bool fits = rankOf(getInput()) == rankOf(getResult());
-  for (auto [from, to] : llvm::zip(shapeOf(getInput()), shapeOf(getResult())))
-    fits &= from == to || from == 1;
-  return require(*this, fits, "the same rank, and only axes of size one to change");
+  return require(*this, broadcastsTo(shapeOf(getInput()), shapeOf(getResult())),
+                 "the same rank, and only axes of size one to change");
 }
 
 LogicalResult SliceOp::verify() {

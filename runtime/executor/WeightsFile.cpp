@@ -2,10 +2,10 @@
 
 #include "runtime/executor/Encoding.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Checksum.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
-#include "runtime/tensor/ScaledFloat8.h"
 
 #include <cinttypes>
 
@@ -42,16 +42,16 @@ Result<WeightValues> match(const PlanFile &plan, NamedTensors stored) {
 } // namespace
 
 Status addValue(const PlanFile &plan, const plan::Tensor &tensor, const HostTensor &value, WeightValues &values) {
-  const plan::Tensor *scales = plan.findTensor(tensor.role(), joined(nameOf(tensor), kScaleSuffix));
+  auto [encoding, scales] = storageOf(plan, tensor);
   if (!scales || !isFloatType(value.type) || value.type == ElementType::F8_E4M3 || value.shape != shapeOf(tensor)) {
     values[&tensor] = value;
     return checkCompatible(tensor, value);
   }
-  Result<ScaledFloat8> quantized = toScaledFloat8(value, shapeOf(*scales));
+  Result<EncodedWeight> quantized = encoding->encode(value, shapeOf(*scales));
   if (!quantized.ok())
     return Status::error(describeTensor(tensor), ": ", quantized.status().message());
-  values[&tensor] = quantized->values;
-  values[scales] = quantized->scales;
+  values[&tensor] = quantized->stored;
+  values[scales] = *quantized->scales;
   return {};
 }
 

@@ -2,10 +2,10 @@
 
 #include "runtime/plan/PlanHeader.h"
 #include "runtime/plan/PlanVerifier.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
-#include "runtime/tensor/ScaledFloat8.h"
 
 #include <cstring>
 
@@ -112,9 +112,12 @@ bool PlanFile::hasEntry(std::string_view entryName) const {
 
 uint64_t PlanFile::countElements(plan::Role role) const {
   uint64_t count = 0;
-  for (const plan::Tensor *tensor : tensors(role))
-    if (!nameOf(*tensor).ends_with(kScaleSuffix))
-      count += elementCount(shapeOf(*tensor));
+  for (const plan::Tensor *tensor : tensors(role)) {
+    count += elementCount(shapeOf(*tensor));
+    // Scales are tensors of the same role, but no weights.
+    if (const plan::Tensor *scales = storageOf(*this, *tensor).scales)
+      count -= elementCount(shapeOf(*scales));
+  }
   return count;
 }
 

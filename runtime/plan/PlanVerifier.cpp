@@ -4,6 +4,7 @@
 #include "runtime/plan/PlanHeader.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
+#include "runtime/tensor/Encodings.h"
 
 #include <cmath>
 #include <set>
@@ -51,6 +52,20 @@ Status verifyProtocolTensor(const plan::Tensor &tensor) {
     if (tensor.role() == expected.role && nameOf(tensor) == expected.name &&
         (tensor.type() != expected.type || elementCount(shapeOf(tensor)) != expected.size))
       return Status::error("it must hold ", expected.size, " values of type ", typeName(expected.type));
+  return {};
+}
+
+Status verifyEncoding(const plan::Plan &plan, const plan::Tensor &tensor) {
+  if (!tensor.encoding())
+    return {};
+  const WeightEncoding *encoding = findEncoding(tensor.encoding()->string_view());
+  if (!encoding)
+    return Status::error("its encoding ", inQuotes(tensor.encoding()->string_view()), " needs a newer HLX");
+  bool hasScales = tensor.scales() >= 0 && uint32_t(tensor.scales()) < plan.tensors()->size() &&
+                   plan.tensors()->Get(tensor.scales())->role() == Role::Frozen;
+  if (tensor.role() != Role::Frozen || tensor.type() != encoding->storedType ||
+      (encoding->hasChannelScales ? !hasScales : tensor.scales() >= 0))
+    return Status::error("its role, type or scales do not fit its encoding");
   return {};
 }
 
@@ -180,6 +195,7 @@ Status verifyPlanTable(std::span<const std::byte> table, uint64_t dataBytes) {
   std::set<std::pair<Role, std::string_view>> names;
   for (const plan::Tensor *tensor : *plan.tensors()) {
     HLX_TRY(within("tensor", tensor->name(), verifyTensor(*tensor, dataBytes)));
+    HLX_TRY(within("tensor", tensor->name(), verifyEncoding(plan, *tensor)));
     if (!names.emplace(tensor->role(), nameOf(*tensor)).second)
       return Status::error("two tensors of one role are named ", inQuotes(nameOf(*tensor)));
   }

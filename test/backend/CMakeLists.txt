@@ -1,1 +1,1 @@
-hlx_unit_test(backend-test hlx-backend)
+hlx_unit_test(backend-test hlx-driver)

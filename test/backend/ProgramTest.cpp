@@ -1,5 +1,6 @@
 #include "compiler/backend/Backend.h"
 #include "compiler/backend/schedule/HazardVerifier.h"
+#include "compiler/driver/Compile.h"
 #include "compiler/ir/ModuleEditor.h"
 
 #include "mlir/IR/OwningOpRef.h"
@@ -34,10 +35,10 @@ protected:
   }
 
   plan::ProgramT build(const BackendOptions &options = {}) {
-    EXPECT_TRUE(succeeded(lowerToKernels(*module, options)));
-    FailureOr<CompiledProgram> compiled = buildProgram(*module, options);
-    EXPECT_TRUE(succeeded(compiled));
-    return std::move(compiled->program);
+    PipelineRunner runner;
+    auto builds = lowerForTargets(*module, {.targets = {options.target}, .backend = options}, runner);
+    EXPECT_TRUE(succeeded(builds) && succeeded(generateCode(*builds)));
+    return std::move(builds->front().compiled.program);
   }
 
   MLIRContext context;

@@ -1,8 +1,8 @@
 #include "runtime/device/Device.h"
 #include "runtime/executor/InitialValues.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/tensor/Safetensors.h"
-#include "runtime/tensor/ScaledFloat8.h"
 #include "test/executor/HandMadePlan.h"
 
 #include <cmath>

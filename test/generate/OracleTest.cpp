@@ -1,6 +1,6 @@
 // On a small trained model, decoding through the KV caches must agree with running `forward` again for each token, and
 // with the float64 interpreter.
-#include "compiler/driver/Pipeline.h"
+#include "compiler/driver/Compile.h"
 #include "runtime/generate/Generator.h"
 #include "runtime/plan/GenerateProtocol.h"
 #include "runtime/plan/StepProtocol.h"

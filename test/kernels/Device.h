@@ -4,7 +4,7 @@
 // enough for. HLX_TEST_DEVICE=N picks the device. HLX_TEST_SEEDS=N sets the number of random graphs.
 #pragma once
 
-#include "compiler/driver/Pipeline.h"
+#include "compiler/driver/Compile.h"
 #include "runtime/executor/Session.h"
 #include "test/support/Reference.h"
 

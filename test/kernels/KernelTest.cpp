@@ -101,8 +101,9 @@ using LoweringTest = KernelTest;
 TEST_P(LoweringTest, KernelRegionsMatchInterpreter) {
   CompileOptions options{.loss = example.loss(), .targets = {GetParam().target}, .backend = {.fuse = GetParam().fuse}};
   Contents contents = startingContents(example), expected = interpret(*withTraining(example), contents);
-  ASSERT_TRUE(succeeded(buildStep(*example.model.module, options)));
-  FailureOr<std::vector<TargetBuild>> builds = lowerForTargets(*example.model.module, options);
+  PipelineRunner runner;
+  ASSERT_TRUE(succeeded(buildStep(*example.model.module, options, runner)));
+  FailureOr<std::vector<TargetBuild>> builds = lowerForTargets(*example.model.module, options, runner);
   ASSERT_TRUE(succeeded(builds));
   expectAgreement(interpret(*builds->front().kernels, contents), expected, toleranceOf(GetParam().target));
 }

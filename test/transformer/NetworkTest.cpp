@@ -82,13 +82,21 @@ TEST_P(Transformer, Fp8ScalesMeetTheirChannels) {
   Model wide = build(6), narrow = build(6);
   Interpreter reference(*wide.module);
   setRandomWeights(*wide.module, reference);
-  for (BufferOp buffer : narrow.module->getOps<BufferOp>())
-    if (buffer.getRole() == Role::Parameter) {
-      Elements values = reference.get(buffer.getSymName());
-      narrow.weights[buffer.getSymName().str()] = HostTensor::fromFloats(
-          buffer.getTensorType().getShape().vec(), std::vector<float>(values.begin(), values.end()));
+  encodeWeights(*narrow.module, *findEncoding("fp8"));
+  ASSERT_TRUE(succeeded(mlir::verify(*narrow.module)));
+  for (BufferOp buffer : wide.module->getOps<BufferOp>()) {
+    if (!buffer.isWeight())
+      continue;
+    std::string name = buffer.getSymName().str();
+    Elements values = reference.get(name);
+    HostTensor &tensor = narrow.weights[name] = HostTensor::fromFloats(
+        buffer.getTensorType().getShape().vec(), std::vector<float>(values.begin(), values.end()));
+    if (auto stored = narrow.module->lookupSymbol<BufferOp>(name); stored.getEncoding()) {
+      EncodedWeight encoded = *encodeValues(stored, tensor);
+      tensor = encoded.stored;
+      narrow.weights[stored.getScales()->str()] = *encoded.scales;
     }
-  ASSERT_TRUE(succeeded(narrowWeights(narrow, StorageType::Fp8)) && succeeded(mlir::verify(*narrow.module)));
+  }
 
   Interpreter interpreter(*narrow.module);
   for (const auto &[name, tensor] : narrow.weights) {

@@ -23,12 +23,6 @@ function(hlx_library name)
   set_property(GLOBAL APPEND PROPERTY HLX_LIBRARIES ${name})
 endfunction()
 
-# hlx_pass_library(NAME [DEPENDENCY...]): a library whose RegisteredPass objects hlx-opt picks up.
-function(hlx_pass_library name)
-  hlx_library(${name} ${ARGN})
-  set_property(GLOBAL APPEND PROPERTY HLX_PASS_LIBRARIES ${name})
-endfunction()
-
 # hlx_unit_test(NAME [DEPENDENCY...]): a GoogleTest program of the sources in this folder.
 function(hlx_unit_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -14,8 +14,37 @@ function(hlx_mlir_archives name)
   target_include_directories(${name} SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 endfunction()
 
-set(core MLIRParser MLIRAsmParser MLIRBytecodeReader MLIRBytecodeOpInterface MLIRSideEffectInterfaces MLIRIR MLIRSupport
-         LLVMSupport LLVMDemangle)
+set(core MLIRPass MLIRAnalysis MLIRParser MLIRAsmParser MLIRBytecodeReader MLIRBytecodeOpInterface
+         MLIRSideEffectInterfaces MLIRIR MLIRSupport LLVMSupport LLVMDemangle)
 hlx_mlir_archives(hlx-mlir ${core})
-hlx_mlir_archives(hlx-mlir-opt MLIROptLib MLIRBytecodeWriter MLIRDebug MLIRObservers MLIRPass MLIRPluginsLib MLIRIRDL
-                  MLIRAnalysis MLIRInferTypeOpInterface ${core})
+hlx_mlir_archives(hlx-mlir-opt MLIROptLib MLIRBytecodeWriter MLIRDebug MLIRObservers MLIRPluginsLib MLIRIRDL
+                  MLIRInferTypeOpInterface ${core})
+
+# hlx_tablegen(TARGET FILE.td [OUTPUT ACTION]...): a target that generates each output, which is then included by the
+# path of this folder. An action of several flags has commas between them.
+function(hlx_tablegen target definitions)
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
+  set(generated ${PROJECT_BINARY_DIR}/generated/${folder})
+  file(MAKE_DIRECTORY ${generated})
+  file(GLOB siblings CONFIGURE_DEPENDS *.td)
+  while(ARGN)
+    list(POP_FRONT ARGN output action)
+    string(REPLACE "," ";" action ${action})
+    add_custom_command(
+      OUTPUT ${generated}/${output}
+      COMMAND mlir-tblgen ${action} ${definitions} -I ${PROJECT_SOURCE_DIR} -I "$<JOIN:${MLIR_INCLUDE_DIRS},;-I;>"
+              -o ${generated}/${output} --write-if-changed
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+      DEPENDS ${definitions} ${siblings}
+      COMMAND_EXPAND_LISTS)
+    list(APPEND outputs ${generated}/${output})
+  endwhile()
+  add_custom_target(${target} DEPENDS ${outputs})
+  add_dependencies(hlx-generated ${target})
+endfunction()
+
+# hlx_declare_passes(LIBRARY NAME): generates Passes.h.inc, with `registerNAMEPasses`, from this folder's Passes.td.
+function(hlx_declare_passes library name)
+  hlx_tablegen(${library}-passes Passes.td Passes.h.inc -gen-pass-decls,-name=${name})
+  add_dependencies(${library} ${library}-passes)
+endfunction()

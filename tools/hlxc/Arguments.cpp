@@ -3,6 +3,8 @@
 #include "compiler/backend/target/Tuning.h"
 #include "runtime/support/Text.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <CLI/CLI.hpp>
 
 namespace hlx {
@@ -17,6 +19,8 @@ constexpr const char *kExamples = R"(Examples:
   hlxc SmolLM2-135M --lora 16 --dim sequence=512 -o plan.hlx
   hlxc SmolLM2-135M --weights run.safetensors --export tuned
   hlxc model.onnx --target coopmat --emit fused
+
+MLIR's own flags work too, such as --mlir-timing and --mlir-print-ir-after-all.
 
 Exit status: 0 on success, 1 on a refusal or failure, 2 on wrong usage.)";
 
@@ -84,7 +88,7 @@ public:
 
   std::variant<Arguments, int> parse(int argc, char **argv) {
     try {
-      app.parse(argc, argv);
+      app.parse(withoutMlirFlags({argv + 1, argv + argc}));
       finish();
       return arguments;
     } catch (const CLI::Success &done) {
@@ -96,6 +100,18 @@ public:
   }
 
 private:
+  /// Hands MLIR its own flags, and returns the other words, last first as CLI11 takes them.
+  std::vector<std::string> withoutMlirFlags(const std::vector<std::string> &words) {
+    std::vector<std::string> own, mlirFlags;
+    for (const std::string &word : words)
+      (word.starts_with("--mlir-") ? mlirFlags : own).push_back(word);
+    arguments.hasMlirFlags = !mlirFlags.empty();
+    if (arguments.hasMlirFlags && failed(parseMlirFlags(mlirFlags)))
+      throw CLI::ValidationError("MLIR refuses one of " + llvm::join(mlirFlags, " ") +
+                                 "; hlx-opt --help lists its flags");
+    return {own.rbegin(), own.rend()};
+  }
+
   void addModelOptions() {
     using enum StorageType;
     const std::vector<std::pair<const char *, StorageType>> types{{"f32", F32}, {"f16", F16}, {"fp8", Fp8}};
@@ -105,7 +121,8 @@ private:
     addList(app, "--weights", "FILE", "Take weights from a checkpoint or safetensors file; repeatable",
             load.weightFiles);
     app.add_option("--tokenizer", load.tokenizerFile, "A tokenizer.json for the plan to carry")->type_name("FILE");
-    addChoice(app, "--weight-type", "How to store matrices; needs --loss none", load.weightType, types);
+    addChoice(app, "--weight-type", "How to store matrices; needs --loss none", load.weightType,
+              {{"f32", "f32"}, {"f16", "f16"}, {"fp8", "fp8"}});
     addChoice(app, "--kv-cache", "How to store the KV cache (default f32)", load.generation.cache, types);
     app.add_flag("--no-generate", withoutGeneration, "Leave out the code for generating text");
   }
@@ -173,7 +190,7 @@ private:
     if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exportPath.empty() &&
         !arguments.explain && !arguments.compile.backend.explainFusion)
       throw CLI::ValidationError("say what to write: -o PLAN, --emit STAGE or --export PATH");
-    if (arguments.load.weightType != StorageType::F32 && !isInference)
+    if (arguments.load.weightType != "f32" && !isInference)
       throw CLI::ValidationError("--weight-type needs --loss none, since trained weights stay f32");
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/driver/Compile.h"
 #include "compiler/driver/ExportModel.h"
-#include "compiler/driver/Pipeline.h"
 
 #include <variant>
 
@@ -16,6 +16,8 @@ struct Arguments {
   std::string planPath, dumpFolder;
   Stage emit = Stage::None;
   bool explain = false;
+  /// Whether any of MLIR's own flags was given.
+  bool hasMlirFlags = false;
   std::string exportPath;
   ExportFormat exportFormat = ExportFormat::Merged;
 

@@ -32,13 +32,14 @@ Status checkDestination(const std::string &path, const LoadOptions &load, bool i
 
 class Run {
 public:
-  Run(MLIRContext &context, const Arguments &arguments) : context(context), arguments(arguments), stages(arguments) {}
+  Run(MLIRContext &context, const Arguments &arguments)
+      : context(context), arguments(arguments), stages(arguments), runner(arguments.hasMlirFlags) {}
 
   LogicalResult run() {
     if (fails(checkDestination(arguments.planPath, arguments.load, true)) ||
         fails(checkDestination(arguments.exportPath, arguments.load, false)))
       return failure();
-    FailureOr<Model> model = importModel(context, arguments.load);
+    FailureOr<Model> model = importModel(context, arguments.load, runner);
     if (failed(model))
       return failure();
     if (arguments.exportPath.empty())
@@ -58,7 +59,7 @@ private:
   }
 
   LogicalResult compile(Model &model) {
-    if (failed(customizeModel(model, arguments.load)) ||
+    if (failed(customizeModel(model, arguments.load, runner)) ||
         (arguments.explain && fails(printResult(explainTensors(model)))) ||
         fails(stages.showGraph(Stage::Import, *model.module)))
       return failure();
@@ -69,20 +70,24 @@ private:
     // Whoever freezes some weights means to train, so having nothing left to train is an error.
     if (!options.loss && !arguments.load.import.freeze.empty() && chooseLoss(*model.module) == plan::Loss::None)
       options.loss = plan::Loss::CrossEntropy;
-    FailureOr<plan::Loss> loss = buildStep(*model.module, options);
+    FailureOr<plan::Loss> loss = buildStep(*model.module, options, runner);
     if (failed(loss) || fails(stages.showGraph(Stage::Grad, *model.module)))
       return failure();
     if (!needs(Stage::Fused))
       return success();
 
-    FailureOr<std::vector<TargetBuild>> builds = lowerForTargets(*model.module, arguments.compile);
+    FailureOr<std::vector<TargetBuild>> builds = lowerForTargets(*model.module, arguments.compile, runner);
     if (failed(builds) || fails(stages.showKernels(*builds)))
       return failure();
     if (!needs(Stage::Glsl))
       return success();
 
-    return failure(failed(generateCode(*builds)) || fails(stages.showCode(*builds)) ||
-                   (!arguments.planPath.empty() && fails(writePlan(model, *loss, *builds))));
+    mlir::TimingScope generating = runner.time("Code generation");
+    if (failed(generateCode(*builds)) || fails(stages.showCode(*builds)))
+      return failure();
+    generating.stop();
+    mlir::TimingScope writing = runner.time("Writing the plan");
+    return failure(!arguments.planPath.empty() && fails(writePlan(model, *loss, *builds)));
   }
 
   Status writePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds) const {
@@ -95,6 +100,7 @@ private:
   MLIRContext &context;
   const Arguments &arguments;
   StagePrinter stages;
+  PipelineRunner runner;
 };
 
 int run(const Arguments &arguments) {

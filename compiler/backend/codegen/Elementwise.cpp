@@ -16,7 +16,7 @@ Pattern patternOf(UnaryOp op) {
   case Neg:
     return {"-$0", true};
   case Not:
-    return {"!$0"};
+    return {isBool(op) ? "!$0" : "int($0 == 0)"};
   case Abs:
   case Sign:
   case Floor:
@@ -81,6 +81,8 @@ std::string printElementwise(Operation *op, ArrayRef<Expression> operands) {
     pattern = patternOf(binary);
   else if (auto compare = dyn_cast<CompareOp>(op))
     pattern = patternOf(compare);
+  else if (isa<StopGradientOp>(op))
+    pattern = {"$0", true};
   else if (isa<CastOp>(op))
     pattern = {result.type() + "($0)", true};
 

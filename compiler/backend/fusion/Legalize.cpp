@@ -1,9 +1,7 @@
 #include "compiler/backend/fusion/Fusion.h"
-#include "compiler/backend/target/BackendPass.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/ir/Builder.h"
 #include "compiler/ir/Limits.h"
-#include "compiler/ir/RegisteredPass.h"
 #include "compiler/transforms/decompose/Decompose.h"
 
 namespace hlx {
@@ -61,8 +59,6 @@ bool lacksKernel(Operation *op, FuseMode mode) {
     return mode == FuseMode::None || shapeOf(op->getOperand(0)).back() == 1;
   return false;
 }
-
-const RegisteredPass kPass("legalize", "Rewrite ops that have no fast kernel", runBackendPass<legalize>);
 
 } // namespace
 

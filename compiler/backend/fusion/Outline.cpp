@@ -1,10 +1,8 @@
 // Fusion's last step: each group becomes an `hlx.kernel` whose region is a copy of its ops.
 #include "compiler/backend/fusion/Fusion.h"
 #include "compiler/backend/fusion/Groups.h"
-#include "compiler/backend/target/BackendPass.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/ir/Builder.h"
-#include "compiler/ir/RegisteredPass.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
@@ -126,8 +124,6 @@ private:
   DenseSet<Value> stored;
   mlir::IRMapping outside;
 };
-
-const RegisteredPass kPass("fuse", "Group ops into kernels", runBackendPass<fuse>);
 
 } // namespace
 

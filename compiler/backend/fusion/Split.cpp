@@ -1,9 +1,7 @@
 #include "compiler/backend/fusion/Fusion.h"
-#include "compiler/backend/target/BackendPass.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
 #include "compiler/ir/Builder.h"
-#include "compiler/ir/RegisteredPass.h"
 
 namespace hlx {
 namespace {
@@ -49,9 +47,6 @@ void splitReduction(ReduceOp op) {
   Value partials = builder.reduce(op.getKind(), builder.reshape(input, {outer, parts, partLength, inner}), {2});
   op.replaceAllUsesWith(builder.reshape(builder.reduce(op.getKind(), partials, {1}), shapeOf(op)));
 }
-
-const RegisteredPass kPass("split", "Cut long sums with small results into two stages",
-                           runBackendPass<splitForParallelism>);
 
 } // namespace
 

@@ -2,11 +2,9 @@
 // A type only says how a value is stored if it leaves a kernel: arithmetic is f32 throughout.
 #include "compiler/backend/precision/Precision.h"
 
-#include "compiler/backend/target/BackendPass.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
 #include "compiler/ir/Builder.h"
-#include "compiler/ir/RegisteredPass.h"
 
 namespace hlx {
 namespace {
@@ -186,9 +184,6 @@ private:
   DenseSet<Value> multiplied;
   DenseMap<std::pair<Value, Type>, Value> casts, viewCasts;
 };
-
-const RegisteredPass kPass("assign-precision", "Narrow matrix operands and activations for a target",
-                           runBackendPass<assignPrecision>);
 
 } // namespace
 

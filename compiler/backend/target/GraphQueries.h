@@ -6,17 +6,15 @@
 
 namespace hlx {
 
-inline bool isMatmul(Operation *op) { return isa<MatmulOp, GroupedMatmulOp>(op); }
-inline bool isAttention(Operation *op) { return isa<AttentionOp, AttentionGradOp>(op); }
+inline bool isMatmul(Operation *op) { return isa<ProductOpInterface>(op); }
+inline bool isAttention(Operation *op) { return isa<AttentionOpInterface>(op); }
 inline bool isFloatCast(Operation *op) {
   return llvm::isa_and_present<CastOp>(op) && isFloat(op->getOperand(0)) && isFloat(op->getResult(0));
 }
 
 inline bool isActivation(Operation *op) {
   auto unary = llvm::dyn_cast_or_null<UnaryOp>(op);
-  return unary && llvm::is_contained({UnaryKind::Gelu, UnaryKind::GeluTanh, UnaryKind::Silu, UnaryKind::GeluSlope,
-                                      UnaryKind::GeluTanhSlope, UnaryKind::SiluSlope},
-                                     unary.getKind());
+  return unary && unary.getFunction().has(FunctionProperty::IsActivation);
 }
 
 /// Whether a kernel reads each element of a value only to compute the element at the same flat index, or, with

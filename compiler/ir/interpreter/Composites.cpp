@@ -67,8 +67,7 @@ struct QueryRow {
 /// The operands and options that attention and its gradient share.
 class Attention {
 public:
-  template <typename Op>
-  Attention(Op op, Operands operands)
+  Attention(AttentionOpInterface op, Operands operands)
       : query(*operands[0]), key(*operands[1]), value(*operands[2]), examples(shapeOf(op.getQuery())[0]),
         queries(shapeOf(op.getQuery())[1]), heads(shapeOf(op.getQuery())[2]), depth(shapeOf(op.getQuery())[3]),
         keys(shapeOf(op.getKey())[1]), groups(shapeOf(op.getKey())[2]), width(shapeOf(op.getValue())[3]),

@@ -2,75 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 namespace hlx::semantics {
 namespace {
 
-constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-constexpr double kGeluCubic = 0.044715;
-
 double wrap(int64_t value) { return int32_t(uint32_t(value)); }
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double normalCdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-double geluTanhGate(double x) { return sigmoid(2 * kRootTwoOverPi * (x + kGeluCubic * x * x * x)); }
-
-double applyUnary(UnaryKind kind, double x) {
-  switch (kind) {
-  case UnaryKind::Neg:
-    return -x;
-  case UnaryKind::Abs:
-    return std::abs(x);
-  case UnaryKind::Sign:
-    return x > 0 ? 1 : x < 0 ? -1 : x;
-  case UnaryKind::Not:
-    return x == 0;
-  case UnaryKind::Floor:
-    return std::floor(x);
-  case UnaryKind::Ceil:
-    return std::ceil(x);
-  case UnaryKind::Round:
-    return std::nearbyint(x);
-  case UnaryKind::Exp:
-    return std::exp(x);
-  case UnaryKind::Expm1:
-    return std::expm1(x);
-  case UnaryKind::Log:
-    return std::log(x);
-  case UnaryKind::Log1p:
-    return std::log1p(x);
-  case UnaryKind::Sqrt:
-    return std::sqrt(x);
-  case UnaryKind::Rsqrt:
-    return 1 / std::sqrt(x);
-  case UnaryKind::Sin:
-    return std::sin(x);
-  case UnaryKind::Cos:
-    return std::cos(x);
-  case UnaryKind::Atan:
-    return std::atan(x);
-  case UnaryKind::Tanh:
-    return std::tanh(x);
-  case UnaryKind::Erf:
-    return std::erf(x);
-  case UnaryKind::Sigmoid:
-    return sigmoid(x);
-  case UnaryKind::Gelu:
-    return x * normalCdf(x);
-  case UnaryKind::GeluTanh:
-    return x * geluTanhGate(x);
-  case UnaryKind::Silu:
-    return x * sigmoid(x);
-  case UnaryKind::GeluSlope:
-    return normalCdf(x) + x * std::exp(-x * x / 2) * kRootTwoOverPi / 2;
-  case UnaryKind::GeluTanhSlope: {
-    double gate = geluTanhGate(x);
-    return gate + x * gate * (1 - gate) * 2 * kRootTwoOverPi * (1 + 3 * kGeluCubic * x * x);
-  }
-  case UnaryKind::SiluSlope:
-    return sigmoid(x) * (1 + x * (1 - sigmoid(x)));
-  }
-  llvm_unreachable("unknown unary kind");
+/// Booleans count as integers.
+double apply(const ElementwiseFunction &function, double x, double y, bool integers) {
+  return integers ? wrap(function.ofIntegers(int64_t(x), int64_t(y))) : function.ofFloats(x, y);
 }
 
 bool holds(Predicate predicate, double lhs, double rhs) {
@@ -96,32 +35,7 @@ double toInteger(double x) { return std::isnan(x) ? 0 : int32_t(std::clamp<doubl
 } // namespace
 
 double applyBinary(BinaryKind kind, double lhs, double rhs, bool integers) {
-  int64_t a = integers ? int64_t(lhs) : 0, b = integers ? int64_t(rhs) : 0;
-  switch (kind) {
-  case BinaryKind::Add:
-    return integers ? wrap(a + b) : lhs + rhs;
-  case BinaryKind::Sub:
-    return integers ? wrap(a - b) : lhs - rhs;
-  case BinaryKind::Mul:
-    return integers ? wrap(a * b) : lhs * rhs;
-  case BinaryKind::Div:
-    return integers ? wrap(b == 0 ? 0 : a / b) : lhs / rhs;
-  case BinaryKind::Rem:
-    return integers ? wrap(b == 0 ? 0 : a % b) : std::fmod(lhs, rhs);
-  case BinaryKind::Pow:
-    return std::pow(lhs, rhs);
-  case BinaryKind::Min:
-    return std::isnan(lhs) || lhs < rhs ? lhs : rhs;
-  case BinaryKind::Max:
-    return std::isnan(lhs) || lhs > rhs ? lhs : rhs;
-  case BinaryKind::And:
-    return wrap(a & b);
-  case BinaryKind::Or:
-    return wrap(a | b);
-  case BinaryKind::Xor:
-    return wrap(a ^ b);
-  }
-  llvm_unreachable("unknown binary kind");
+  return apply(BinaryOp::functionOf(kind), lhs, rhs, integers);
 }
 
 Elements evaluateElementwise(Operation *op, Operands operands) {
@@ -134,12 +48,15 @@ Elements evaluateElementwise(Operation *op, Operands operands) {
       values[i] = element(i);
     return values;
   };
+  auto eachOf = [&](const ElementwiseFunction &function) {
+    return each([&](size_t i) { return apply(function, x[i], last[i], integers); });
+  };
   if (auto unary = dyn_cast<UnaryOp>(op))
-    return each([&, kind = unary.getKind()](size_t i) {
-      return integers ? wrap(int64_t(applyUnary(kind, x[i]))) : applyUnary(kind, x[i]);
-    });
+    return eachOf(unary.getFunction());
   if (auto binary = dyn_cast<BinaryOp>(op))
-    return each([&, kind = binary.getKind()](size_t i) { return applyBinary(kind, x[i], last[i], integers); });
+    return eachOf(binary.getFunction());
+  if (isa<StopGradientOp>(op))
+    return x;
   if (auto compare = dyn_cast<CompareOp>(op))
     return each([&, predicate = compare.getPredicate()](size_t i) { return holds(predicate, x[i], last[i]); });
   if (isa<SelectOp>(op))

@@ -66,7 +66,7 @@ SmallVector<Elements, 1> evaluate(Operation *op, ArrayRef<const Elements *> oper
     return evaluateKernel(kernel, operands);
   if (auto topK = dyn_cast<TopKOp>(op))
     return semantics::evaluateTopK(topK, *operands[0]);
-  if (isa<SoftmaxOp, NormOp, CrossEntropyOp, AttentionOp, AttentionGradOp>(op))
+  if (isComposite(op))
     return semantics::evaluateComposite(op, operands);
   semantics::Results results;
   results.push_back(isElementwise(op) ? semantics::evaluateElementwise(op, operands)
@@ -78,8 +78,8 @@ llvm::MutableArrayRef<double> Interpreter::storageOf(StringRef symbol) {
   auto buffer = symbols.lookup<BufferOp>(symbol);
   assert(buffer && "no such buffer");
   int64_t size = buffer.getTensorType().getNumElements();
-  if (std::optional<StringRef> bank = buffer.getWithin())
-    return storageOf(*bank).slice(buffer.getOffset(), size);
+  if (std::optional<StringRef> whole = buffer.getWithin())
+    return storageOf(*whole).slice(buffer.getOffset(), size);
   return storage.try_emplace(symbol.str(), size).first->second;
 }
 

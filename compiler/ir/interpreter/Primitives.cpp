@@ -80,6 +80,14 @@ Elements transpose(TransposeOp op, const Elements &input) {
                  Dims(llvm::map_range(op.getPermutation(), [&](int64_t axis) { return strides[axis]; })));
 }
 
+Elements dequantize(DequantizeOp op, Operands operands) {
+  Elements values = *operands.front();
+  if (Value scales = op.getScales())
+    for (auto [value, scale] : llvm::zip(values, strided(*operands.back(), shapeOf(op), stridesOf(shapeOf(scales)))))
+      value *= scale;
+  return values;
+}
+
 Elements slice(SliceOp op, const Elements &input) {
   Dims strides = stridesOf(shapeOf(op.getInput()));
   int64_t offset = op.getStart() * strides[op.getAxis()];
@@ -259,8 +267,10 @@ Elements evaluatePrimitive(Operation *op, Operands operands) {
   if (auto typed = dyn_cast<ConcatOp>(op))
     return concat(typed, operands);
   const Elements &first = *operands.front();
-  if (isa<ReshapeOp, AfterOp>(op))
+  if (auto view = dyn_cast<ViewOpInterface>(op); view && view.keepsOrder())
     return first;
+  if (auto typed = dyn_cast<DequantizeOp>(op))
+    return dequantize(typed, operands);
   if (auto typed = dyn_cast<RandomOp>(op))
     return random(typed, first);
   if (auto typed = dyn_cast<TransposeOp>(op))

@@ -42,7 +42,4 @@ private:
   DenseMap<Value, Contributions> pending;
 };
 
-/// Adds the contributions of one op to its operands. `grads` has the gradient of each result, or null.
-LogicalResult applyGradientRule(Builder &builder, Adjoints &adjoints, Operation *op, ArrayRef<Value> grads);
-
 } // namespace hlx

@@ -1,16 +1,17 @@
 #include "compiler/training/autodiff/Differentiate.h"
 
-#include "compiler/training/autodiff/Adjoints.h"
+#include "compiler/training/autodiff/Rules.h"
 #include "compiler/transforms/decompose/Decompose.h"
 
 namespace hlx {
 namespace {
 
-/// The floats that depend on an input through floats alone.
+/// The floats that depend on an input through floats alone, and through no op that stops gradients.
 DenseSet<Value> findActive(mlir::Block &block, ValueRange inputs) {
   DenseSet<Value> active(inputs.begin(), inputs.end());
   for (Operation &op : block)
-    if (llvm::any_of(op.getOperands(), [&](Value operand) { return active.contains(operand); }))
+    if (!op.hasTrait<trait::NoGradient>() &&
+        llvm::any_of(op.getOperands(), [&](Value operand) { return active.contains(operand); }))
       for (Value result : op.getResults())
         if (isFloat(result))
           active.insert(result);
@@ -28,6 +29,7 @@ void decomposeAttentionWithActiveBias(mlir::Block &block, ValueRange inputs) {
 } // namespace
 
 FailureOr<SmallVector<Value>> differentiate(Builder &builder, Value loss, Value seed, ValueRange inputs) {
+  attachGradientRules(*loss.getContext());
   mlir::Block &block = *loss.getParentBlock();
   decomposeAttentionWithActiveBias(block, inputs);
   DenseSet<Value> active = findActive(block, inputs);
@@ -45,13 +47,11 @@ FailureOr<SmallVector<Value>> differentiate(Builder &builder, Value loss, Value 
     b.location = op->getLoc();
     if (auto input = gradients.find(op->getResult(0)); input != gradients.end()) {
       input->second = adjoints.take(input->first);
-    } else if (auto reshape = dyn_cast<ReshapeOp>(op)) {
-      adjoints.forward(reshape);
-    } else {
-      auto grads = llvm::map_to_vector(op->getResults(), [&](Value result) { return adjoints.take(result); });
-      if (failed(applyGradientRule(b, adjoints, op, grads)))
-        return failure();
+      continue;
     }
+    auto rule = dyn_cast<GradientOpInterface>(op);
+    if (failed(rule ? rule.backpropagate(b, adjoints) : refuseGradient(op)))
+      return failure();
   }
   return llvm::map_to_vector(inputs, [&](Value input) { return gradients.lookup(input); });
 }

@@ -1,37 +1,15 @@
-// One gradient rule for each op. `g` is the gradient of the result. Where a derivative can be written in terms of the
-// result, it is, so that the operand need not be kept for the backward pass. Ties and kinks follow PyTorch.
-#include "compiler/training/autodiff/Adjoints.h"
+// The gradient rules of views, reductions, products, indexing and composites.
+#include "compiler/training/autodiff/Rules.h"
 #include "compiler/transforms/decompose/Decompose.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
-#include <numbers>
 
 namespace hlx {
 namespace {
 
-class Rules {
+class Rules : public GradientRules {
 public:
-  Rules(Builder &builder, Adjoints &adjoints, ArrayRef<Value> grads)
-      : b(builder), adjoints(adjoints), g(grads.front()), second(grads.size() > 1 ? grads[1] : Value()) {}
-
-  void apply(UnaryOp op) {
-    adjoints.add(op.getInput(), [&] { return unaryGradient(op.getKind(), op.getInput(), op); });
-  }
-
-  void apply(BinaryOp op) {
-    adjoints.add(op.getLhs(), [&] { return lhsGradient(op); });
-    adjoints.add(op.getRhs(), [&] { return rhsGradient(op); });
-  }
-
-  void apply(SelectOp op) {
-    adjoints.add(op.getOnTrue(), [&] { return b.select(op.getCondition(), g, 0.0); });
-    adjoints.add(op.getOnFalse(), [&] { return b.select(op.getCondition(), 0.0, g); });
-  }
-
-  void apply(CastOp op) {
-    adjoints.add(op.getInput(), [&] { return b.convert(g, elementOf(op.getInput())); });
-  }
+  using GradientRules::GradientRules;
 
   void apply(AfterOp op) {
     adjoints.add(op.getInput(), [&] { return g; });
@@ -192,101 +170,9 @@ public:
   }
 
 private:
-  Value equal(Value lhs, Value rhs) { return b.compare(Predicate::Eq, lhs, rhs); }
-  Value isZero(Value x) { return b.compare(Predicate::Eq, x, 0.0); }
   Value withoutZeros(Value x) { return b.select(isZero(x), 1.0, x); }
   Value countOf(Value condition) { return b.convert(condition, elementOf(g)); }
-  Value negated(Value x) { return b.unary(UnaryKind::Neg, x); }
   Value flipped(Value matrices) { return b.swapAxes(matrices, -2, -1); }
-
-  Value unaryGradient(UnaryKind kind, Value x, Value y) {
-    using enum UnaryKind;
-    switch (kind) {
-    case Neg:
-      return negated(g);
-    case Abs:
-      return b.mul(g, b.unary(Sign, x));
-    case Exp:
-      return b.mul(g, y);
-    case Expm1:
-      return b.mul(g, b.add(y, 1.0));
-    case Log:
-      return b.div(g, x);
-    case Log1p:
-      return b.div(g, b.add(x, 1.0));
-    case Sqrt:
-      return b.div(b.mul(g, 0.5), y);
-    case Rsqrt:
-      return b.mul(b.mul(g, -0.5), b.mul(b.mul(y, y), y));
-    case Sin:
-      return b.mul(g, b.unary(Cos, x));
-    case Cos:
-      return b.mul(negated(g), b.unary(Sin, x));
-    case Atan:
-      return b.div(g, b.add(b.mul(x, x), 1.0));
-    case Tanh:
-      return b.mul(g, b.sub(1.0, b.mul(y, y)));
-    case Erf:
-      return b.mul(b.mul(g, 2 * std::numbers::inv_sqrtpi), b.unary(Exp, negated(b.mul(x, x))));
-    case Sigmoid:
-      return b.mul(g, b.mul(y, b.sub(1.0, y)));
-    case Gelu:
-      return b.mul(g, b.unary(GeluSlope, x));
-    case GeluTanh:
-      return b.mul(g, b.unary(GeluTanhSlope, x));
-    case Silu:
-      return b.mul(g, b.unary(SiluSlope, x));
-    default:
-      // Steps are flat almost everywhere.
-      return {};
-    }
-  }
-
-  Value lhsGradient(BinaryOp op) {
-    Value x = op.getLhs(), other = op.getRhs();
-    switch (op.getKind()) {
-    case BinaryKind::Mul:
-      return b.mul(g, other);
-    case BinaryKind::Div:
-      return b.div(g, other);
-    case BinaryKind::Pow:
-      return b.select(isZero(other), 0.0, b.mul(b.mul(g, other), b.binary(BinaryKind::Pow, x, b.sub(other, 1.0))));
-    case BinaryKind::Min:
-    case BinaryKind::Max:
-      return extremumGradient(op, x, other);
-    default:
-      return g;
-    }
-  }
-
-  Value rhsGradient(BinaryOp op) {
-    Value other = op.getLhs(), x = op.getRhs(), y = op;
-    switch (op.getKind()) {
-    case BinaryKind::Sub:
-      return negated(g);
-    case BinaryKind::Mul:
-      return b.mul(g, other);
-    case BinaryKind::Div:
-      return negated(b.mul(b.div(g, x), y));
-    case BinaryKind::Rem:
-      return b.mul(g, b.unary(UnaryKind::Round, b.div(b.sub(y, other), x)));
-    case BinaryKind::Pow:
-      return b.select(isZero(other), 0.0, b.mul(b.mul(g, y), b.unary(UnaryKind::Log, other)));
-    case BinaryKind::Min:
-    case BinaryKind::Max:
-      return extremumGradient(op, x, other);
-    default:
-      return g;
-    }
-  }
-
-  /// A tie is shared between two operands that both train. Against a fixed bound it gives nothing, as ReLU at zero.
-  Value extremumGradient(BinaryOp op, Value x, Value other) {
-    Predicate beats = op.getKind() == BinaryKind::Max ? Predicate::Gt : Predicate::Lt;
-    if (!adjoints.needs(other))
-      return b.select(b.compare(beats, op, other), g, 0.0);
-    return b.select(b.compare(beats, x, other), g, b.select(equal(x, other), b.mul(g, 0.5), 0.0));
-  }
 
   /// The gradient of one factor of a product, from `g` times the product of all non-zero factors and the count of
   /// zeros.
@@ -325,33 +211,29 @@ private:
     }
     adjoints.add(matrix, [&] { return flipsLhs ? multiply(flipped(lhs), rhs) : multiply(lhs, flipped(rhs)); });
   }
-
-  Builder &b;
-  Adjoints &adjoints;
-  Value g;
-  /// The gradient of the second result.
-  Value second;
 };
 
-bool isSlope(Operation *op) {
-  auto unary = dyn_cast<UnaryOp>(op);
-  return unary &&
-         llvm::is_contained({UnaryKind::GeluSlope, UnaryKind::GeluTanhSlope, UnaryKind::SiluSlope}, unary.getKind());
-}
+/// Rows that are added to a gradient stay rows through a reshape, so its contributions go on unsummed.
+struct ReshapeModel : GradientOpInterface::ExternalModel<ReshapeModel, ReshapeOp> {
+  static LogicalResult backpropagate(Operation *op, Builder & /*builder*/, Adjoints &adjoints) {
+    adjoints.forward(cast<ReshapeOp>(op));
+    return success();
+  }
+};
 
 } // namespace
 
-LogicalResult applyGradientRule(Builder &builder, Adjoints &adjoints, Operation *op, ArrayRef<Value> grads) {
-  bool hasRule =
-      !isSlope(op) && llvm::TypeSwitch<Operation *, bool>(op)
-                          .Case<UnaryOp, BinaryOp, SelectOp, CastOp, AfterOp, TransposeOp, BroadcastOp, SliceOp, PadOp,
-                                ConcatOp, ReduceOp, MatmulOp, GroupedMatmulOp, GatherOp, ScatterOp, TopKOp, SoftmaxOp,
-                                NormOp, CrossEntropyOp, AttentionOp>([&](auto typed) {
-                            Rules(builder, adjoints, grads).apply(typed);
-                            return true;
-                          })
-                          .Default(false);
-  return hasRule ? success() : op->emitOpError("has no gradient, but the loss depends on a trained weight through it");
+void attachGradientRules(MLIRContext &context) {
+  attachElementwiseRules(context);
+  ReshapeOp::attachInterface<ReshapeModel>(context);
+  attachRules<Rules, AfterOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, ReduceOp, MatmulOp, GroupedMatmulOp,
+              GatherOp, ScatterOp, TopKOp, SoftmaxOp, NormOp, CrossEntropyOp, AttentionOp>(context);
+}
+
+LogicalResult refuseGradient(Operation *op) {
+  return op->emitOpError("has no gradient, but the loss depends on a trained weight through it");
 }
 
 } // namespace hlx
+
+#include "compiler/training/GradientInterface.cpp.inc"

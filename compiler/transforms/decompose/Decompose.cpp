@@ -1,7 +1,5 @@
 #include "compiler/transforms/decompose/Decompose.h"
 
-#include "compiler/ir/RegisteredPass.h"
-
 #include <cmath>
 
 namespace hlx {
@@ -49,8 +47,7 @@ Values expand(Builder &b, CrossEntropyOp op) {
 /// are never repeated: matrices are `[B, G, H / G * S, _]` on the query side and `[B, G, T, _]` on the key side.
 class Attention {
 public:
-  template <typename Op>
-  Attention(Builder &b, Op op)
+  Attention(Builder &b, AttentionOpInterface op)
       : b(b), options(AttentionOptions::of(op)), groups(shapeOf(op.getKey())[2]),
         scoreShape{shapeOf(op.getQuery())[0], shapeOf(op.getQuery())[2], shapeOf(op.getQuery())[1],
                    shapeOf(op.getKey())[1]},
@@ -138,11 +135,6 @@ Values expand(Builder &b, Operation *op) {
   auto grad = cast<AttentionGradOp>(op);
   return Attention(b, grad).backward(grad.getOutput(), grad.getLogSum(), grad.getOutputGrad());
 }
-
-const RegisteredPass kPass("decompose", "Rewrite every composite into primitives", [](ModuleOp module, StringRef) {
-  decompose(module);
-  return success();
-});
 
 } // namespace
 

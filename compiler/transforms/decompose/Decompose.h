@@ -4,10 +4,6 @@
 
 namespace hlx {
 
-inline bool isComposite(Operation *op) {
-  return isa<SoftmaxOp, NormOp, CrossEntropyOp, AttentionOp, AttentionGradOp>(op);
-}
-
 /// For each row, whether its label names a class.
 Value isScored(Builder &builder, CrossEntropyOp op);
 

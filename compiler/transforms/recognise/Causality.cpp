@@ -1,7 +1,6 @@
 // Follows the token axis through the graph. Only causal attention may combine values along it.
 #include "compiler/ir/AxisFlow.h"
 #include "compiler/ir/ModuleEditor.h"
-#include "compiler/ir/RegisteredPass.h"
 #include "compiler/transforms/recognise/Recognise.h"
 #include "runtime/plan/StepProtocol.h"
 
@@ -20,12 +19,6 @@ BufferOp findTokens(ModuleOp module) {
   }
   return inputs.size() == 1 && inputs[0].getTensorType().getElementType().isInteger(32) ? inputs[0] : BufferOp();
 }
-
-const RegisteredPass kReportCausal("report-causal", "Remark on whether the logits depend on no later token",
-                                   [](ModuleOp module, StringRef) {
-                                     mlir::emitRemark(module.getLoc(), isCausal(module) ? "causal" : "not causal");
-                                     return success();
-                                   });
 
 } // namespace
 

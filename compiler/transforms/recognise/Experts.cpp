@@ -2,7 +2,6 @@
 //
 // That is how a mixture of experts exports with static shapes. As written it copies a matrix for every token.
 #include "compiler/ir/ExpertDispatch.h"
-#include "compiler/ir/RegisteredPass.h"
 #include "compiler/transforms/recognise/Recognise.h"
 #include "compiler/transforms/recognise/StridedView.h"
 
@@ -34,12 +33,6 @@ Value groupProduct(MatmulOp product, unsigned operand) {
                                    experts, [&](Value rows, ExpertProduct times) { return times(rows, table); });
   return b.reshape(result, shapeOf(product));
 }
-
-const RegisteredPass kGroupExperts("group-experts", "Turn products with a matrix for each row into grouped products",
-                                   [](ModuleOp module, StringRef) {
-                                     groupExperts(module);
-                                     return success();
-                                   });
 
 } // namespace
 

@@ -1,6 +1,5 @@
 #include "compiler/transforms/recognise/Recognise.h"
 
-#include "compiler/ir/RegisteredPass.h"
 #include "compiler/transforms/recognise/Patterns.h"
 #include "compiler/transforms/simplify/Simplify.h"
 
@@ -21,9 +20,6 @@ void rewriteAll(EntryOp entry, llvm::function_ref<Value(Builder &, Op)> pattern)
   if (changed)
     simplify(entry);
 }
-
-const RegisteredPass kRecognise("recognise", "Find norms, activations, softmax and attention in their decompositions",
-                                [](ModuleOp module, StringRef) { return recognise(module); });
 
 } // namespace
 

@@ -1,5 +1,6 @@
 #include "compiler/transforms/recognise/StridedView.h"
 
+#include "compiler/ir/Queries.h"
 #include "compiler/transforms/recognise/Match.h"
 
 namespace hlx::patterns {
@@ -113,7 +114,7 @@ public:
 private:
   bool commutes(Value value) const {
     Operation *op = value.getDefiningOp();
-    return isElementwise(op) || isa<SliceOp, ConcatOp, PadOp>(op) ||
+    return isElementwise(op) || isa<AlongAxisOpInterface>(op) ||
            (isa<NormOp>(op) && value == op->getResult(0) && permutation.back() == rankOf(value) - 1);
   }
 
@@ -143,7 +144,7 @@ private:
 
 StridedView StridedView::of(Value value, bool takesFactors) {
   SmallVector<Operation *> chain;
-  while (isa<ReshapeOp, TransposeOp, BroadcastOp>(value.getDefiningOp()) || (takesFactors && constantFactorOf(value))) {
+  while (rearranges(value.getDefiningOp()) || (takesFactors && constantFactorOf(value))) {
     chain.push_back(value.getDefiningOp());
     value = chain.back()->getOperand(0);
   }

@@ -29,9 +29,9 @@ Value simplifyBinary(Builder &b, BinaryOp op) {
   using enum BinaryKind;
   BinaryKind kind = op.getKind();
   Value lhs = op.getLhs(), rhs = op.getRhs();
-  if (splatValue(lhs) && llvm::is_contained({Add, Mul, Min, Max, And, Or, Xor}, kind))
+  if (splatValue(lhs) && op.getFunction().has(FunctionProperty::IsCommutative))
     return b.binary(kind, rhs, lhs);
-  if (lhs == rhs && llvm::is_contained({Min, Max, And, Or}, kind))
+  if (lhs == rhs && op.getFunction().has(FunctionProperty::IsIdempotent))
     return lhs;
   std::optional<double> constant = splatValue(rhs);
   if (!constant)
@@ -93,7 +93,7 @@ Value simplifyElementwise(Builder &b, Operation *op) {
   if (auto conversion = dyn_cast<CastOp>(op))
     return simplifyCast(b, conversion);
   auto unary = dyn_cast<UnaryOp>(op);
-  if (unary && (unary.getKind() == UnaryKind::Neg || unary.getKind() == UnaryKind::Not))
+  if (unary && (unary.getKind() == UnaryKind::Neg || (unary.getKind() == UnaryKind::Not && isBool(unary))))
     return argumentOf(unary.getInput(), unary.getKind());
   return {};
 }

@@ -35,10 +35,14 @@ double emptyReduction(ReduceOp op) {
 std::optional<double> foldSplats(Operation *op) {
   if (auto iota = dyn_cast<IotaOp>(op))
     return shapeOf(iota)[iota.getAxis()] == 1 ? std::optional(0.0) : std::nullopt;
-  if (isView(op))
-    return splatValue(op->getOperand(0));
-  if (isa<PadOp, GatherOp>(op))
-    return splatValue(op->getOperand(0)) == 0.0 ? std::optional(0.0) : std::nullopt;
+  if (auto view = dyn_cast<ViewOpInterface>(op))
+    return splatValue(view.getInput());
+  // These two fill in zeros.
+  auto ifZeros = [](Value source) { return splatValue(source) == 0.0 ? std::optional(0.0) : std::nullopt; };
+  if (auto pad = dyn_cast<PadOp>(op))
+    return ifZeros(pad.getInput());
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return ifZeros(gather.getTable());
   if (!isElementwise(op))
     return std::nullopt;
   SmallVector<Elements, 3> operands;
@@ -62,8 +66,10 @@ Replacement removeEmpty(Builder &b, Operation *op) {
     return {b.concat(llvm::filter_to_vector(concat.getInputs(), std::not_fn(isEmpty)), concat.getAxis())};
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return {b.splatLike(reduce, emptyReduction(reduce))};
-  if (isa<ScatterOp, InsertOp, AfterOp>(op))
-    return {op->getOperand(0)};
+  if (auto update = dyn_cast<UpdateOpInterface>(op))
+    return {update.getBase()};
+  if (auto after = dyn_cast<AfterOp>(op))
+    return {after.getInput()};
   return zerosFor(b, op);
 }
 

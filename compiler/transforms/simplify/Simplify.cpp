@@ -1,6 +1,5 @@
 #include "compiler/transforms/simplify/Simplify.h"
 
-#include "compiler/ir/RegisteredPass.h"
 #include "compiler/transforms/decompose/Decompose.h"
 #include "compiler/transforms/simplify/Rules.h"
 
@@ -111,18 +110,6 @@ void simplifyEntry(EntryOp entry, bool sinksReshapes) {
   for (int sweep = 0; sweep < kMaxSweeps && Sweep(sinksReshapes).run(entry); ++sweep) {
   }
 }
-
-const RegisteredPass kSimplify("simplify", "Fold, canonicalise and remove dead or repeated ops",
-                               [](ModuleOp module, StringRef) {
-                                 simplify(module);
-                                 return success();
-                               });
-
-const RegisteredPass kSinkReshapes("sink-reshapes", "Simplify, and move reshapes past elementwise ops and norms",
-                                   [](ModuleOp module, StringRef) {
-                                     sinkReshapes(module);
-                                     return success();
-                                   });
 
 } // namespace
 

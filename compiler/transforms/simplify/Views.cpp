@@ -131,19 +131,22 @@ Value simplifyConcat(Builder &b, ConcatOp op) {
   return parts.size() == 1 || !llvm::equal(parts, op.getInputs()) ? b.concat(parts, axis) : Value();
 }
 
+bool reorders(Operation *op) { return rearranges(op) && !cast<ViewOpInterface>(op).keepsOrder(); }
+
 Value sinkPastElementwise(Builder &b, Operation *op) {
   Value result = op->getResult(0);
   ArrayRef<int64_t> shape = shapeOf(result);
   for (Value operand : op->getOperands())
-    if (auto reshape = operand.getDefiningOp<ReshapeOp>();
-        reshape && rankOf(reshape.getInput()) < std::ssize(shape) && rankOf(reshape.getInput()) >= 2 &&
-        !llvm::isa_and_present<TransposeOp, BroadcastOp>(reshape.getInput().getDefiningOp()))
+    if (auto reshape = operand.getDefiningOp<ReshapeOp>(); reshape && rankOf(reshape.getInput()) < std::ssize(shape) &&
+                                                           rankOf(reshape.getInput()) >= 2 &&
+                                                           !reorders(reshape.getInput().getDefiningOp()))
       shape = shapeOf(reshape.getInput());
   // An operand whose index would need a division in the new shape keeps the op where it is.
   auto followsFreely = [&](Value operand) {
     if (auto broadcast = operand.getDefiningOp<BroadcastOp>())
       return broadcastSourceIn(broadcast, shape).has_value();
-    return !llvm::isa_and_present<TransposeOp, SliceOp, ConcatOp, PadOp, IotaOp>(operand.getDefiningOp());
+    Operation *source = operand.getDefiningOp();
+    return !reorders(source) && !isa<AlongAxisOpInterface>(source) && !isa<IotaOp>(source);
   };
   if (shape == shapeOf(result) || !llvm::all_of(op->getOperands(), followsFreely))
     return {};
@@ -153,8 +156,8 @@ Value sinkPastElementwise(Builder &b, Operation *op) {
 
 /// A shape of lower rank and the same rows for a norm or softmax, or none. The sum of a model's embeddings comes from
 /// no reshape, so the first norm starts the matrix form by itself.
-Dims flatterShapeFor(Operation *op) {
-  Value input = op->getOperand(0);
+Dims flatterShapeFor(ReductionOpInterface op) {
+  Value input = op.getReducedInput();
   if (isa<NormOp>(op) && rankOf(input) > 2 && isElementwise(input.getDefiningOp()))
     return {product(shapeOf(input).drop_back()), shapeOf(input).back()};
   auto reshape = input.getDefiningOp<ReshapeOp>();
@@ -218,10 +221,12 @@ Replacement sinkReshape(Builder &b, Operation *op) {
     Value sunk = sinkPastElementwise(b, op);
     return sunk ? Replacement{sunk} : Replacement();
   }
-  Dims shape = isa<NormOp, SoftmaxOp>(op) ? flatterShapeFor(op) : Dims();
+  auto reduction = dyn_cast<ReductionOpInterface>(op);
+  bool normalizesRows = reduction && shapeOf(op->getResult(0)) == shapeOf(reduction.getReducedInput());
+  Dims shape = normalizesRows ? flatterShapeFor(reduction) : Dims();
   if (shape.empty())
     return {};
-  Operation *sunk = rebuild(b, op, b.reshape(op->getOperand(0), shape), shape).getDefiningOp();
+  Operation *sunk = rebuild(b, op, b.reshape(reduction.getReducedInput(), shape), shape).getDefiningOp();
   if (auto norm = dyn_cast<NormOp>(sunk))
     norm.getScale().setType(typeOf(norm.getScale()).clone(ArrayRef(shape).drop_back()));
   Replacement results;

@@ -7,9 +7,9 @@
 // `update` and `prepare` write, and a frozen weight needs no f32 at all.
 // CHECK:       hlx.buffer parameter @up : tensor<8x16xf32>
 // CHECK:       hlx.buffer frozen @down : tensor<16x8xf16> {declared = f32}
-// CHECK:       hlx.buffer internal @up.narrow : tensor<8x16xf16>
+// CHECK:       hlx.buffer internal @up.operand : tensor<8x16xf16>
 // CHECK-LABEL: hlx.entry @forward
-// CHECK:         hlx.read @up.narrow
+// CHECK:         hlx.read @up.operand
 // CHECK:         hlx.matmul {{.*}} (tensor<6x8xf16>, tensor<8x16xf16>) -> tensor<6x16xf16>
 // CHECK:         hlx.unary gelu {{.*}} tensor<6x16xf16>
 // CHECK:         hlx.matmul {{.*}} (tensor<6x16xf16>, tensor<16x8xf16>) -> tensor<6x8xf32>
@@ -17,9 +17,9 @@
 // CHECK-LABEL: hlx.entry @update
 // CHECK:         hlx.write @up, %[[NEW:.*]] :
 // CHECK:         %[[COPY:.*]] = hlx.cast %[[NEW]]
-// CHECK:         hlx.write @up.narrow, %[[COPY]]
+// CHECK:         hlx.write @up.operand, %[[COPY]]
 // CHECK-LABEL: hlx.entry @prepare
-// CHECK:         hlx.write @up.narrow
+// CHECK:         hlx.write @up.operand
 // BF16:          hlx.matmul {{.*}} (tensor<6x8xbf16>, tensor<8x16xbf16>) -> tensor<6x16xbf16>
 hlx.buffer input @x : tensor<6x8xf32>
 hlx.buffer parameter @up : tensor<8x16xf32>

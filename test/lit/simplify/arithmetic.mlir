@@ -22,12 +22,12 @@ hlx.entry @dead_and_repeated {
   hlx.write @y, %y : tensor<4xf32>
 }
 
-// CHECK-LABEL: @detached_read_stays_apart
-// CHECK-COUNT-2: hlx.read @x
-hlx.entry @detached_read_stays_apart {
+// CHECK-LABEL: @stopped_value_stays_apart
+// CHECK: hlx.stop_gradient
+hlx.entry @stopped_value_stays_apart {
   %x = hlx.read @x : tensor<4xf32>
-  %detached = hlx.read @x {detached} : tensor<4xf32>
-  %y = hlx.binary add %x, %detached : tensor<4xf32>
+  %fixed = hlx.stop_gradient %x : tensor<4xf32>
+  %y = hlx.binary max %x, %fixed : tensor<4xf32>
   hlx.write @y, %y : tensor<4xf32>
 }
 

@@ -45,7 +45,7 @@ hlx.entry @forward {
 
 // -----
 
-// The gradients of slices are joined and not summed, and a detached read adds nothing.
+// The gradients of slices are joined and not summed, and a stopped value adds nothing.
 // CHECK-LABEL: @gradients
 // CHECK-NOT: hlx.pad
 // CHECK: %[[JOINED:.*]] = hlx.concat {{.*}} -> tensor<6xf32>
@@ -55,7 +55,7 @@ hlx.buffer parameter @w : tensor<6xf32>
 hlx.buffer output @y : tensor<3xf32>
 hlx.entry @forward {
   %w = hlx.read @w : tensor<6xf32>
-  %fixed = hlx.read @w {detached} : tensor<6xf32>
+  %fixed = hlx.stop_gradient %w : tensor<6xf32>
   %a = hlx.slice %w axis 0 start 0 stride 1 : tensor<6xf32> -> tensor<3xf32>
   %b = hlx.slice %w axis 0 start 3 stride 1 : tensor<6xf32> -> tensor<3xf32>
   %c = hlx.slice %fixed axis 0 start 0 stride 2 : tensor<6xf32> -> tensor<3xf32>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/backend/Backend.h"
+#include "compiler/driver/PipelineRunner.h"
 #include "compiler/ir/Model.h"
 #include "runtime/plan/PlanWriter.h"
 
@@ -17,7 +18,7 @@ struct CompileOptions {
 };
 
 /// Adds the training step, if there is a loss, and leaves the module ready for any target. Returns the loss.
-FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options);
+FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, PipelineRunner &runner);
 
 /// A copy of the module in kernels, and then its code.
 struct TargetBuild {
@@ -27,7 +28,8 @@ struct TargetBuild {
 };
 
 /// One for each target, fastest first, without code.
-FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const CompileOptions &options);
+FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const CompileOptions &options,
+                                                    PipelineRunner &runner);
 LogicalResult generateCode(std::vector<TargetBuild> &builds);
 
 struct AssembledPlan {

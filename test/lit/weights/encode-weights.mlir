@@ -1,5 +1,13 @@
-// RUN: hlx-opt %s --narrow-weights=f16 | FileCheck %s --check-prefixes=CHECK,F16
-// RUN: hlx-opt %s --narrow-weights=fp8 | FileCheck %s --check-prefixes=CHECK,FP8
+// RUN: hlx-opt %s --encode-weights=encoding=fp8 | FileCheck %s --check-prefix=ENCODED
+// RUN: hlx-opt %s --encode-weights=encoding=f16 --lower-encodings | FileCheck %s --check-prefixes=CHECK,F16
+// RUN: hlx-opt %s --encode-weights=encoding=fp8 --lower-encodings | FileCheck %s --check-prefixes=CHECK,FP8
+// RUN: hlx-opt %s --narrow-weights=fp8 | FileCheck %s --check-prefix=ENCODED
+
+// ENCODED: hlx.buffer frozen @in_out : tensor<3x4xf8E4M3FN> {encoding = "fp8", scales = @in_out.$scale}
+// ENCODED: %[[SCALES:.*]] = hlx.read @in_out.$scale
+// ENCODED: %[[STORED:.*]] = hlx.read @in_out :
+// ENCODED: %[[VALUES:.*]] = hlx.dequantize "fp8" %[[STORED]], %[[SCALES]] : {{.*}} -> tensor<3x4xf32>
+// ENCODED: hlx.matmul %{{.*}}, %[[VALUES]]
 
 // F16-DAG: hlx.buffer frozen @in_out : tensor<3x4xf16>
 // FP8-DAG: hlx.buffer frozen @in_out : tensor<3x4xf8E4M3FN>

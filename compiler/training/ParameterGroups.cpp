@@ -1,4 +1,4 @@
-#include "compiler/training/Banks.h"
+#include "compiler/training/ParameterGroups.h"
 
 #include "runtime/plan/StepProtocol.h"
 
@@ -6,8 +6,8 @@ namespace hlx {
 namespace {
 
 constexpr int64_t kAlignment = 64;
-/// 1 GiB of f32, which every driver can allocate. A larger tensor has a bank to itself.
-constexpr int64_t kMaxBankElements = 1 << 28;
+/// 1 GiB of f32, which every driver can allocate. A larger tensor has a group to itself.
+constexpr int64_t kMaxGroupElements = 1 << 28;
 
 int64_t footprint(BufferOp buffer) {
   return int64_t(llvm::alignTo(buffer.getTensorType().getNumElements(), kAlignment));
@@ -19,12 +19,12 @@ bool decays(BufferOp parameter) {
   return !parameter.getNoDecay() && std::ssize(shape) - llvm::count(shape, 1) >= 2;
 }
 
-void addBank(ModuleEditor &editor, BankLayout &layout, ArrayRef<BufferOp> parameters, int64_t size) {
+void addGroup(ModuleEditor &editor, GroupLayout &layout, ArrayRef<BufferOp> parameters, int64_t size) {
   auto type = RankedTensorType::get({size}, mlir::Float32Type::get(parameters.front()->getContext()));
   auto flat = [&](StringRef name) {
-    return editor.addBuffer(Role::Internal, (name + llvm::Twine(layout.banks.size())).str(), type);
+    return editor.addBuffer(Role::Internal, (name + llvm::Twine(layout.groups.size())).str(), type);
   };
-  Bank bank{flat("$parameters"), flat("$gradients"), flat("$first_moments"), flat("$second_moments")};
+  ParameterGroup group{flat("$parameters"), flat("$gradients"), flat("$first_moments"), flat("$second_moments")};
 
   int64_t offset = 0;
   for (BufferOp parameter : parameters) {
@@ -36,28 +36,28 @@ void addBank(ModuleEditor &editor, BankLayout &layout, ArrayRef<BufferOp> parame
     auto companion = [&](Role role, StringRef prefix, BufferOp whole) {
       return placed(editor.addBuffer(role, (prefix + parameter.getUserName()).str(), parameter.getTensorType()), whole);
     };
-    placed(parameter, bank.parameters);
-    layout.gradients[parameter] = companion(Role::Gradient, step::kGradientPrefix, bank.gradients);
-    companion(Role::Optimizer, step::kFirstMomentPrefix, bank.firstMoments);
-    companion(Role::Optimizer, step::kSecondMomentPrefix, bank.secondMoments);
+    placed(parameter, group.parameters);
+    layout.gradients[parameter] = companion(Role::Gradient, step::kGradientPrefix, group.gradients);
+    companion(Role::Optimizer, step::kFirstMomentPrefix, group.firstMoments);
+    companion(Role::Optimizer, step::kSecondMomentPrefix, group.secondMoments);
     offset += footprint(parameter);
-    bank.decayed = decays(parameter) ? offset : bank.decayed;
+    group.decayed = decays(parameter) ? offset : group.decayed;
   }
-  layout.banks.push_back(bank);
+  layout.groups.push_back(group);
 }
 
 } // namespace
 
-BankLayout layOutBanks(ModuleEditor &editor, ArrayRef<BufferOp> parameters) {
+GroupLayout layOutGroups(ModuleEditor &editor, ArrayRef<BufferOp> parameters) {
   SmallVector<BufferOp> ordered(parameters);
   std::ranges::stable_partition(ordered, decays);
-  BankLayout layout;
+  GroupLayout layout;
   for (ArrayRef<BufferOp> rest = ordered; !rest.empty();) {
     size_t count = 0;
     int64_t size = 0;
-    while (count < rest.size() && (size == 0 || size + footprint(rest[count]) <= kMaxBankElements))
+    while (count < rest.size() && (size == 0 || size + footprint(rest[count]) <= kMaxGroupElements))
       size += footprint(rest[count++]);
-    addBank(editor, layout, rest.take_front(count), std::max(size, kAlignment));
+    addGroup(editor, layout, rest.take_front(count), std::max(size, kAlignment));
     rest = rest.drop_front(count);
   }
   return layout;

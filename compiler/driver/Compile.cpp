@@ -1,38 +1,35 @@
-#include "compiler/driver/Pipeline.h"
+#include "compiler/driver/Compile.h"
 
 #include "compiler/driver/Diagnostics.h"
-#include "compiler/ir/IndexLimits.h"
-#include "compiler/training/Recompute.h"
+#include "compiler/driver/Pipelines.h"
 #include "compiler/training/Training.h"
-#include "compiler/transforms/simplify/Simplify.h"
-#include "mlir/IR/Verifier.h"
 
 namespace hlx {
 
-FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options) {
+FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, PipelineRunner &runner) {
   plan::Loss loss = options.loss.value_or(chooseLoss(module));
-  sinkReshapes(module);
-  if (failed(addTraining(module, loss)))
-    return failure();
-  limitIndices(module);
-  sinkReshapes(module);
-  if (options.recompute) {
-    recompute(module);
-    simplify(module);
-  }
-  if (failed(mlir::verify(module)))
+  StepPipelineOptions step;
+  step.loss = LossChoice(loss);
+  step.recompute = options.recompute;
+  if (failed(runner.run(module, "hlx-step", buildStepPipeline, step)))
     return failure();
   return loss;
 }
 
-FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const CompileOptions &options) {
+FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const CompileOptions &options,
+                                                    PipelineRunner &runner) {
   std::vector<TargetBuild> builds;
   for (Target target : kAllTargets) {
     if (!llvm::is_contained(options.targets, target))
       continue;
     TargetBuild &build = builds.emplace_back(options.backend, module.clone());
     build.options.target = target;
-    if (failed(lowerToKernels(*build.kernels, build.options)))
+    KernelsPipelineOptions kernels;
+    kernels.target = target;
+    kernels.fuse = options.backend.fuse;
+    kernels.explain = options.backend.explainFusion;
+    kernels.tuning = options.backend.tuning;
+    if (failed(runner.run(*build.kernels, "hlx-kernels for " + targetName(target), buildKernelsPipeline, kernels)))
       return failure();
   }
   return builds;
@@ -49,10 +46,11 @@ LogicalResult generateCode(std::vector<TargetBuild> &builds) {
 }
 
 FailureOr<SharedBytes> compileToPlan(Model &model, const CompileOptions &options) {
-  FailureOr<plan::Loss> loss = buildStep(*model.module, options);
+  PipelineRunner runner;
+  FailureOr<plan::Loss> loss = buildStep(*model.module, options, runner);
   if (failed(loss))
     return failure();
-  FailureOr<std::vector<TargetBuild>> builds = lowerForTargets(*model.module, options);
+  FailureOr<std::vector<TargetBuild>> builds = lowerForTargets(*model.module, options, runner);
   if (failed(builds) || failed(generateCode(*builds)))
     return failure();
   Result<AssembledPlan> plan = assemblePlan(model, *loss, *builds);

@@ -1,0 +1,80 @@
+#include "compiler/backend/Passes.h"
+
+#include "compiler/backend/fusion/Fusion.h"
+#include "compiler/backend/precision/LowerEncodings.h"
+#include "compiler/backend/precision/Precision.h"
+#include "compiler/backend/target/Tuning.h"
+#include "compiler/ir/Limits.h"
+
+namespace hlx {
+
+#define GEN_PASS_DEF_LOWERENCODINGSPASS
+#define GEN_PASS_DEF_LEGALIZEPASS
+#define GEN_PASS_DEF_CHECKSIZESPASS
+#define GEN_PASS_DEF_ASSIGNPRECISIONPASS
+#define GEN_PASS_DEF_SPLITPASS
+#define GEN_PASS_DEF_FUSEPASS
+#include "compiler/backend/Passes.h.inc"
+
+namespace {
+
+/// Between a BackendPass of Passes.td and the BackendOptions that its stage takes.
+template <typename Generated>
+struct WithBackendOptions : Generated {
+  using Generated::Generated;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    for (StringRef entry : this->tuning)
+      if (Status status = checkOverride(entry); !status.ok())
+        return mlir::emitError(mlir::UnknownLoc::get(context), status.message());
+    return success();
+  }
+
+  BackendOptions backendOptions() const {
+    return {.target = this->target,
+            .fuse = this->fuse,
+            .explainFusion = this->explain,
+            .tuning = {this->tuning.begin(), this->tuning.end()}};
+  }
+};
+
+struct LowerEncodingsPass : impl::LowerEncodingsPassBase<LowerEncodingsPass> {
+  void runOnOperation() override { lowerEncodings(getOperation()); }
+};
+
+struct LegalizePass : WithBackendOptions<impl::LegalizePassBase<LegalizePass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { legalize(getOperation(), backendOptions()); }
+};
+
+struct CheckSizesPass : impl::CheckSizesPassBase<CheckSizesPass> {
+  void runOnOperation() override {
+    for (EntryOp entry : getOperation().getOps<EntryOp>())
+      for (Operation &op : *entry.getBody())
+        for (Value result : op.getResults())
+          if (sizeOf(result) > kMaxElements) {
+            mlir::emitError(op.getLoc(), "a tensor of shape [")
+                << shapeOf(result) << "] has more than the " << kMaxElements
+                << " elements that kernels can index; use a smaller batch or sequence";
+            return signalPassFailure();
+          }
+  }
+};
+
+struct AssignPrecisionPass : WithBackendOptions<impl::AssignPrecisionPassBase<AssignPrecisionPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { assignPrecision(getOperation(), backendOptions()); }
+};
+
+struct SplitPass : WithBackendOptions<impl::SplitPassBase<SplitPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { splitForParallelism(getOperation(), backendOptions()); }
+};
+
+struct FusePass : WithBackendOptions<impl::FusePassBase<FusePass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { hlx::fuse(getOperation(), backendOptions()); }
+};
+
+} // namespace
+} // namespace hlx

@@ -1,0 +1,40 @@
+include "mlir/Pass/PassBase.td"
+
+// Each pass asks the same cost model, so each takes the same options.
+class BackendPass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let options = [
+    Option<"target", "target", "::hlx::Target", "::hlx::Target::Portable", "The kind of device",
+           "::hlx::targetValues()">,
+    Option<"fuse", "fuse", "::hlx::FuseMode", "::hlx::FuseMode::Auto", "Which fusions to take",
+           "::hlx::fuseModeValues()">,
+    Option<"explain", "explain", "bool", "false", "Remark on each fusion that is declined">,
+    ListOption<"tuning", "tune", "std::string", "KEY=VALUE overrides of the cost model's choices">,
+  ];
+}
+
+def LowerEncodingsPass : Pass<"lower-encodings", "::mlir::ModuleOp"> {
+  let summary = "Turn each hlx.dequantize into a cast and a multiplication";
+  let description = [{
+    `matmul(x, dequantize(w, scales)) -> matmul(x, cast(w)) * scales`, where the scales are constant along the sum.
+  }];
+}
+
+def LegalizePass : BackendPass<"legalize"> {
+  let summary = "Rewrite ops that have no fast kernel";
+}
+
+def CheckSizesPass : Pass<"check-sizes", "::mlir::ModuleOp"> {
+  let summary = "Refuse a tensor that is too large for a kernel to index";
+}
+
+def AssignPrecisionPass : BackendPass<"assign-precision"> {
+  let summary = "Store matrix operands and the activations between them in the target's 16-bit type";
+}
+
+def SplitPass : BackendPass<"split"> {
+  let summary = "Cut long sums with small results into two stages";
+}
+
+def FusePass : BackendPass<"fuse"> {
+  let summary = "Group ops into kernels";
+}

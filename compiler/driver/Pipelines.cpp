@@ -1,0 +1,71 @@
+// The order of every pass, from a front end's module to kernels. Each folder's Passes.td says what its passes do.
+#include "compiler/driver/Pipelines.h"
+
+#include "compiler/backend/Passes.h"
+#include "compiler/models/Passes.h"
+#include "compiler/training/Passes.h"
+#include "compiler/transforms/Passes.h"
+#include "compiler/weights/Passes.h"
+
+namespace hlx {
+
+void buildImportPipeline(mlir::OpPassManager &passes, const ImportPipelineOptions &options) {
+  passes.addPass(createSimplifyPass());
+  // The other front ends write composites and their own entries for generation.
+  if (!options.recognise)
+    return;
+  passes.addPass(createRecognisePass());
+  passes.addPass(createSimplifyPass());
+  passes.addPass(createMarkCausalPass());
+  passes.addPass(createGroupExpertsPass());
+  passes.addPass(createSimplifyPass());
+  if (options.generate)
+    passes.addPass(createAddWindowGenerationPass());
+}
+
+void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options) {
+  if (options.loraRank > 0)
+    passes.addPass(createAddLoraPass({options.loraRank, options.loraAlpha, llvm::to_vector(options.loraTargets)}));
+  if (options.encoding != "f32")
+    passes.addPass(createEncodeWeightsPass({options.encoding}));
+}
+
+void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options) {
+  passes.addPass(createSinkReshapesPass());
+  passes.addPass(createAddTrainingPass({options.loss}));
+  passes.addPass(createLimitIndicesPass());
+  passes.addPass(createSinkReshapesPass());
+  if (options.recompute) {
+    passes.addPass(createRecomputePass());
+    passes.addPass(createSimplifyPass());
+  }
+}
+
+void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOptions &options) {
+  Target target = options.target;
+  FuseMode fuse = options.fuse;
+  SmallVector<std::string> tuning = llvm::to_vector(options.tuning);
+  passes.addPass(createLowerEncodingsPass());
+  passes.addPass(createLegalizePass({target, fuse, options.explain, tuning}));
+  passes.addPass(createCheckSizesPass());
+  passes.addPass(createAssignPrecisionPass({target, fuse, options.explain, tuning}));
+  passes.addPass(createSplitPass({target, fuse, options.explain, tuning}));
+  passes.addPass(createFusePass({target, fuse, options.explain, tuning}));
+}
+
+void registerPassesAndPipelines() {
+  registerModelsPasses();
+  registerWeightsPasses();
+  registerTransformsPasses();
+  registerTrainingPasses();
+  registerBackendPasses();
+  using mlir::PassPipelineRegistration;
+  PassPipelineRegistration<ImportPipelineOptions>("hlx-import", "Tidy a front end's graph", buildImportPipeline);
+  PassPipelineRegistration<WeightsPipelineOptions>("hlx-weights", "Add adapters and encode the weights: --emit import",
+                                                   buildWeightsPipeline);
+  PassPipelineRegistration<StepPipelineOptions>("hlx-step", "Build the training step: --emit grad", buildStepPipeline);
+  PassPipelineRegistration<KernelsPipelineOptions>("hlx-kernels", "Form one target's kernels: --emit fused",
+                                                   buildKernelsPipeline);
+}
+
+} // namespace hlx

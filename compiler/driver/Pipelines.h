@@ -1,0 +1,45 @@
+// The named pass pipelines. hlxc runs them in this order, and hlx-opt offers each as a flag.
+#pragma once
+
+#include "compiler/backend/target/OptionValues.h"
+#include "compiler/training/LossChoice.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
+
+namespace hlx {
+
+struct ImportPipelineOptions : mlir::PassPipelineOptions<ImportPipelineOptions> {
+  Option<bool> recognise{*this, "recognise", llvm::cl::desc("The graph comes from an exporter"), llvm::cl::init(true)};
+  Option<bool> generate{*this, "generate", llvm::cl::desc("Let a causal graph generate text"), llvm::cl::init(false)};
+};
+void buildImportPipeline(mlir::OpPassManager &passes, const ImportPipelineOptions &options);
+
+struct WeightsPipelineOptions : mlir::PassPipelineOptions<WeightsPipelineOptions> {
+  Option<int64_t> loraRank{*this, "lora", llvm::cl::desc("The rank of the adapters, if any"), llvm::cl::init(0)};
+  Option<double> loraAlpha{*this, "lora-alpha", llvm::cl::desc("Zero stands for the rank"), llvm::cl::init(0)};
+  ListOption<std::string> loraTargets{*this, "lora-target", llvm::cl::desc("Globs of the weights to adapt")};
+  Option<std::string> encoding{*this, "weight-type", llvm::cl::desc("How to store matrices"), llvm::cl::init("f32")};
+};
+void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options);
+
+struct StepPipelineOptions : mlir::PassPipelineOptions<StepPipelineOptions> {
+  Option<LossChoice> loss{*this, "loss", llvm::cl::desc("What to minimise"), llvm::cl::init(LossChoice::Auto),
+                          lossChoices()};
+  Option<bool> recompute{*this, "recompute", llvm::cl::desc("Compute activations twice"), llvm::cl::init(false)};
+};
+void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options);
+
+struct KernelsPipelineOptions : mlir::PassPipelineOptions<KernelsPipelineOptions> {
+  Option<Target> target{*this, "target", llvm::cl::desc("The kind of device"), llvm::cl::init(Target::Portable),
+                        targetValues()};
+  Option<FuseMode> fuse{*this, "fuse", llvm::cl::desc("Which fusions to take"), llvm::cl::init(FuseMode::Auto),
+                        fuseModeValues()};
+  Option<bool> explain{*this, "explain", llvm::cl::desc("Remark on each declined fusion"), llvm::cl::init(false)};
+  ListOption<std::string> tuning{*this, "tune", llvm::cl::desc("KEY=VALUE overrides of the cost model's choices")};
+};
+void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOptions &options);
+
+/// Makes every pass and pipeline known by its name.
+void registerPassesAndPipelines();
+
+} // namespace hlx

@@ -1,0 +1,13 @@
+// The passes of Passes.td.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace hlx {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "compiler/models/Passes.h.inc"
+
+} // namespace hlx

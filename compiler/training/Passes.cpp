@@ -1,0 +1,47 @@
+#include "compiler/training/Passes.h"
+
+#include "compiler/training/Lora.h"
+#include "compiler/training/Recompute.h"
+#include "compiler/training/Training.h"
+
+namespace hlx {
+
+#define GEN_PASS_DEF_ADDLORAPASS
+#define GEN_PASS_DEF_ADDTRAININGPASS
+#define GEN_PASS_DEF_RECOMPUTEPASS
+#include "compiler/training/Passes.h.inc"
+
+namespace {
+
+struct AddLoraPass : impl::AddLoraPassBase<AddLoraPass> {
+  using AddLoraPassBase::AddLoraPassBase;
+
+  void runOnOperation() override {
+    if (rank <= 0) {
+      mlir::emitError(getOperation().getLoc(), "expected a positive rank");
+      return signalPassFailure();
+    }
+    LoraOptions options{.rank = rank, .targets = {targets.begin(), targets.end()}};
+    if (alpha > 0)
+      options.alpha = alpha;
+    if (failed(addLora(getOperation(), options)))
+      signalPassFailure();
+  }
+};
+
+struct AddTrainingPass : impl::AddTrainingPassBase<AddTrainingPass> {
+  using AddTrainingPassBase::AddTrainingPassBase;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(addTraining(module, loss == LossChoice::Auto ? chooseLoss(module) : plan::Loss(loss.getValue()))))
+      signalPassFailure();
+  }
+};
+
+struct RecomputePass : impl::RecomputePassBase<RecomputePass> {
+  void runOnOperation() override { recompute(getOperation()); }
+};
+
+} // namespace
+} // namespace hlx

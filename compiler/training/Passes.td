@@ -1,0 +1,23 @@
+include "mlir/Pass/PassBase.td"
+
+def AddLoraPass : Pass<"add-lora", "::mlir::ModuleOp"> {
+  let summary = "Add low-rank adapters, and freeze the other parameters";
+  let description = [{
+    `x W -> x W + (x A' * alpha / rank) B'`, in every entry.
+  }];
+  let options = [
+    Option<"rank", "rank", "int64_t", "0", "The adapters' rank">,
+    Option<"alpha", "alpha", "double", "0", "The adapters are scaled by alpha / rank. Zero stands for the rank">,
+    ListOption<"targets", "targets", "std::string", "Globs of the weights to adapt; by default all but the head">,
+  ];
+}
+
+def AddTrainingPass : Pass<"add-training", "::mlir::ModuleOp"> {
+  let summary = "Add the loss, its gradients and the optimizer";
+  let options = [Option<"loss", "loss", "::hlx::LossChoice", "::hlx::LossChoice::Auto", "What to minimise",
+                        "::hlx::lossChoices()">];
+}
+
+def RecomputePass : Pass<"recompute", "::mlir::ModuleOp"> {
+  let summary = "Compute activations again in the backward pass";
+}

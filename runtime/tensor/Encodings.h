@@ -1,0 +1,36 @@
+// The ways in which a frozen weight can be stored. The compiler, the dialect and the executor share this one table.
+#pragma once
+
+#include "runtime/tensor/HostTensor.h"
+
+#include <optional>
+
+namespace hlx {
+
+inline constexpr double kLargestFloat8 = 448;
+
+/// A weight as it is stored.
+struct EncodedWeight {
+  HostTensor stored;
+  /// f32 factors, in the weight's shape but for one axis of size one.
+  std::optional<HostTensor> scales;
+};
+
+struct WeightEncoding {
+  /// As `--weight-type`, the IR and a plan spell it.
+  std::string_view name;
+  ElementType storedType;
+  /// Whether each output channel has a scale, in a tensor of its own.
+  bool hasChannelScales = false;
+
+  /// `scaleShape` matters only with channel scales. A value that the encoding cannot hold is a failure.
+  Result<EncodedWeight> encode(const HostTensor &weight, const Shape &scaleShape = {}) const;
+};
+
+std::span<const WeightEncoding> weightEncodings();
+/// Null for an unknown name.
+const WeightEncoding *findEncoding(std::string_view name);
+/// The encoding that stores plain values of a float type, without scales.
+const WeightEncoding *plainEncoding(ElementType type);
+
+} // namespace hlx
