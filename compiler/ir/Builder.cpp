@@ -296,20 +296,20 @@ CrossEntropyOp Builder::crossEntropy(Value logits, Value labels) {
 AttentionOp Builder::attention(Value query, Value key, Value value, const AttentionOptions &options) {
   ArrayRef<int64_t> q = shapeOf(query);
   Value bias = options.bias ? broadcast(options.bias, {q[0], q[2], q[1], shapeOf(key)[1]}) : Value();
-  return make<AttentionOp>(resized(query, 3, shapeOf(value)[3]),
-                           RankedTensorType::get({q[0], q[2], q[1], 2}, getF32Type()), query, key, value, bias,
-                           options.position, options.dropoutRate, options.randomKey, getF64FloatAttr(options.scale),
-                           realAttr(*this, options.softcap), intAttr(*this, options.ahead),
-                           intAttr(*this, options.behind), getI64IntegerAttr(options.stream));
+  return make<AttentionOp>(
+      resized(query, 3, shapeOf(value)[3]), RankedTensorType::get({q[0], q[2], q[1], 2}, getF32Type()), query, key,
+      value, bias, options.position, options.dropoutRate, options.randomKey, options.firstKey,
+      getF64FloatAttr(options.scale), realAttr(*this, options.softcap), intAttr(*this, options.ahead),
+      intAttr(*this, options.behind), getI64IntegerAttr(options.stream));
 }
 
 AttentionGradOp Builder::attentionGrad(AttentionOp forward, Value outputGrad) {
   Value query = forward.getQuery(), key = forward.getKey(), value = forward.getValue();
   return make<AttentionGradOp>(query.getType(), key.getType(), value.getType(), query, key, value, forward.getResult(),
                                forward.getLogSum(), outputGrad, forward.getBias(), forward.getPosition(),
-                               forward.getDropoutRate(), forward.getRandomKey(), forward.getScaleAttr(),
-                               forward.getSoftcapAttr(), forward.getAheadAttr(), forward.getBehindAttr(),
-                               getI64IntegerAttr(forward.getStream()));
+                               forward.getDropoutRate(), forward.getRandomKey(), forward.getFirstKey(),
+                               forward.getScaleAttr(), forward.getSoftcapAttr(), forward.getAheadAttr(),
+                               forward.getBehindAttr(), getI64IntegerAttr(forward.getStream()));
 }
 
 } // namespace hlx

@@ -20,10 +20,11 @@ struct AttentionOptions {
   Value position;
   Value dropoutRate, randomKey;
   int64_t stream = 0;
+  Value firstKey;
 
   static AttentionOptions of(AttentionOpInterface op) {
     return {op.getScale(),    op.getSoftcap(),     op.getAhead(),     op.getBehind(), op.getBias(),
-            op.getPosition(), op.getDropoutRate(), op.getRandomKey(), op.getStream()};
+            op.getPosition(), op.getDropoutRate(), op.getRandomKey(), op.getStream(), op.getFirstKey()};
   }
 };
 

@@ -49,11 +49,12 @@ class Hlx_AttentionOpBase<string mnemonic>
   dag tensors = (ins Hlx_FloatTensor:$query, Hlx_FloatTensor:$key, Hlx_FloatTensor:$value);
   dag options = (ins Optional<Hlx_FloatTensor>:$bias, Optional<Hlx_IntTensor>:$position,
                      Optional<Hlx_FloatTensor>:$dropout_rate, Optional<Hlx_IntTensor>:$random_key,
+                     Optional<Hlx_IntTensor>:$first_key,
                      Hlx_RealAttr:$scale, OptionalAttr<Hlx_RealAttr>:$softcap, OptionalAttr<Hlx_IntAttr>:$ahead,
                      OptionalAttr<Hlx_IntAttr>:$behind, DefaultValuedAttr<Hlx_IntAttr, "0">:$stream);
   string optionsFormat = [{
     (`bias` $bias^)? (`position` $position^)? (`dropout` $dropout_rate^)? (`key` $random_key^)?
-    attr-dict `:` functional-type(operands, results)
+    (`first_key` $first_key^)? attr-dict `:` functional-type(operands, results)
   }];
 }
 
@@ -68,6 +69,7 @@ def Hlx_AttentionOp : Hlx_AttentionOpBase<"attention"> {
     s = softcap * tanh(s / softcap)                        if softcap is given
     s += bias
     s = -inf unless p - behind <= j <= p + ahead           where p = position + i; either bound may be absent
+    s = -inf unless j >= first_key[i]                      if given: [B, S], and never falling along S
     P = softmax(s)                                         zeros in a fully masked row
     P = random(key, stream) >= rate ? P / (1 - rate) : 0   over [B, H, S, T], with dropout
     result[i] = sum over j of P[i, j] * value[j]

@@ -57,8 +57,8 @@ def Hlx_Product : Hlx_Interface<"ProductOpInterface", "A matrix product, which s
 def Hlx_Attention : Hlx_Interface<"AttentionOpInterface", "Attention, or its gradient"> {
   let methods = [
     Hlx_Operand<"Query">, Hlx_Operand<"Key">, Hlx_Operand<"Value">, Hlx_Operand<"LogSum">,
-    Hlx_Operand<"Bias", "May be null, like the next three">, Hlx_Operand<"Position">, Hlx_Operand<"DropoutRate">,
-    Hlx_Operand<"RandomKey">,
+    Hlx_Operand<"Bias", "May be null, like the next four">, Hlx_Operand<"Position">, Hlx_Operand<"DropoutRate">,
+    Hlx_Operand<"RandomKey">, Hlx_Operand<"FirstKey">,
     Hlx_OperandUse<"Query">, Hlx_OperandUse<"Key">, Hlx_OperandUse<"Value">,
     InterfaceMethod<"", "double", "getScale">,
     InterfaceMethod<"", "::std::optional<double>", "getSoftcap">,

@@ -151,14 +151,16 @@ def Hlx_CastOp : Hlx_OneOperandOp<"cast", "", [Hlx_Elementwise, SameOperandsAndR
 def Hlx_DequantizeOp : Hlx_PureOp<"dequantize", [Hlx_NoGradient]> {
   let summary = "The values of a frozen weight, from the form in which it is stored";
   let description = [{
-    `encoding` names a row of `runtime/tensor/Encodings.cpp`, which gives the type of `stored`. An encoding with a
-    scale for each channel takes `scales`, which broadcast to the result and multiply it.
+    `encoding` names a row of `runtime/tensor/Encodings.cpp`, which gives the type of `stored`. A block encoding is
+    stored as bytes, so the last axis of `stored` is the size of a row's blocks. An encoding with scales takes a tensor
+    of them, whose axes divide the result's: each multiplies one rectangle of it, such as a row.
 
     ```mlir
+    %v = hlx.dequantize "q4_k" %blocks : (tensor<8x144xi8>) -> tensor<8x256xf32>
     %w = hlx.dequantize "fp8" %stored, %scales : (tensor<8x4xf8E4M3FN>, tensor<8x1xf32>) -> tensor<8x4xf32>
     ```
   }];
-  let arguments = (ins StrAttr:$encoding, Hlx_Tensor:$stored, Optional<Hlx_FloatTensor>:$scales);
+  let arguments = (ins StrAttr:$encoding, Hlx_StoredTensor:$stored, Optional<Hlx_FloatTensor>:$scales);
   let results = (outs Hlx_FloatTensor:$result);
   let assemblyFormat = "$encoding operands attr-dict `:` functional-type(operands, results)";
 }

@@ -18,18 +18,20 @@ def Hlx_BufferOp : Hlx_Op<"buffer", [Symbol, HasParent<"::mlir::ModuleOp">]> {
     - The values of an input with `index_limit` must be below it, and no less than `index_minimum`.
     - A frozen weight with an `encoding` has the type in which it is stored, and is read through `hlx.dequantize`.
       `scales` names the buffer of its scales, if the encoding has any.
+    - `source` is the encoding in which the model's file holds a weight, and `source_scales` the shape of its scales.
 
     ```mlir
     hlx.buffer parameter @w : tensor<4x8xf32> {init_stddev = 0.02}
     ```
   }];
-  let arguments = (ins Hlx_Role:$role, SymbolNameAttr:$sym_name, TypeAttrOf<Hlx_Tensor>:$type,
+  let arguments = (ins Hlx_Role:$role, SymbolNameAttr:$sym_name, TypeAttrOf<Hlx_StoredTensor>:$type,
                        OptionalAttr<StrAttr>:$label, OptionalAttr<TypeAttr>:$declared,
                        OptionalAttr<Hlx_RealAttr>:$init_mean, OptionalAttr<Hlx_RealAttr>:$init_stddev,
                        UnitAttr:$no_decay, OptionalAttr<FlatSymbolRefAttr>:$within,
                        DefaultValuedAttr<Hlx_IntAttr, "0">:$offset, OptionalAttr<Hlx_IntAttr>:$index_limit,
                        DefaultValuedAttr<Hlx_IntAttr, "0">:$index_minimum, OptionalAttr<StrAttr>:$encoding,
-                       OptionalAttr<FlatSymbolRefAttr>:$scales);
+                       OptionalAttr<FlatSymbolRefAttr>:$scales, OptionalAttr<StrAttr>:$source,
+                       OptionalAttr<DenseI64ArrayAttr>:$source_scales);
   let builders = [OpBuilder<(ins "::hlx::Role":$role, "::llvm::StringRef":$name, "::mlir::Type":$type), [{
     Properties &properties = $_state.getOrAddProperties<Properties>();
     properties.role = RoleAttr::get($_builder.getContext(), role);
@@ -68,7 +70,7 @@ def Hlx_EntryOp : Hlx_Op<"entry", [Symbol, IsolatedFromAbove, NoTerminator, Sing
 def Hlx_ReadOp : Hlx_Op<"read", [NoMemoryEffect, Hlx_NoGradient, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "The value of a buffer when the entry began";
   let arguments = (ins FlatSymbolRefAttr:$buffer);
-  let results = (outs Hlx_Tensor:$result);
+  let results = (outs Hlx_StoredTensor:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($result)";
 }
 
@@ -92,7 +94,7 @@ def Hlx_KernelOp : Hlx_PureOp<"kernel", [IsolatedFromAbove, SingleBlock]> {
     }
     ```
   }];
-  let arguments = (ins Hlx_KernelRoot:$root, StrAttr:$title, Variadic<Hlx_Tensor>:$inputs,
+  let arguments = (ins Hlx_KernelRoot:$root, StrAttr:$title, Variadic<Hlx_StoredTensor>:$inputs,
                        OptionalAttr<AnyAttr>:$config);
   let builders = [OpBuilder<(ins "::mlir::TypeRange":$types, "::hlx::KernelRoot":$root, "::llvm::StringRef":$title,
                                  "::mlir::ValueRange":$inputs), [{

@@ -86,6 +86,7 @@ LogicalResult verifyAttention(AttentionOpInterface op, Value output) {
               requireShape(op, op.getLogSum(), {q[0], q[2], q[1], 2}, "a log-sum"),
               requireShape(op, op.getBias(), {q[0], q[2], q[1], k[1]}, "a bias"),
               requireShape(op, op.getPosition(), {}, "a position"),
+              requireShape(op, op.getFirstKey(), {q[0], q[1]}, "a first key"),
               requireShape(op, op.getDropoutRate(), {}, "a dropout rate"),
               require(op, k[2] > 0 && q[2] % k[2] == 0, "the key heads to divide the query heads"),
               require(op, !op.getDropoutRate() == !op.getRandomKey(), "a dropout rate and a key together")});
