@@ -25,7 +25,7 @@ struct hlx_session {
 namespace {
 
 static_assert(HLX_F8_E4M3 == int(ElementType::F8_E4M3) && HLX_U64 == int(ElementType::U64) &&
-              HLX_BOOL == int(ElementType::MAX));
+              HLX_BOOL == int(ElementType::Bool));
 static_assert(HLX_GRADIENT == int(Role::Gradient) && HLX_STATE == int(Role::MAX));
 
 /// A fixed buffer, so that reporting a lack of memory needs none.

@@ -70,7 +70,7 @@ Status verifyEncoding(const plan::Plan &plan, const plan::Tensor &tensor) {
 }
 
 Status verifyTensor(const plan::Tensor &tensor, uint64_t dataBytes) {
-  if (tensor.role() > Role::MAX || tensor.type() > ElementType::MAX)
+  if (tensor.role() > Role::MAX || tensor.type() > ElementType::Bool)
     return Status::error("its role or type is unknown");
   std::optional<uint64_t> bytes = checkedBytes(shapeOf(tensor), elementBytes(tensor.type()));
   if (!bytes || *bytes > kLargestArena)
@@ -95,8 +95,8 @@ Status verifyRange(const plan::Program &program, uint32_t arena, uint64_t offset
 
 Status verifyPlacement(const plan::Program &program, const plan::Placement &placement, const plan::Tensor &tensor) {
   ElementType type = placement.type();
-  bool isDeviceType =
-      isFloatType(type) ? type != ElementType::F64 : type == ElementType::I32 || type == ElementType::Bool;
+  bool isDeviceType = isFloatType(type) ? type != ElementType::F64 && !isBlockType(type)
+                                        : type == ElementType::I32 || type == ElementType::Bool;
   if (!isDeviceType || isFloatType(type) != isFloatType(tensor.type()))
     return Status::error("it cannot be stored as the type that its placement names");
   bool isTrainingState = tensor.role() == Role::Gradient || tensor.role() == Role::Optimizer;

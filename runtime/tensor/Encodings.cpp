@@ -10,6 +10,11 @@ constexpr WeightEncoding kEncodings[] = {
     {"bf16", ElementType::BF16},
     {"f16", ElementType::F16},
     {"fp8", ElementType::F8_E4M3, true},
+    {"q8_0", ElementType::Q8_0, false, "f16"},
+    {"q6_k", ElementType::Q6_K, false, "q8_0"},
+    {"q5_k", ElementType::Q5_K, false, "q8_0"},
+    {"q4_k", ElementType::Q4_K, false, "q8_0"},
+    {"q4_0", ElementType::Q4_0, false, "f16"},
 };
 
 bool isFinite(float value) { return std::isfinite(value); }
@@ -47,6 +52,10 @@ Result<EncodedWeight> toScaledFloat8(const HostTensor &weight, const Shape &scal
 }
 
 } // namespace
+
+const WeightEncoding &WeightEncoding::fitting(const Shape &shape) const {
+  return fitsBlocks(storedType, shape) ? *this : findEncoding(fallback)->fitting(shape);
+}
 
 Result<EncodedWeight> WeightEncoding::encode(const HostTensor &weight, const Shape &scaleShape) const {
   if (hasChannelScales)

@@ -22,7 +22,11 @@ struct WeightEncoding {
   ElementType storedType;
   /// Whether each output channel has a scale, in a tensor of its own.
   bool hasChannelScales = false;
+  /// The encoding to take when a weight's rows are not whole blocks of this one.
+  std::string_view fallback;
 
+  /// This encoding, or the first of its fallbacks whose blocks fit the rows of `shape`.
+  const WeightEncoding &fitting(const Shape &shape) const;
   /// `scaleShape` matters only with channel scales. A value that the encoding cannot hold is a failure.
   Result<EncodedWeight> encode(const HostTensor &weight, const Shape &scaleShape = {}) const;
 };
@@ -30,7 +34,7 @@ struct WeightEncoding {
 std::span<const WeightEncoding> weightEncodings();
 /// Null for an unknown name.
 const WeightEncoding *findEncoding(std::string_view name);
-/// The encoding that stores plain values of a float type, without scales.
+/// The encoding that stores a float type or a block type as it is, without separate scales. Null if there is none.
 const WeightEncoding *plainEncoding(ElementType type);
 
 } // namespace hlx

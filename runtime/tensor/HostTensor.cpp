@@ -1,7 +1,9 @@
 #include "runtime/tensor/HostTensor.h"
 
+#include "runtime/support/Parallel.h"
 #include "runtime/tensor/SmallFloats.h"
 
+#include <cassert>
 #include <cstring>
 
 namespace hlx {
@@ -31,7 +33,7 @@ auto withStorage(ElementType type, Visitor visit) {
   case ElementType::U32: return visit(uint32_t());
   case ElementType::U16: return visit(uint16_t());
   case ElementType::U8: return visit(uint8_t());
-  case ElementType::Bool: break;
+  default: assert(type == ElementType::Bool);
   }
   // NOLINTEND(bugprone-branch-clone)
   // clang-format on
@@ -92,6 +94,54 @@ Status storeAs(ElementType type, std::span<const Number> values, std::byte *targ
   return {};
 }
 
+size_t elementsIn(ElementType type, std::span<const std::byte> bytes) {
+  return bytes.size() / storedBytes(type, blockLength(type)) * blockLength(type);
+}
+
+/// Goes through f32, a few blocks at a time.
+Status convertBlocks(ElementType from, std::span<const std::byte> source, ElementType to, std::byte *target) {
+  if (isBlockType(to) && !blockFormat(to).encode)
+    return Status::error("HLX reads ", typeName(to), " but does not write it");
+  size_t count = elementsIn(from, source);
+  if (count % blockLength(to) != 0)
+    return Status::error(count, " values do not fill blocks of ", typeName(to));
+  constexpr size_t kPiece = 1024;
+  float piece[kPiece];
+  for (size_t first = 0; first < count; first += kPiece) {
+    std::span values(piece, std::min(kPiece, count - first));
+    std::span stored = source.subspan(storedBytes(from, first), storedBytes(from, values.size()));
+    if (isBlockType(from))
+      blockFormat(from).decode(stored.data(), values.size(), piece);
+    else
+      HLX_TRY(convertElements(from, stored, ElementType::F32, reinterpret_cast<std::byte *>(piece)));
+
+    std::byte *next = target + storedBytes(to, first);
+    if (!isBlockType(to)) {
+      HLX_TRY(convertElements(ElementType::F32, std::as_bytes(values), to, next));
+      continue;
+    }
+    for (float value : values)
+      if (!(std::fabs(value) <= kLargestBlockValue))
+        return Status::error("the value ", value, " does not fit ", typeName(to));
+    blockFormat(to).encode(piece, values.size(), next);
+  }
+  return {};
+}
+
+Status convertOnAllCores(const HostTensor &tensor, ElementType to, std::byte *target) {
+  // A multiple of every block's length, and long enough to be worth a thread.
+  constexpr size_t kShare = 1 << 18;
+  size_t count = std::min<size_t>(tensor.size(), elementsIn(tensor.type, tensor.data.bytes));
+  std::vector<Status> results((count + kShare - 1) / kShare);
+  parallelFor(results.size(), [&](size_t index) {
+    size_t first = index * kShare, size = std::min(kShare, count - first);
+    std::span source = tensor.data.bytes.subspan(storedBytes(tensor.type, first), storedBytes(tensor.type, size));
+    results[index] = convertElements(tensor.type, source, to, target + storedBytes(to, first));
+  });
+  auto failure = std::ranges::find_if_not(results, &Status::ok);
+  return failure == results.end() ? Status() : *failure;
+}
+
 } // namespace
 
 int64_t elementCount(std::span<const int64_t> shape) {
@@ -112,7 +162,17 @@ size_t elementBytes(ElementType type) {
   return withStorage(type, [](auto element) { return sizeof element; });
 }
 
-bool isFloatType(ElementType type) { return type <= ElementType::F8_E4M3; }
+size_t blockLength(ElementType type) { return isBlockType(type) ? blockFormat(type).length : 1; }
+
+uint64_t storedBytes(ElementType type, uint64_t count) {
+  return isBlockType(type) ? count / blockFormat(type).length * blockFormat(type).bytes : count * elementBytes(type);
+}
+
+bool fitsBlocks(ElementType type, std::span<const int64_t> shape) {
+  return (shape.empty() ? 1 : shape.back()) % int64_t(blockLength(type)) == 0;
+}
+
+bool isFloatType(ElementType type) { return type <= ElementType::F8_E4M3 || isBlockType(type); }
 
 const char *typeName(ElementType type) { return type == ElementType::Bool ? "BOOL" : plan::EnumNameElementType(type); }
 
@@ -127,11 +187,19 @@ std::optional<uint64_t> checkedBytes(std::span<const int64_t> shape, size_t byte
   return elementCount(shape) * bytesPerElement;
 }
 
+std::optional<uint64_t> checkedBytes(std::span<const int64_t> shape, ElementType type) {
+  if (!checkedBytes(shape, isBlockType(type) ? 2 : elementBytes(type)) || !fitsBlocks(type, shape))
+    return std::nullopt;
+  return storedBytes(type, elementCount(shape));
+}
+
 Status convertElements(ElementType from, std::span<const std::byte> source, ElementType to, std::byte *target) {
   if (from == to) {
     std::ranges::copy(source, target);
     return {};
   }
+  if (isBlockType(from) || isBlockType(to))
+    return convertBlocks(from, source, to, target);
   // Going through blocks of the widest number keeps the code linear in the number of types.
   return withStorage(from, [&]<typename Storage>(Storage) -> Status {
     using Number = decltype(load<Storage>(nullptr, 0));
@@ -157,21 +225,39 @@ HostTensor HostTensor::fromInts(Shape shape, std::span<const int32_t> values) {
 }
 
 double HostTensor::at(int64_t index) const {
+  if (isBlockType(type)) {
+    std::vector<float> block(blockLength(type));
+    blockFormat(type).decode(data.bytes.data() + storedBytes(type, index), block.size(), block.data());
+    return block[index % block.size()];
+  }
   return withStorage(type, [&]<typename Storage>(Storage) { return double(load<Storage>(data.bytes.data(), index)); });
+}
+
+int64_t HostTensor::rowCount() const {
+  return shape.empty() ? 1 : elementCount(std::span(shape).first(shape.size() - 1));
+}
+
+HostTensor HostTensor::rows(int64_t first, int64_t count) const {
+  int64_t length = shape.empty() ? 1 : shape.back();
+  uint64_t rowBytes = storedBytes(type, length);
+  return {type, {count, length}, data.slice(first * rowBytes, count * rowBytes)};
 }
 
 std::vector<float> HostTensor::toFloats() const {
   std::vector<float> values(size());
   // Every number has a nearest f32.
-  (void)convertElements(type, data.bytes, ElementType::F32, reinterpret_cast<std::byte *>(values.data()));
+  (void)convertOnAllCores(*this, ElementType::F32, reinterpret_cast<std::byte *>(values.data()));
   return values;
 }
 
 Result<HostTensor> HostTensor::convertedTo(ElementType target) const {
   if (target == type)
     return *this;
-  std::vector<std::byte> converted(size() * elementBytes(target));
-  HLX_TRY(convertElements(type, data.bytes, target, converted.data()));
+  if (!fitsBlocks(target, shape))
+    return Status::error("the rows of ", describeShape(shape), " are not whole blocks of ", blockLength(target),
+                         " values, as ", typeName(target), " needs");
+  std::vector<std::byte> converted(storedBytes(target, size()));
+  HLX_TRY(convertOnAllCores(*this, target, converted.data()));
   return HostTensor{target, shape, SharedBytes::adopt(std::move(converted))};
 }
 

@@ -63,7 +63,7 @@ Result<HostTensor> readTensor(const json &entry, const SharedBytes &data, std::v
     return Status::error("needs a valid dtype, shape and data_offsets");
   const auto &types = plan::EnumValuesElementType();
   const auto *type = std::ranges::find(types, dtype->get<std::string>(), typeName);
-  if (type == std::end(types))
+  if (type == std::end(types) || isBlockType(*type))
     return Status::error("has the unsupported type ", inQuotes(dtype->get<std::string>()));
 
   std::optional<uint64_t> bytes = checkedBytes(*shape, elementBytes(*type));
@@ -164,6 +164,10 @@ Result<SafetensorsFile> readSafetensors(const std::string &path) {
 
 Status writeSafetensors(const std::string &path, std::vector<LazyTensor> tensors,
                         const std::map<std::string, std::string> &metadata) {
+  // The format has no block types.
+  for (LazyTensor &tensor : tensors)
+    if (isBlockType(tensor.type))
+      tensor.type = ElementType::F32;
   // The widest types go first, which leaves every tensor aligned.
   std::ranges::stable_sort(tensors, std::greater(), [](const LazyTensor &tensor) { return elementBytes(tensor.type); });
   std::set<std::string> keys = {jsonString(kMetadataKey)};

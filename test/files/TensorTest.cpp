@@ -48,8 +48,9 @@ TEST(HostTensor, ConvertsIntegersExactlyOrNotAtAll) {
 TEST(Safetensors, RoundTripsEveryTypeAligned) {
   SafetensorsFile file{.metadata = {{"step", "3\n"}}};
   for (ElementType type : plan::EnumValuesElementType())
-    file.tensors[joined("a\"", typeName(type))] =
-        must(HostTensor::fromInts({1, 3}, std::array{1, 0, 1}).convertedTo(type));
+    if (!isBlockType(type))
+      file.tensors[joined("a\"", typeName(type))] =
+          must(HostTensor::fromInts({1, 3}, std::array{1, 0, 1}).convertedTo(type));
   file.tensors["empty"] = {ElementType::F32, {0, 4}};
   ScratchFolder folder;
   must(writeSafetensors(folder / "file", file));
