@@ -39,6 +39,7 @@ public:
     plan.table.compiler_version = HLX_VERSION;
     plan.table.loss = loss;
     plan.table.causal = model.causal;
+    plan.table.class_names = model.classNames;
     plan.table.training = std::make_unique<plan::TrainingDefaultsT>(model.training);
     addTokenizer();
     for (BufferOp buffer : model.module.get().getOps<BufferOp>())

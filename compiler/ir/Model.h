@@ -40,6 +40,8 @@ struct Model {
   /// Whether the first output holds next-token logits that depend on no later token.
   bool causal = false;
   plan::TrainingDefaultsT training;
+  /// A classifier's name for each class, or empty.
+  std::vector<std::string> classNames;
 
   /// A Hugging Face tokenizer.json, or no bytes for the byte tokenizer.
   SharedBytes tokenizer;

@@ -4,7 +4,8 @@
 
 namespace hlx {
 
-std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, uint64_t largestGap, uint64_t largestSize) {
+std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, std::optional<uint64_t> largestGap,
+                                    uint64_t largestSize) {
   auto joinWhere = [&](auto shouldJoin) {
     std::vector<ArenaRange> merged;
     for (ArenaRange range : ranges) {
@@ -19,7 +20,7 @@ std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, uint64_t lar
   std::ranges::sort(ranges);
   joinWhere([](ArenaRange last, ArenaRange next) { return next.begin < last.end; });
   joinWhere([&](ArenaRange last, ArenaRange next) {
-    return next.begin - last.end <= largestGap && next.end - last.begin <= largestSize;
+    return largestGap && next.begin - last.end <= *largestGap && next.end - last.begin <= largestSize;
   });
   return ranges;
 }
@@ -30,6 +31,13 @@ const ArenaRange *findOverlap(std::span<const ArenaRange> merged, ArenaRange ran
   });
   return range.size() && first != merged.end() && first->arena == range.arena && first->begin < range.end ? &*first
                                                                                                           : nullptr;
+}
+
+uint64_t totalBytes(std::span<const ArenaRange> ranges) {
+  uint64_t total = 0;
+  for (ArenaRange range : ranges)
+    total += range.size();
+  return total;
 }
 
 std::vector<ArenaRange> boundRanges(std::span<const plan::Entry *const> entries) {
@@ -77,13 +85,6 @@ Footprint Footprint::of(const plan::Plan &plan, const plan::Program &program,
   constexpr uint64_t kLargestHole = 4 << 20;
   footprint.blocks = mergeRanges(std::move(ranges), kLargestHole, largestBlock);
   return footprint;
-}
-
-uint64_t Footprint::bytes() const {
-  uint64_t total = 0;
-  for (ArenaRange block : blocks)
-    total += block.size();
-  return total;
 }
 
 } // namespace hlx

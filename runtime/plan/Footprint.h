@@ -23,11 +23,13 @@ struct ArenaRange {
 };
 
 /// Sorts ranges and drops empty ones. Joins those that overlap, and those at most `largestGap` apart as long as the
-/// result stays within `largestSize`.
-std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, uint64_t largestGap = 0,
+/// result stays within `largestSize`. Without a gap, not even neighbours are joined.
+std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, std::optional<uint64_t> largestGap = 0,
                                     uint64_t largestSize = UINT64_MAX);
 /// The first of some merged ranges that overlaps `range`, or null.
 const ArenaRange *findOverlap(std::span<const ArenaRange> merged, ArenaRange range);
+
+uint64_t totalBytes(std::span<const ArenaRange> ranges);
 
 /// The bindings of all the entries' dispatches.
 std::vector<ArenaRange> boundRanges(std::span<const plan::Entry *const> entries);
@@ -48,7 +50,7 @@ struct Footprint {
   /// A block passes `largestBlock` only where overlapping bindings allow no cut.
   static Footprint of(const plan::Plan &plan, const plan::Program &program, std::span<const plan::Entry *const> entries,
                       uint64_t largestBlock = UINT64_MAX);
-  uint64_t bytes() const;
+  uint64_t bytes() const { return totalBytes(blocks); }
 };
 
 } // namespace hlx

@@ -2,40 +2,17 @@
 
 #include "runtime/plan/PlanHeader.h"
 #include "runtime/plan/PlanVerifier.h"
+#include "runtime/plan/SharedWeights.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
 
-#include <cstring>
-
 namespace hlx {
 namespace {
 
-/// A failure completes a sentence about the file.
-Result<PlanHeader> readHeader(std::span<const std::byte> bytes) {
-  if (bytes.empty())
-    return Status::error("is empty");
-  PlanHeader header;
-  std::memcpy(&header, bytes.data(), std::min(bytes.size(), sizeof header));
-  if (header.magic != kPlanMagic)
-    return Status::error("is not an HLX plan; `hlxc MODEL -o PLAN` makes one");
-  if (header.version > kPlanFormatVersion)
-    return Status::error("has format version ", header.version, ", but this HLX reads versions up to ",
-                         kPlanFormatVersion, "; use a newer HLX, or compile the model again");
-  if (bytes.size() < sizeof header)
-    return Status::error("is truncated inside its header");
-  if (header.headerChecksum != header.computeChecksum() || header.version == 0 ||
-      (header.tableBytes | header.dataBytes) % kPlanAlignment || (header.tableBytes | header.dataBytes) >> 62)
-    return Status::error("is damaged: its header does not match its checksum");
-  uint64_t expected = sizeof header + header.tableBytes + header.dataBytes;
-  if (bytes.size() != expected)
-    return Status::error(bytes.size() < expected ? "is truncated" : "is damaged", ": it has ", bytes.size(),
-                         " bytes instead of ", expected);
-  return header;
-}
-
-Status verifyBlobs(const plan::Plan &plan, std::span<const std::byte> data) {
+/// The name of a blob that does not match its checksum, among those in the weights file or among the others.
+std::optional<std::string_view> findDamagedBlob(const plan::Plan &plan, const Sections &file, bool isShared) {
   struct Check {
     const plan::Blob *blob;
     std::string_view name;
@@ -43,29 +20,23 @@ Status verifyBlobs(const plan::Plan &plan, std::span<const std::byte> data) {
   };
   std::vector<Check> checks;
   for (const plan::Tensor *tensor : *plan.tensors())
-    if (tensor->data())
+    if (tensor->data() && tensor->data()->is_shared() == isShared)
       checks.push_back({tensor->data(), nameOf(*tensor)});
-  if (plan.tokenizer())
+  if (plan.tokenizer() && plan.tokenizer()->json()->is_shared() == isShared)
     checks.push_back({plan.tokenizer()->json(), "tokenizer.json"});
 
   parallelFor(checks.size(), [&](size_t index) {
     const plan::Blob &blob = *checks[index].blob;
-    auto padded = data.subspan(blob.offset(), alignUp(blob.size(), kPlanAlignment));
-    checks[index].intact =
-        checksum(padded.first(blob.size())) == blob.checksum() &&
-        std::ranges::all_of(padded.subspan(blob.size()), [](std::byte b) { return b == std::byte(); });
+    checks[index].intact = file.holds(blob.offset(), blob.size(), blob.checksum());
   });
-  for (const Check &check : checks)
-    if (!check.intact)
-      return Status::error("the data of ", inQuotes(check.name), " does not match its checksum");
-  return {};
+  auto damaged = std::ranges::find(checks, false, &Check::intact);
+  return damaged == checks.end() ? std::nullopt : std::optional(damaged->name);
 }
 
-Status verifyContents(const PlanHeader &header, std::span<const std::byte> table, std::span<const std::byte> data) {
-  if (checksum(table) != header.tableChecksum)
-    return Status::error("its table does not match its checksum");
-  HLX_TRY(verifyPlanTable(table, data.size()));
-  return verifyBlobs(*plan::GetPlan(table.data()), data);
+Status verifyBlobs(const plan::Plan &plan, const Sections &file, bool isShared, const std::string &path) {
+  if (std::optional<std::string_view> name = findDamagedBlob(plan, file, isShared))
+    return Status::error(inQuotes(path), " is damaged: the data of ", inQuotes(*name), " does not match its checksum");
+  return {};
 }
 
 } // namespace
@@ -76,17 +47,23 @@ Result<std::shared_ptr<const PlanFile>> PlanFile::open(const std::string &path) 
 }
 
 Result<std::shared_ptr<const PlanFile>> PlanFile::parse(const SharedBytes &bytes, const std::string &name) {
-  Result<PlanHeader> header = readHeader(bytes.bytes);
-  if (!header.ok())
-    return Status::error(inQuotes(name), " ", header.status().message());
+  Result<Sections> sections = readSections(bytes, kPlanMagic);
+  if (!sections.ok())
+    return Status::error(inQuotes(name), " ", sections.status().message());
   auto file = std::make_shared<PlanFile>();
-  std::span<const std::byte> table = bytes.bytes.subspan(sizeof(PlanHeader), header->tableBytes);
-  file->data = bytes.slice(sizeof(PlanHeader) + table.size(), header->dataBytes);
-  if (Status status = verifyContents(*header, table, file->data.bytes); !status.ok())
+  file->tableBytes = SharedBytes::copyOf(sections->table.bytes.data(), sections->table.bytes.size());
+  if (Status status = verifyPlanTable(file->tableBytes.bytes, sections->data.bytes.size()); !status.ok())
     return Status::error(inQuotes(name), " is damaged: ", status.message());
 
   file->path = name;
-  file->root = plan::GetPlan(table.data());
+  file->root = plan::GetPlan(file->tableBytes.bytes.data());
+  file->data = sections->data;
+  HLX_TRY(verifyBlobs(*file->root, *sections, false, name));
+  if (const plan::SharedWeights *shared = file->root->shared_weights()) {
+    HLX_ASSIGN(Sections weights, openSharedWeights(name, *shared));
+    HLX_TRY(verifyBlobs(*file->root, weights, true, sharedWeightsPath(name, shared->key())));
+    file->sharedData = weights.data;
+  }
   for (const plan::Tensor *tensor : *file->root->tensors())
     file->tensorsByName[{tensor->role(), nameOf(*tensor)}] = tensor;
   return std::shared_ptr<const PlanFile>(file);

@@ -9,12 +9,14 @@ namespace hlx {
 class PlanFile {
 public:
   static Result<std::shared_ptr<const PlanFile>> open(const std::string &path);
-  /// `name` is for messages. The bytes must be aligned to 8.
+  /// `name` is for messages, and shared weights are looked for beside it. The bytes must be aligned to 8.
   static Result<std::shared_ptr<const PlanFile>> parse(const SharedBytes &bytes, const std::string &name);
 
   const std::string &name() const { return path; }
   const plan::Plan &table() const { return *root; }
-  SharedBytes read(const plan::Blob &blob) const { return data.slice(blob.offset(), blob.size()); }
+  SharedBytes read(const plan::Blob &blob) const {
+    return (blob.is_shared() ? sharedData : data).slice(blob.offset(), blob.size());
+  }
 
   /// Null if there is none.
   const plan::Tensor *findTensor(plan::Role role, std::string_view tensorName) const;
@@ -28,7 +30,9 @@ public:
 private:
   std::string path;
   const plan::Plan *root = nullptr;
-  SharedBytes data;
+  /// The table is a copy, so that a session outlives a plan file that is rewritten in place.
+  SharedBytes tableBytes;
+  SharedBytes data, sharedData;
   std::map<std::pair<plan::Role, std::string_view>, const plan::Tensor *> tensorsByName;
 };
 
@@ -43,7 +47,9 @@ inline bool hasStoredValue(plan::Role role) {
 
 inline size_t deviceElementBytes(ElementType type) { return type == ElementType::Bool ? 4 : elementBytes(type); }
 inline uint64_t placedBytes(const plan::Tensor &tensor, const plan::Placement &placement) {
-  return elementCount(shapeOf(tensor)) * deviceElementBytes(placement.type());
+  uint64_t count = elementCount(shapeOf(tensor));
+  return isBlockType(placement.type()) ? storedBytes(placement.type(), count)
+                                       : count * deviceElementBytes(placement.type());
 }
 
 /// Null if there is none.

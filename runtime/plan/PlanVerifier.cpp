@@ -27,8 +27,11 @@ Status within(std::string_view kind, const flatbuffers::String *name, const Stat
   return status.ok() ? status : Status::error(kind, " ", inQuotes(name->string_view()), ": ", status.message());
 }
 
-Status verifyBlob(const plan::Blob &blob, uint64_t dataBytes) {
-  if (blob.offset() % kPlanAlignment || !liesWithin(blob.offset(), blob.size(), dataBytes))
+Status verifyBlob(const plan::Plan &plan, const plan::Blob &blob, uint64_t dataBytes) {
+  if (blob.is_shared() && !plan.shared_weights())
+    return Status::error("its data lies in a weights file that the plan does not name");
+  if (blob.offset() % kPlanAlignment ||
+      !liesWithin(blob.offset(), blob.size(), blob.is_shared() ? plan.shared_weights()->data_bytes() : dataBytes))
     return Status::error("its data lies outside the file");
   return {};
 }
@@ -69,16 +72,18 @@ Status verifyEncoding(const plan::Plan &plan, const plan::Tensor &tensor) {
   return {};
 }
 
-Status verifyTensor(const plan::Tensor &tensor, uint64_t dataBytes) {
-  if (tensor.role() > Role::MAX || tensor.type() > ElementType::Bool)
+Status verifyTensor(const plan::Plan &plan, const plan::Tensor &tensor, uint64_t dataBytes) {
+  if (tensor.role() > Role::MAX || tensor.type() > ElementType::MAX)
     return Status::error("its role or type is unknown");
-  std::optional<uint64_t> bytes = checkedBytes(shapeOf(tensor), elementBytes(tensor.type()));
+  if (isBlockType(tensor.type()) && !tensor.encoding())
+    return Status::error("only an encoded weight has a block type");
+  std::optional<uint64_t> bytes = checkedBytes(shapeOf(tensor), tensor.type());
   if (!bytes || *bytes > kLargestArena)
-    return Status::error("its shape is negative or too large");
+    return Status::error("its shape is negative, too large or not whole blocks");
   if (int(tensor.data() != nullptr) + int(tensor.initializer() != nullptr) != int(hasStoredValue(tensor.role())))
     return Status::error("a weight or constant has either data or an initializer, and other tensors have neither");
   if (const plan::Blob *data = tensor.data()) {
-    HLX_TRY(verifyBlob(*data, dataBytes));
+    HLX_TRY(verifyBlob(plan, *data, dataBytes));
     if (data->size() != *bytes)
       return Status::error("its data has ", data->size(), " bytes, but its shape needs ", *bytes);
   }
@@ -95,9 +100,10 @@ Status verifyRange(const plan::Program &program, uint32_t arena, uint64_t offset
 
 Status verifyPlacement(const plan::Program &program, const plan::Placement &placement, const plan::Tensor &tensor) {
   ElementType type = placement.type();
-  bool isDeviceType = isFloatType(type) ? type != ElementType::F64 && !isBlockType(type)
-                                        : type == ElementType::I32 || type == ElementType::Bool;
-  if (!isDeviceType || isFloatType(type) != isFloatType(tensor.type()))
+  bool isDeviceType =
+      isFloatType(type) ? type != ElementType::F64 : type == ElementType::I32 || type == ElementType::Bool;
+  bool hasBlocks = isBlockType(type) || isBlockType(tensor.type());
+  if (!isDeviceType || isFloatType(type) != isFloatType(tensor.type()) || (hasBlocks && type != tensor.type()))
     return Status::error("it cannot be stored as the type that its placement names");
   bool isTrainingState = tensor.role() == Role::Gradient || tensor.role() == Role::Optimizer;
   bool isProtocol =
@@ -190,11 +196,11 @@ Status verifyPlanTable(std::span<const std::byte> table, uint64_t dataBytes) {
       (training && (training->optimizer() > plan::OptimizerKind::MAX || training->schedule() > plan::Schedule::MAX)))
     return Status::error("its loss, optimizer or schedule is unknown");
   if (plan.tokenizer())
-    HLX_TRY(verifyBlob(*plan.tokenizer()->json(), dataBytes));
+    HLX_TRY(verifyBlob(plan, *plan.tokenizer()->json(), dataBytes));
 
   std::set<std::pair<Role, std::string_view>> names;
   for (const plan::Tensor *tensor : *plan.tensors()) {
-    HLX_TRY(within("tensor", tensor->name(), verifyTensor(*tensor, dataBytes)));
+    HLX_TRY(within("tensor", tensor->name(), verifyTensor(plan, *tensor, dataBytes)));
     HLX_TRY(within("tensor", tensor->name(), verifyEncoding(plan, *tensor)));
     if (!names.emplace(tensor->role(), nameOf(*tensor)).second)
       return Status::error("two tensors of one role are named ", inQuotes(nameOf(*tensor)));

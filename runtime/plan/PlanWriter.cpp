@@ -1,6 +1,5 @@
 #include "runtime/plan/PlanWriter.h"
 
-#include "runtime/plan/PlanHeader.h"
 #include "runtime/plan/PlanVerifier.h"
 
 #include <map>
@@ -11,15 +10,18 @@ namespace {
 /// The generated `Plan::Pack`, except that a module that several programs have is stored once.
 class TablePacker {
 public:
-  std::vector<uint8_t> pack(const plan::PlanT &plan) {
+  std::vector<std::byte> pack(const plan::PlanT &plan) {
     auto tensors = packEach(plan.tensors);
     auto programs = packEach(plan.programs);
     auto modelName = builder.CreateString(plan.model_name), version = builder.CreateString(plan.compiler_version);
     auto training = plan.training ? packOne(*plan.training) : 0;
     auto tokenizer = plan.tokenizer ? packOne(*plan.tokenizer) : 0;
-    builder.Finish(
-        plan::CreatePlan(builder, modelName, version, plan.loss, plan.causal, tensors, programs, training, tokenizer));
-    return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
+    auto shared = plan.shared_weights ? packOne(*plan.shared_weights) : 0;
+    auto classNames = plan.class_names.empty() ? 0 : builder.CreateVectorOfStrings(plan.class_names);
+    builder.Finish(plan::CreatePlan(builder, modelName, version, plan.loss, plan.causal, tensors, programs, training,
+                                    tokenizer, shared, classNames));
+    std::span bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+    return {bytes.begin(), bytes.end()};
   }
 
 private:
@@ -61,48 +63,30 @@ private:
 
 } // namespace
 
-std::unique_ptr<plan::BlobT> PlanWriter::addBlob(SharedBytes bytes) {
-  auto blob = std::make_unique<plan::BlobT>();
-  blob->offset = dataBytes;
-  blob->size = bytes.bytes.size();
-  blob->checksum = checksum(bytes.bytes);
-  dataBytes += alignUp(blob->size, kPlanAlignment);
-  blobs.push_back(std::move(bytes));
+std::unique_ptr<plan::BlobT> PlanWriter::addBlob(const SharedBytes &bytes) {
+  return own.add(bytes.bytes.size(), [bytes] { return bytes; });
+}
+
+std::unique_ptr<plan::BlobT> PlanWriter::addSharedBlob(uint64_t size, BlobSource source) {
+  std::unique_ptr<plan::BlobT> blob = shared.add(size, std::move(source));
+  blob->is_shared = true;
   return blob;
 }
 
-Status PlanWriter::emit(const plan::PlanT &plan, const std::function<Status(std::span<const std::byte>)> &sink) const {
-  std::vector<uint8_t> tableStorage = TablePacker().pack(plan);
-  tableStorage.resize(alignUp(tableStorage.size(), kPlanAlignment));
-  std::span<const std::byte> table = std::as_bytes(std::span(tableStorage));
-  if (Status status = verifyPlanTable(table, dataBytes); !status.ok())
+Result<std::vector<std::byte>> PlanWriter::packTable(const plan::PlanT &plan) const {
+  std::vector<std::byte> table = TablePacker().pack(plan);
+  table.resize(alignUp(table.size(), kPlanAlignment));
+  if (Status status = verifyPlanTable(table, own.bytes()); !status.ok())
     return Status::error("the plan is not valid: ", status.message());
-
-  PlanHeader header{.tableBytes = table.size(), .dataBytes = dataBytes, .tableChecksum = checksum(table)};
-  header.headerChecksum = header.computeChecksum();
-  HLX_TRY(sink(std::as_bytes(std::span(&header, 1))));
-  HLX_TRY(sink(table));
-  constexpr std::array<std::byte, kPlanAlignment> kPadding = {};
-  for (const SharedBytes &blob : blobs) {
-    HLX_TRY(sink(blob.bytes));
-    HLX_TRY(sink(std::span(kPadding).first(alignUp(blob.bytes.size(), kPlanAlignment) - blob.bytes.size())));
-  }
-  return {};
+  return table;
 }
 
 Status PlanWriter::write(const std::string &path, const plan::PlanT &plan) const {
-  HLX_ASSIGN(AtomicFile file, AtomicFile::create(path));
-  HLX_TRY(emit(plan, [&](std::span<const std::byte> bytes) { return file.write(bytes); }));
-  return file.commit();
+  return own.write(path, {}, [&] { return packTable(plan); });
 }
 
 Result<SharedBytes> PlanWriter::serialize(const plan::PlanT &plan) const {
-  std::vector<std::byte> contents;
-  HLX_TRY(emit(plan, [&](std::span<const std::byte> bytes) {
-    contents.insert(contents.end(), bytes.begin(), bytes.end());
-    return Status();
-  }));
-  return SharedBytes::adopt(std::move(contents));
+  return own.serialize({}, [&] { return packTable(plan); });
 }
 
 } // namespace hlx

@@ -1,27 +1,27 @@
 #pragma once
 
-#include "runtime/plan/Plan_generated.h"
-#include "runtime/support/Files.h"
-
-#include <functional>
+#include "runtime/plan/BlobSection.h"
 
 namespace hlx {
 
 /// Collects a plan's blobs, without copying them, and then writes the plan.
 class PlanWriter {
 public:
-  /// Returns the record to store in the table.
-  std::unique_ptr<plan::BlobT> addBlob(SharedBytes bytes);
+  /// All three return the record to store in the table.
+  std::unique_ptr<plan::BlobT> addBlob(const SharedBytes &bytes);
+  std::unique_ptr<plan::BlobT> addBlob(uint64_t size, BlobSource source) { return own.add(size, std::move(source)); }
+  /// For the file that the table's `shared_weights` names.
+  std::unique_ptr<plan::BlobT> addSharedBlob(uint64_t size, BlobSource source);
+  const BlobSection &sharedBlobs() const { return shared; }
 
-  /// Both refuse a table that PlanFile would refuse.
+  /// Both refuse a table that PlanFile would refuse. The shared blobs must have been written.
   Status write(const std::string &path, const plan::PlanT &plan) const;
   Result<SharedBytes> serialize(const plan::PlanT &plan) const;
 
 private:
-  Status emit(const plan::PlanT &plan, const std::function<Status(std::span<const std::byte>)> &sink) const;
+  Result<std::vector<std::byte>> packTable(const plan::PlanT &plan) const;
 
-  std::vector<SharedBytes> blobs;
-  uint64_t dataBytes = 0;
+  BlobSection own, shared;
 };
 
 } // namespace hlx

@@ -214,8 +214,14 @@ Status AtomicFile::write(std::span<const std::byte> bytes) {
   return {};
 }
 
+bool AtomicFile::isStream() const { return state->destination.empty(); }
+
+Status AtomicFile::rewind() {
+  return ::lseek(*state->file, 0, SEEK_SET) == 0 ? Status() : systemError("write", state->path);
+}
+
 Status AtomicFile::commit() {
-  if (state->destination.empty())
+  if (isStream())
     return {};
   if (::fsync(*state->file) != 0 || !state->nameTemporary() ||
       ::rename(state->temporary.c_str(), state->destination.c_str()) != 0)

@@ -43,6 +43,10 @@ public:
 
   Status write(std::span<const std::byte> bytes);
   Status write(std::string_view text) { return write(std::as_bytes(std::span(text))); }
+  /// Whether it is written directly, and so cannot be rewound.
+  bool isStream() const;
+  /// Later writes replace the file's bytes from the first on.
+  Status rewind();
   Status commit();
 
 private:

@@ -1,5 +1,6 @@
 #include "runtime/tensor/Encodings.h"
 
+#include "runtime/support/Parallel.h"
 #include "runtime/tensor/SmallFloats.h"
 
 namespace hlx {
@@ -15,6 +16,14 @@ constexpr WeightEncoding kEncodings[] = {
     {"q5_k", ElementType::Q5_K, false, "q8_0"},
     {"q4_k", ElementType::Q4_K, false, "q8_0"},
     {"q4_0", ElementType::Q4_0, false, "f16"},
+    // These come from GGUF files, and nothing is quantised to them.
+    {"q2_k", ElementType::Q2_K},
+    {"q3_k", ElementType::Q3_K},
+    {"q4_1", ElementType::Q4_1},
+    {"q5_0", ElementType::Q5_0},
+    {"q5_1", ElementType::Q5_1},
+    {"iq4_nl", ElementType::IQ4_NL},
+    {"iq4_xs", ElementType::IQ4_XS},
 };
 
 bool isFinite(float value) { return std::isfinite(value); }
@@ -57,6 +66,18 @@ const WeightEncoding &WeightEncoding::fitting(const Shape &shape) const {
   return fitsBlocks(storedType, shape) ? *this : findEncoding(fallback)->fitting(shape);
 }
 
+Shape WeightEncoding::storedShape(Shape shape) const {
+  if (isBlockType(storedType))
+    shape.back() = int64_t(storedBytes(storedType, shape.back()));
+  return shape;
+}
+
+Shape WeightEncoding::decodedShape(Shape stored) const {
+  if (auto length = int64_t(blockLength(storedType)); length > 1 && !stored.empty())
+    stored.back() = stored.back() / int64_t(storedBytes(storedType, length)) * length;
+  return stored;
+}
+
 Result<EncodedWeight> WeightEncoding::encode(const HostTensor &weight, const Shape &scaleShape) const {
   if (hasChannelScales)
     return toScaledFloat8(weight, scaleShape);
@@ -64,6 +85,22 @@ Result<EncodedWeight> WeightEncoding::encode(const HostTensor &weight, const Sha
   if (storedType == ElementType::F16 && !std::ranges::all_of(stored.toFloats(), isFinite))
     return Status::error("it holds a value beyond f16's range");
   return EncodedWeight{stored};
+}
+
+HostTensor applyScales(const HostTensor &stored, const HostTensor &scales) {
+  std::vector<float> values = stored.toFloats(), factors = scales.toFloats();
+  int64_t columns = stored.shape.back(), columnsOfScale = columns / scales.shape.back();
+  parallelFor(stored.rowCount(), [&](size_t row) {
+    int64_t firstScale = 0, stride = scales.shape.back();
+    for (int64_t axis = std::ssize(stored.shape) - 2, rest = int64_t(row); axis >= 0; --axis) {
+      firstScale += rest % stored.shape[axis] / (stored.shape[axis] / scales.shape[axis]) * stride;
+      stride *= scales.shape[axis];
+      rest /= stored.shape[axis];
+    }
+    for (int64_t column = 0; column < columns; ++column)
+      values[row * columns + column] *= factors[firstScale + column / columnsOfScale];
+  });
+  return {ElementType::F32, stored.shape, SharedBytes::adopt(std::move(values))};
 }
 
 std::span<const WeightEncoding> weightEncodings() { return kEncodings; }

@@ -27,9 +27,16 @@ struct WeightEncoding {
 
   /// This encoding, or the first of its fallbacks whose blocks fit the rows of `shape`.
   const WeightEncoding &fitting(const Shape &shape) const;
+  /// The shape of a weight's buffer on the device, which counts bytes along the last axis of a block encoding.
+  Shape storedShape(Shape shape) const;
+  /// The inverse of that.
+  Shape decodedShape(Shape stored) const;
   /// `scaleShape` matters only with channel scales. A value that the encoding cannot hold is a failure.
   Result<EncodedWeight> encode(const HostTensor &weight, const Shape &scaleShape = {}) const;
 };
+
+/// The f32 values of a weight. The axes of its scales divide its own.
+HostTensor applyScales(const HostTensor &stored, const HostTensor &scales);
 
 std::span<const WeightEncoding> weightEncodings();
 /// Null for an unknown name.
