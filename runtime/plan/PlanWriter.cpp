@@ -47,9 +47,10 @@ private:
     auto placements = packEach(program.placements);
     auto ownModules = packEach(program.modules);
     auto entries = packEach(program.entries);
+    auto profiles = program.profiles.empty() ? 0 : builder.CreateVectorOfStrings(program.profiles);
     return plan::CreateProgram(builder, target, program.features, shapes, program.max_shared_bytes,
                                program.max_workgroup_size, program.initial_loss_scale, arenas, placements, ownModules,
-                               entries);
+                               entries, profiles);
   }
 
   template <typename Object>
