@@ -48,3 +48,23 @@ function(hlx_declare_passes library name)
   hlx_tablegen(${library}-passes Passes.td Passes.h.inc -gen-pass-decls,-name=${name})
   add_dependencies(${library} ${library}-passes)
 endfunction()
+
+# hlx_precompile_mlir(NAME TARGET...): precompiles MLIR's headers with this folder's flags, for those targets. Parsing
+# them is half of the work on each file. HLX's own headers change too often to be precompiled.
+function(hlx_precompile_mlir name)
+  set(empty ${CMAKE_CURRENT_BINARY_DIR}/Empty.cpp)
+  file(CONFIGURE OUTPUT ${empty} CONTENT "")
+  add_library(${name} OBJECT ${empty})
+  target_link_libraries(${name} PRIVATE hlx-mlir)
+  target_precompile_headers(${name} PRIVATE <mlir/Bytecode/BytecodeOpInterface.h> <mlir/IR/Builders.h>
+                            <mlir/IR/BuiltinOps.h> <mlir/Interfaces/SideEffectInterfaces.h> <mlir/Pass/Pass.h> <filesystem>)
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} REUSE_FROM ${name})
+    # ccache needs -fpch-preprocess to see the header, and a program's -fPIE would not match it.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL EXECUTABLE)
+      target_compile_options(${target} PRIVATE -fPIC)
+    endif()
+  endforeach()
+endfunction()
