@@ -1,7 +1,7 @@
 // The per-target half of the compiler: precision, fusion, scheduling, memory planning and code generation.
 #pragma once
 
-#include "compiler/backend/target/Target.h"
+#include "compiler/backend/target/Options.h"
 #include "runtime/plan/Plan_generated.h"
 #include "runtime/tensor/HostTensor.h"
 
@@ -25,8 +25,14 @@ struct CompiledProgram {
   std::vector<std::pair<std::string, std::string>> glsl;
 };
 
+/// Adds a kernel that copies each written value which cannot be computed in its buffer's place.
+void insertCopies(ModuleOp module);
+
+/// Writes the device into the module, and a configuration into each kernel that has none.
+void configureKernels(ModuleOp module, const BackendOptions &options);
+
 /// Generates, schedules and places the kernels of a module from the kernel pipeline, and checks the result for hazards.
-FailureOr<CompiledProgram> buildProgram(ModuleOp module, const BackendOptions &options);
+FailureOr<CompiledProgram> buildProgram(ModuleOp module, const ProgramLimits &limits);
 
 /// The kernels of a module from the kernel pipeline as a Graphviz graph.
 std::string drawKernels(ModuleOp module);

@@ -1,8 +1,10 @@
 #include "compiler/backend/Passes.h"
 
+#include "compiler/backend/Backend.h"
 #include "compiler/backend/fusion/Fusion.h"
 #include "compiler/backend/precision/LowerEncodings.h"
 #include "compiler/backend/precision/Precision.h"
+#include "compiler/backend/target/DeviceProfile.h"
 #include "compiler/backend/target/Tuning.h"
 #include "compiler/ir/Limits.h"
 
@@ -14,6 +16,8 @@ namespace hlx {
 #define GEN_PASS_DEF_ASSIGNPRECISIONPASS
 #define GEN_PASS_DEF_SPLITPASS
 #define GEN_PASS_DEF_FUSEPASS
+#define GEN_PASS_DEF_INSERTCOPIESPASS
+#define GEN_PASS_DEF_CONFIGUREKERNELSPASS
 #include "compiler/backend/Passes.h.inc"
 
 namespace {
@@ -24,6 +28,8 @@ struct WithBackendOptions : Generated {
   using Generated::Generated;
 
   LogicalResult initialize(MLIRContext *context) override {
+    if (!this->profile.empty() && !findProfile(this->profile))
+      return mlir::emitError(mlir::UnknownLoc::get(context), "there is no device profile '") << this->profile.getValue() << "'";
     for (StringRef entry : this->tuning)
       if (Status status = checkOverride(entry); !status.ok())
         return mlir::emitError(mlir::UnknownLoc::get(context), status.message());
@@ -34,6 +40,7 @@ struct WithBackendOptions : Generated {
     return {.target = this->target,
             .fuse = this->fuse,
             .explainFusion = this->explain,
+            .profile = this->profile.empty() ? &defaultProfile() : findProfile(this->profile),
             .tuning = {this->tuning.begin(), this->tuning.end()}};
   }
 };
@@ -74,6 +81,15 @@ struct SplitPass : WithBackendOptions<impl::SplitPassBase<SplitPass>> {
 struct FusePass : WithBackendOptions<impl::FusePassBase<FusePass>> {
   using WithBackendOptions::WithBackendOptions;
   void runOnOperation() override { hlx::fuse(getOperation(), backendOptions()); }
+};
+
+struct InsertCopiesPass : impl::InsertCopiesPassBase<InsertCopiesPass> {
+  void runOnOperation() override { insertCopies(getOperation()); }
+};
+
+struct ConfigureKernelsPass : WithBackendOptions<impl::ConfigureKernelsPassBase<ConfigureKernelsPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { configureKernels(getOperation(), backendOptions()); }
 };
 
 } // namespace

@@ -5,6 +5,7 @@ class BackendPass<string name> : Pass<name, "::mlir::ModuleOp"> {
   let options = [
     Option<"target", "target", "::hlx::Target", "::hlx::Target::Portable", "The kind of device",
            "::hlx::targetValues()">,
+    Option<"profile", "profile", "std::string", "", "The generation of GPUs whose figures the cost model uses">,
     Option<"fuse", "fuse", "::hlx::FuseMode", "::hlx::FuseMode::Auto", "Which fusions to take",
            "::hlx::fuseModeValues()">,
     Option<"explain", "explain", "bool", "false", "Remark on each fusion that is declined">,
@@ -37,4 +38,17 @@ def SplitPass : BackendPass<"split"> {
 
 def FusePass : BackendPass<"fuse"> {
   let summary = "Group ops into kernels";
+}
+
+def InsertCopiesPass : Pass<"insert-copies", "::mlir::ModuleOp"> {
+  let summary = "Copy each written value that no kernel can compute in its buffer's place";
+}
+
+def ConfigureKernelsPass : BackendPass<"configure-kernels"> {
+  let summary = "Write each kernel's engine, tile, threads and stages into its `config`";
+  let description = [{
+    The choices follow the device profile and `tune`. A kernel that has a `config` keeps it. Code generation then
+    decides nothing, and refuses a configuration that its skeleton cannot run.
+  }];
+  let dependentDialects = ["::hlx::ConfigDialect"];
 }

@@ -1,5 +1,7 @@
 #include "compiler/driver/Compile.h"
 
+#include "compiler/backend/target/DeviceProfile.h"
+#include "compiler/backend/target/Tuning.h"
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/training/Training.h"
@@ -26,18 +28,22 @@ FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const Compi
     build.options.target = target;
     KernelsPipelineOptions kernels;
     kernels.target = target;
+    kernels.profile = options.backend.profile->name;
     kernels.fuse = options.backend.fuse;
     kernels.explain = options.backend.explainFusion;
     kernels.tuning = options.backend.tuning;
     if (failed(runner.run(*build.kernels, "hlx-kernels for " + targetName(target), buildKernelsPipeline, kernels)))
       return failure();
   }
+  auto modules = llvm::map_to_vector(builds, [](TargetBuild &build) { return *build.kernels; });
+  if (failed(report(*module.getContext(), checkOverridesTaken(modules, options.backend.tuning))))
+    return failure();
   return builds;
 }
 
 LogicalResult generateCode(std::vector<TargetBuild> &builds) {
   for (TargetBuild &build : builds) {
-    FailureOr<CompiledProgram> compiled = buildProgram(*build.kernels, build.options);
+    FailureOr<CompiledProgram> compiled = buildProgram(*build.kernels, build.options.limits);
     if (failed(compiled))
       return failure();
     build.compiled = std::move(*compiled);

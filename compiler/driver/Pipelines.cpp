@@ -41,16 +41,21 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
   }
 }
 
+/// The backend's passes all take the pipeline's options, each in a type of its own.
+template <typename PassOptions>
+static PassOptions forBackend(const KernelsPipelineOptions &options) {
+  return {options.target, options.profile, options.fuse, options.explain, llvm::to_vector(options.tuning)};
+}
+
 void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOptions &options) {
-  Target target = options.target;
-  FuseMode fuse = options.fuse;
-  SmallVector<std::string> tuning = llvm::to_vector(options.tuning);
   passes.addPass(createLowerEncodingsPass());
-  passes.addPass(createLegalizePass({target, fuse, options.explain, tuning}));
+  passes.addPass(createLegalizePass(forBackend<LegalizePassOptions>(options)));
   passes.addPass(createCheckSizesPass());
-  passes.addPass(createAssignPrecisionPass({target, fuse, options.explain, tuning}));
-  passes.addPass(createSplitPass({target, fuse, options.explain, tuning}));
-  passes.addPass(createFusePass({target, fuse, options.explain, tuning}));
+  passes.addPass(createAssignPrecisionPass(forBackend<AssignPrecisionPassOptions>(options)));
+  passes.addPass(createSplitPass(forBackend<SplitPassOptions>(options)));
+  passes.addPass(createFusePass(forBackend<FusePassOptions>(options)));
+  passes.addPass(createInsertCopiesPass());
+  passes.addPass(createConfigureKernelsPass(forBackend<ConfigureKernelsPassOptions>(options)));
 }
 
 void registerPassesAndPipelines() {

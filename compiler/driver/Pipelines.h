@@ -32,6 +32,7 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
 struct KernelsPipelineOptions : mlir::PassPipelineOptions<KernelsPipelineOptions> {
   Option<Target> target{*this, "target", llvm::cl::desc("The kind of device"), llvm::cl::init(Target::Portable),
                         targetValues()};
+  Option<std::string> profile{*this, "profile", llvm::cl::desc("The GPUs whose figures the cost model uses")};
   Option<FuseMode> fuse{*this, "fuse", llvm::cl::desc("Which fusions to take"), llvm::cl::init(FuseMode::Auto),
                         fuseModeValues()};
   Option<bool> explain{*this, "explain", llvm::cl::desc("Remark on each declined fusion"), llvm::cl::init(false)};

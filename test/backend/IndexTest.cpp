@@ -17,7 +17,7 @@ TEST(Index, ReshapesOfKnownRangesCancel) {
 }
 
 TEST(Index, LanesSurviveAlignedDivisions) {
-  Index flat = Index::quad("quad", 1000);
+  Index flat = Index::vector("vector", 1000);
   EXPECT_FALSE((flat / 64).hasLane());
   EXPECT_TRUE((flat % 64).isContiguous());
   EXPECT_TRUE((flat % 64).atLane(0).isMultipleOf(4));

@@ -80,7 +80,7 @@ TEST_F(ProgramTest, DeadTensorsGiveUpTheirMemoryAndEqualKernelsShareAModule) {
 TEST_F(ProgramTest, ArenasAndGridsStayWithinTheirLimits) {
   chain(3);
   output(b->unary(UnaryKind::Exp, input({16000})));
-  plan::ProgramT program = build({.maxArenaBytes = 100000, .maxGridAxis = 3});
+  plan::ProgramT program = build({.limits = {.maxArenaBytes = 100000, .maxGridAxis = 3}});
   for (uint64_t arena : program.arenas)
     EXPECT_LE(arena, 100000U);
   for (const auto &dispatch : program.entries[0]->dispatches)

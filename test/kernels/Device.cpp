@@ -35,7 +35,7 @@ Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &exampl
   mlir::ScopedDiagnosticHandler handler(model.module->getContext(),
                                         [&](mlir::Diagnostic &diagnostic) { messages += describe(diagnostic) + '\n'; });
   options.loss = example.loss();
-  options.backend.guardBytes = 256;
+  options.backend.limits.guardBytes = 256;
   FailureOr<SharedBytes> bytes = compileToPlan(model, options);
   if (failed(bytes))
     return Status::error(messages);

@@ -55,7 +55,7 @@ protected:
     std::vector<std::string> entries{step::kForwardEntry};
     if (example.trains())
       entries.emplace_back(step::kGradientsEntry);
-    HLX_ASSIGN(DeviceRun device, DeviceRun::open(plan, target, entries, backend.maxGridAxis, maxSubmission));
+    HLX_ASSIGN(DeviceRun device, DeviceRun::open(plan, target, entries, backend.limits.maxGridAxis, maxSubmission));
     Contents contents = startingContents(example), results;
     HLX_TRY(device.set(contents));
     if (example.trains())
@@ -78,7 +78,7 @@ TEST_P(KernelTest, MatchesInterpreter) {
 using SmallLimitsTest = KernelTest;
 
 TEST_P(SmallLimitsTest, MatchesInterpreter) {
-  Status status = check({.maxArenaBytes = 4096, .maxGridAxis = 7}, 1);
+  Status status = check({.limits = {.maxArenaBytes = 4096, .maxGridAxis = 7}}, 1);
   EXPECT_TRUE(status.ok()) << status.message();
 }
 

@@ -1,5 +1,6 @@
 // Runs passes and pipelines on textual IR, for tests and for people who work on the compiler.
 #include "compiler/driver/Pipelines.h"
+#include "dialects/hlx/KernelConfig.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "tools/hlx-opt/ShortOptions.h"
 
@@ -25,6 +26,6 @@ int main(int argc, char **argv) {
     spelledOut.push_back(word.data());
   }
   mlir::DialectRegistry registry;
-  registry.insert<hlx::HlxDialect>();
+  registry.insert<hlx::HlxDialect, hlx::ConfigDialect>();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, spelledOut.data(), kOverview, registry));
 }

@@ -154,7 +154,7 @@ private:
     addChoice(app, "--fuse", "auto follows the cost model; all takes every legal fusion", backend.fuse,
               {{"auto", FuseMode::Auto}, {"all", FuseMode::All}, {"none", FuseMode::None}});
     addList(app, "--tune", "KEY=VALUE", "Override a tile choice; repeatable", backend.tuning);
-    app.add_option("--max-arena-bytes", backend.maxArenaBytes, "The largest block of device memory to plan")
+    app.add_option("--max-arena-bytes", backend.limits.maxArenaBytes, "The largest block of device memory to plan")
         ->type_name("N")
         ->check(CLI::Range(int64_t(1), INT64_MAX).description(""));
   }

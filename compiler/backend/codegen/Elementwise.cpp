@@ -73,7 +73,7 @@ std::string substitute(std::string pattern, ArrayRef<Expression> operands) {
 } // namespace
 
 std::string printElementwise(Operation *op, ArrayRef<Expression> operands) {
-  Expression result{"", elementOf(op->getResult(0)), operands.front().isQuad};
+  Expression result{"", elementOf(op->getResult(0)), operands.front().isVector};
   Pattern pattern{"mix($2, $1, $0)", true};
   if (auto unary = dyn_cast<UnaryOp>(op))
     pattern = patternOf(unary);
@@ -86,7 +86,7 @@ std::string printElementwise(Operation *op, ArrayRef<Expression> operands) {
   else if (isa<CastOp>(op))
     pattern = {result.type() + "($0)", true};
 
-  if (!result.isQuad || pattern.takesVectors)
+  if (!result.isVector || pattern.takesVectors)
     return substitute(pattern.text, operands);
   for (int64_t lane = 0; lane < Index::kLanes; ++lane) {
     auto lanes = llvm::map_to_vector(operands, [&](const Expression &operand) { return operand.lane(lane); });

@@ -41,12 +41,12 @@ Index restride(const Index &flat, ArrayRef<int64_t> shape, ArrayRef<int64_t> str
   return result;
 }
 
-bool isAlignedQuad(const Index &index) { return index.isContiguous() && index.atLane(0).isMultipleOf(kLanes); }
+bool isAlignedVector(const Index &index) { return index.isContiguous() && index.atLane(0).isMultipleOf(kLanes); }
 
 /// Whether all lanes of a coordinate fall on the same side of each bound.
 bool lanesStayTogether(const Index &coordinate, ArrayRef<int64_t> bounds) {
   return !coordinate.hasLane() ||
-         (isAlignedQuad(coordinate) && llvm::all_of(bounds, [](int64_t bound) { return bound % kLanes == 0; }));
+         (isAlignedVector(coordinate) && llvm::all_of(bounds, [](int64_t bound) { return bound % kLanes == 0; }));
 }
 
 /// A choice such as `accumulate` or `dropout rate > 0`, which is the same for all elements and often saves work.
@@ -64,15 +64,16 @@ std::string literal(double value, Type element) {
 
 } // namespace
 
-Index indexThroughView(Operation *view, const Index &flat) {
-  ArrayRef<int64_t> from = shapeOf(view->getOperand(0)), to = shapeOf(view->getResult(0));
-  if (auto slice = dyn_cast<SliceOp>(view)) {
+Index indexThroughView(ViewOpInterface view, const Index &flat) {
+  if (view.keepsOrder())
+    return flat;
+  ArrayRef<int64_t> from = shapeOf(view.getInput()), to = shapeOf(view->getResult(0));
+  if (auto slice = dyn_cast<SliceOp>(view.getOperation())) {
     AxisIndex index(flat, to, slice.getAxis());
     return index.at(index.coordinate * slice.getStride() + slice.getStart(), from[slice.getAxis()]);
   }
-  if (!isa<TransposeOp, BroadcastOp>(view))
-    return flat;
-  auto transpose = dyn_cast<TransposeOp>(view);
+  // A transpose or a broadcast. Neither steps along an axis of size one.
+  auto transpose = dyn_cast<TransposeOp>(view.getOperation());
   Dims strides;
   for (size_t axis = 0; axis < to.size(); ++axis) {
     size_t source = transpose ? transpose.getPermutation()[axis] : axis;
@@ -83,20 +84,20 @@ Index indexThroughView(Operation *view, const Index &flat) {
 
 std::string Expression::type() const {
   if (element.isInteger(1))
-    return isQuad ? "bvec4" : "bool";
+    return isVector ? "bvec4" : "bool";
   if (element.isInteger(32))
-    return isQuad ? "ivec4" : "int";
-  return isQuad ? "vec4" : "float";
+    return isVector ? "ivec4" : "int";
+  return isVector ? "vec4" : "float";
 }
 
-Expression Expression::asQuad() const {
-  Expression quad{text, element, true};
-  if (!isQuad)
-    quad.text = quad.type() + "(" + text + ")";
-  return quad;
+Expression Expression::asVector() const {
+  Expression vector{text, element, true};
+  if (!isVector)
+    vector.text = vector.type() + "(" + text + ")";
+  return vector;
 }
 
-Expression Expression::lane(int64_t lane) const { return {isQuad ? text + "." + "xyzw"[lane] : text, element}; }
+Expression Expression::lane(int64_t lane) const { return {isVector ? text + "." + "xyzw"[lane] : text, element}; }
 
 void Emitter::line(const std::string &statement) { text += std::string(2 * depth, ' ') + statement + "\n"; }
 
@@ -117,8 +118,8 @@ void Emitter::finishHook(const std::string &signature) {
   names = 0;
 }
 
-Expression Emitter::temporary(const std::string &initializer, Type element, bool isQuad) {
-  Expression result{newName(), element, isQuad};
+Expression Emitter::temporary(const std::string &initializer, Type element, bool isVector) {
+  Expression result{newName(), element, isVector};
   line(result.type() + " " + result.text + " = " + initializer + ";");
   return result;
 }
@@ -133,16 +134,16 @@ Index Emitter::variable(const std::string &initializer, int64_t count) {
 
 Expression Emitter::load(const Memory &memory, const Index &flat) {
   Index address = memory.address(flat);
-  bool isPacked = deviceBytes(memory.element) == 1;
+  bool isPacked = isFp8(memory.element);
   Expression result{"", memory.element, address.hasLane()};
   auto loadOne = [&](const Index &at) {
     if (isPacked)
       return joined("unpackF8(", shader.element(memory, (at / 4).text(), 1, false), ")[", (at % 4).text(), "]");
     return joined(result.lane(0).type(), "(", shader.element(memory, at.text(), 1, false), ")");
   };
-  if (!result.isQuad) {
+  if (!result.isVector) {
     result.text = loadOne(address);
-  } else if (isAlignedQuad(address)) {
+  } else if (isAlignedVector(address)) {
     result.text = joined(isPacked ? "unpackF8" : result.type(), "(",
                          shader.element(memory, (address / kLanes).text(), kLanes, false), ")");
   } else {
@@ -151,19 +152,19 @@ Expression Emitter::load(const Memory &memory, const Index &flat) {
       result.text += (lane == 0 ? result.type() + "(" : ", ") + loadOne(address.atLane(lane));
     result.text += ")";
   }
-  return temporary(result.text, memory.element, result.isQuad);
+  return temporary(result.text, memory.element, result.isVector);
 }
 
 void Emitter::store(const Memory &memory, const Index &flat, const Expression &value) {
   Index address = memory.address(flat);
   Type element = memory.element;
-  bool isQuad = address.hasLane(), isPacked = deviceBytes(element) == 1;
-  if (isQuad && !isAlignedQuad(address)) {
+  bool isVector = address.hasLane(), isPacked = isFp8(element);
+  if (isVector && !isAlignedVector(address)) {
     for (int64_t lane = 0; lane < kLanes; ++lane)
       store(memory, flat.atLane(lane), value.lane(lane));
     return;
   }
-  if (isPacked && !isQuad) {
+  if (isPacked && !isVector) {
     // Neighbouring threads own the other bytes of the word.
     std::string word = shader.element(memory, (address / 4).text(), 1, true);
     std::string shift = ((address % 4) * 8).text();
@@ -172,12 +173,12 @@ void Emitter::store(const Memory &memory, const Index &flat, const Expression &v
     return;
   }
   std::string conversion = isPacked               ? "packF8"
-                           : element.isF16()      ? (isQuad ? "f16vec4" : "float16_t")
+                           : element.isF16()      ? (isVector ? "f16vec4" : "float16_t")
                            : element.isBF16()     ? "toBF16"
-                           : element.isInteger(1) ? (isQuad ? "uvec4" : "uint")
+                           : element.isInteger(1) ? (isVector ? "uvec4" : "uint")
                                                   : "";
-  std::string stored = isQuad ? value.asQuad().text : value.text;
-  int64_t width = isQuad ? kLanes : 1;
+  std::string stored = isVector ? value.asVector().text : value.text;
+  int64_t width = isVector ? kLanes : 1;
   line(joined(shader.element(memory, (address / width).text(), width, true), " = ",
               conversion.empty() ? stored : conversion + "(" + stored + ")", ";"));
 }
@@ -189,7 +190,7 @@ void Emitter::storeResults(ArrayRef<unsigned> results, const Index &flat, const 
       llvm::map_to_vector(results, [&](unsigned result) { return value(shader.context.results()[result], flat); });
   auto storeAll = [&] {
     for (auto [result, computed] : llvm::zip(results, values))
-      store(shader.result(result), flat, computed);
+      store(shader.context.result(result), flat, computed);
   };
   if (condition.empty())
     storeAll();
@@ -217,10 +218,12 @@ void Emitter::loadAhead(Value wanted, const Index &flat) {
       continue;
     if (!op)
       value(next, at);
-    else if (isView(op))
-      pending.emplace_back(op->getOperand(0), indexThroughView(op, at));
+    else if (auto view = dyn_cast<ViewOpInterface>(op))
+      pending.emplace_back(view.getInput(), indexThroughView(view, at));
+    else if (isSwitch(op))
+      pending.emplace_back(cast<SelectOp>(op).getCondition(), at);
     else if (isElementwise(op))
-      for (Value operand : op->getOperands().take_front(isSwitch(op) ? 1 : op->getNumOperands()))
+      for (Value operand : op->getOperands())
         pending.emplace_back(operand, at);
   }
 }
@@ -229,12 +232,12 @@ Expression Emitter::compute(Value wanted, const Index &flat) {
   if (auto found = bound.find(wanted); found != bound.end())
     return found->second(flat);
   if (auto argument = dyn_cast<mlir::BlockArgument>(wanted))
-    return load(shader.operand(argument), flat);
+    return load(shader.context.operand(argument), flat);
   Operation *op = wanted.getDefiningOp();
-  if (isView(op))
-    return value(op->getOperand(0), indexThroughView(op, flat));
+  if (auto view = dyn_cast<ViewOpInterface>(op))
+    return value(view.getInput(), indexThroughView(view, flat));
   if (isFloatCast(op))
-    return value(op->getOperand(0), flat);
+    return value(cast<CastOp>(op).getInput(), flat);
   if (isa<ConstantOp>(op))
     return {literal(*splatValue(wanted), elementOf(wanted)), elementOf(wanted)};
   if (auto iota = dyn_cast<IotaOp>(op)) {
@@ -266,19 +269,19 @@ Expression Emitter::byLanes(Value wanted, const Index &flat) {
 
 Expression Emitter::elementwise(Operation *op, const Index &flat) {
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return value(operand, flat); });
-  bool isQuad = llvm::any_of(operands, [](const Expression &operand) { return operand.isQuad; });
+  bool isVector = llvm::any_of(operands, [](const Expression &operand) { return operand.isVector; });
   for (Expression &operand : operands)
-    operand = isQuad ? operand.asQuad() : operand;
-  return temporary(printElementwise(op, operands), elementOf(op->getResult(0)), isQuad);
+    operand = isVector ? operand.asVector() : operand;
+  return temporary(printElementwise(op, operands), elementOf(op->getResult(0)), isVector);
 }
 
 Expression Emitter::mutableZero(Value wanted, const Index &flat) {
   Expression zero{literal(0, elementOf(wanted)), elementOf(wanted)};
-  return temporary((flat.hasLane() ? zero.asQuad() : zero).text, zero.element, flat.hasLane());
+  return temporary((flat.hasLane() ? zero.asVector() : zero).text, zero.element, flat.hasLane());
 }
 
 void Emitter::assign(const Expression &target, const Expression &source) {
-  line(target.text + " = " + (target.isQuad ? source.asQuad() : source).text + ";");
+  line(target.text + " = " + (target.isVector ? source.asVector() : source).text + ";");
 }
 
 Expression Emitter::uniformSelect(SelectOp op, const Index &flat) {
@@ -305,7 +308,7 @@ Expression Emitter::random(RandomOp op, const Index &flat) {
                    elementOf(op), flat.hasLane());
 }
 
-Index Emitter::narrowed(const Index &coordinate, int64_t start, int64_t count) {
+Index Emitter::offsetWithin(const Index &coordinate, int64_t start, int64_t count) {
   Index shifted = coordinate - start;
   if (shifted.min() >= 0 && shifted.max() < count)
     return shifted;
@@ -329,7 +332,7 @@ Expression Emitter::concat(ConcatOp op, const Index &flat) {
     if (index.coordinate.max() < start || index.coordinate.min() >= start + count)
       continue;
     block(joined(keyword, index.coordinate.atLane(0).text(), " < ", start + count, "u)"), [&] {
-      assign(result, value(op.getInputs()[part], index.at(narrowed(index.coordinate, start, count), count)));
+      assign(result, value(op.getInputs()[part], index.at(offsetWithin(index.coordinate, start, count), count)));
     });
     keyword = "else if (";
   }
@@ -348,7 +351,7 @@ Expression Emitter::pad(PadOp op, const Index &flat) {
   int64_t step = std::abs(stride);
   std::string onGrid = step == 1 ? "" : joined(" && (", distance, ") % ", step, "u == 0u");
   block(joined("if (", distance, " <= ", (count - 1) * step, "u", onGrid, ")"), [&] {
-    Index source = stride == 1 ? narrowed(index.coordinate, start, count)
+    Index source = stride == 1 ? offsetWithin(index.coordinate, start, count)
                                : variable(joined("(", distance, ") / ", step, "u"), count);
     assign(result, value(op.getInput(), index.at(source, count)));
   });

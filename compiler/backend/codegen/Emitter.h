@@ -11,19 +11,19 @@ namespace hlx {
 struct Expression {
   std::string text;
   Type element;
-  bool isQuad = false;
+  bool isVector = false;
 
   /// `float`, `ivec4`, and so on. All floats are f32 in registers.
   std::string type() const;
-  Expression asQuad() const;
+  Expression asVector() const;
   Expression lane(int64_t lane) const;
 };
 
 /// The GLSL for an elementwise op on operands of one width.
 std::string printElementwise(Operation *op, ArrayRef<Expression> operands);
 
-/// The flat index in a view's operand of the view's element `flat`.
-Index indexThroughView(Operation *view, const Index &flat);
+/// The flat index in a view's input of the view's element `flat`.
+Index indexThroughView(ViewOpInterface view, const Index &flat);
 
 /// Prints the statements of one hook. It computes any value of a kernel's region at any flat index, with one
 /// temporary for each op. An index with lanes gives vectors, and vector loads where the addresses allow.
@@ -50,14 +50,22 @@ public:
   std::string randomKey(Value key, int64_t stream, const Index &example);
 
   void line(const std::string &text);
+  /// An empty condition always holds.
+  void lineIf(const std::string &condition, const std::string &statement) {
+    line(condition.empty() ? statement : "if (" + condition + ") " + statement);
+  }
   /// `header { body }`. What the body computes is forgotten afterwards.
   void block(const std::string &header, llvm::function_ref<void()> body);
-  Expression temporary(const std::string &text, Type element, bool isQuad);
+  Expression temporary(const std::string &text, Type element, bool isVector);
   Index variable(const std::string &text, int64_t count);
   std::string newName() { return joined("v", names++); }
 
   /// Adds what was printed to the shader as a function, and starts afresh.
   void finishHook(const std::string &signature);
+  void returnFromHook(const std::string &signature, const std::string &result) {
+    line("return " + result + ";");
+    finishHook(signature);
+  }
 
   /// Loads so far whose lanes were not neighbours.
   int64_t scatteredLoads = 0;
@@ -76,7 +84,7 @@ private:
   Expression mutableZero(Value value, const Index &flat);
   void assign(const Expression &target, const Expression &source);
   /// `coordinate - start`, given that it is in [0, count).
-  Index narrowed(const Index &coordinate, int64_t start, int64_t count);
+  Index offsetWithin(const Index &coordinate, int64_t start, int64_t count);
 
   Shader &shader;
   std::string text;

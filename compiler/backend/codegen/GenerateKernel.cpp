@@ -2,16 +2,10 @@
 #include "compiler/transforms/decompose/Decompose.h"
 
 namespace hlx {
+namespace {
 
-KernelCode generateKernel(KernelOp kernel, const KernelLayouts &layouts, const BackendOptions &options) {
-  // The top-k kernel has its own softmax.
-  if (kernel.getRoot() != KernelRoot::TopK)
-    for (Operation &op : llvm::make_early_inc_range(*kernel.getBody()))
-      if (isa<NormOp, SoftmaxOp, CrossEntropyOp>(op))
-        decomposeOp(&op);
-
-  KernelContext context{kernel, layouts, options};
-  switch (kernel.getRoot()) {
+KernelCode generateRoot(const KernelContext &context) {
+  switch (context.kernel.getRoot()) {
   case KernelRoot::Map:
     return generateMap(context);
   case KernelRoot::Row:
@@ -30,6 +24,29 @@ KernelCode generateKernel(KernelOp kernel, const KernelLayouts &layouts, const B
     return generateTopK(context);
   }
   llvm_unreachable("unknown kernel root");
+}
+
+} // namespace
+
+FailureOr<KernelCode> generateKernel(const KernelContext &context) {
+  KernelOp kernel = context.kernel;
+  auto refuse = [&] { return mlir::emitError(kernel.getLoc(), "kernel ") << kernel.getTitle() << " cannot run"; };
+  if (!kernel.getConfigAttr())
+    return refuse() << " without a configuration; run configure-kernels";
+  if (Status status = checkConfig(context); !status.ok())
+    return refuse() << " as " << kernel.getConfigAttr() << ": " << status.message();
+
+  // The top-k kernel has its own softmax.
+  if (kernel.getRoot() != KernelRoot::TopK)
+    for (Operation &op : llvm::make_early_inc_range(context.body()))
+      if (isComposite(&op) && isa<ReductionOpInterface>(op))
+        decomposeOp(&op);
+  KernelCode code = generateRoot(context);
+  for (const DispatchCode &dispatch : code.dispatches)
+    if (dispatch.sharedBytes > context.device.getSharedBytes())
+      return refuse() << " as " << kernel.getConfigAttr() << ": it needs " << dispatch.sharedBytes
+                      << " bytes of shared memory, and the device has " << context.device.getSharedBytes();
+  return code;
 }
 
 } // namespace hlx

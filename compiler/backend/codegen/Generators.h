@@ -1,9 +1,16 @@
-// One generator for each root of a kernel. It picks a skeleton and its sizes, and has the hooks printed.
+// One generator for each root of a kernel. It gives a skeleton the sizes of the kernel's configuration, and has the
+// hooks printed.
 #pragma once
 
 #include "compiler/backend/codegen/Hooks.h"
 
 namespace hlx {
+
+/// Decomposes the kernel's composites in place, and generates its shaders. Refuses a configuration that it cannot obey.
+FailureOr<KernelCode> generateKernel(const KernelContext &context);
+
+/// Names the first rule of its skeleton that the kernel's configuration breaks. The generators rely on these rules.
+Status checkConfig(const KernelContext &context);
 
 KernelCode generateMap(const KernelContext &context);
 KernelCode generateInsert(const KernelContext &context);
@@ -25,17 +32,14 @@ struct RowWork {
   int64_t rows, columns;
   /// How many threads share a row: a power of two.
   int64_t threads;
-  SmallVector<unsigned> results;
   /// Loads that a thread has in flight. A row that fits in one such batch is read only once.
-  int64_t quadsInFlight = 4;
+  int64_t vectorsInFlight;
+  SmallVector<unsigned> results;
   /// May print more once a reduction is known.
   std::function<void(Emitter &, ReduceOp, const Expression &)> onReduced;
-  /// May print more for each of a thread's quads once all reductions are known, whether or not it stores. The
-  /// condition is empty, or says whether the quad is the thread's own.
-  std::function<void(Emitter &, const Index &flat, const std::string &condition)> onQuad;
-
-  /// The fewest threads that keep a row in registers, up to `limit`.
-  int64_t fewestThreads(int64_t limit) const;
+  /// May print more for each of a thread's vectors once all reductions are known, whether or not it stores. The
+  /// condition is empty, or says whether the vector is the thread's own.
+  std::function<void(Emitter &, const Index &flat, const std::string &condition)> onVector;
 };
 
 /// Prints `void reduceRow(uint row, uint thread, bool stores)`, which all threads of a workgroup must call together.

@@ -6,7 +6,7 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kLanes = Index::kLanes, kOctet = 8;
+constexpr int64_t kLanes = Index::kLanes;
 
 /// `if (...)` for a hook's coordinates being inside the tensor, where `lastIsInside` tests the last of them.
 std::string ifInside(const HookAxes &axes, const std::string &lastIsInside) {
@@ -17,16 +17,16 @@ std::string ifInside(const HookAxes &axes, const std::string &lastIsInside) {
   return joined("if (", checks.empty() ? "true" : llvm::join(checks, " && "), ")");
 }
 
-/// Prints `whole` for a quad inside the last axis, and `single` for each element, number `tail`, of one that straddles
+/// Prints `whole` for a vector inside the last axis, and `single` for each element, number `tail`, of one that straddles
 /// its end.
-void forQuad(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(const Index &)> whole,
+void forVector(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(const Index &)> whole,
              llvm::function_ref<void(const Index &)> single) {
-  int64_t quads = axes.sizes.back() / kLanes, rest = axes.sizes.back() % kLanes;
-  if (quads > 0)
-    emitter.block(ifInside(axes, joined("quad < ", quads, "u")), [&] { whole(axes.flat(Index::quad("quad", quads))); });
+  int64_t vectors = axes.sizes.back() / kLanes, rest = axes.sizes.back() % kLanes;
+  if (vectors > 0)
+    emitter.block(ifInside(axes, joined("nthVector < ", vectors, "u")), [&] { whole(axes.flat(Index::vector("nthVector", vectors))); });
   if (rest > 0)
-    emitter.block(joined(ifInside(axes, joined("quad == ", quads, "u")), " EACH(tail, ", rest, "u)"),
-                  [&] { single(axes.flat(Index::variable("tail", rest) + quads * kLanes)); });
+    emitter.block(joined(ifInside(axes, joined("nthVector == ", vectors, "u")), " EACH(tail, ", rest, "u)"),
+                  [&] { single(axes.flat(Index::variable("tail", rest) + vectors * kLanes)); });
 }
 
 std::optional<StridedTensor> ifLinear(const Memory &memory, const Index &flat) {
@@ -66,93 +66,100 @@ std::string HookAxes::parameters(StringRef last) const {
   return text + "uint " + last.str();
 }
 
-void emitQuadLoad(Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
+void emitVectorLoad(Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
   std::string type = Expression{"", elementOf(value), true}.type();
   emitter.line(joined(type, " loaded = ", type, "(0);"));
-  forQuad(
+  forVector(
       emitter, axes,
-      [&](const Index &flat) { emitter.line("loaded = " + emitter.value(value, flat).asQuad().text + ";"); },
+      [&](const Index &flat) { emitter.line("loaded = " + emitter.value(value, flat).asVector().text + ";"); },
       [&](const Index &flat) { emitter.line("loaded[tail] = " + emitter.value(value, flat).text + ";"); });
   emitter.line("return loaded;");
-  emitter.finishHook(joined(type, " ", name.str(), "(", axes.parameters("quad"), ")"));
+  emitter.finishHook(joined(type, " ", name.str(), "(", axes.parameters("nthVector"), ")"));
 }
 
-void emitOctetLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
-  std::optional<StridedTensor> tensor = asStrided(shader, value, axes);
+int64_t countScatteredLoads(const KernelContext &context, Value value, const HookAxes &axes) {
+  Shader trial(context);
+  Emitter emitter(trial);
+  emitVectorLoad(emitter, "trial", value, axes);
+  return emitter.scatteredLoads + (axes.sizes.back() < kLanes ? 1 : 0);
+}
+
+void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
+  std::optional<StridedTensor> tensor = asStrided(shader.context, value, axes);
   bool isReady = tensor && tensor->hasAlignedRows(axes) &&
-                 tensor->memory.element == operandType(shader.context.options.target, value.getContext());
+                 tensor->memory.element == operandType(shader.context.target(), value.getContext());
   size_t last = axes.sizes.size() - 1;
-  auto readyOctet = [&] {
+  auto readyPack = [&] {
     Index row = tensor->address - Index::variable(joined("i", last), axes.sizes.back());
-    return shader.element(tensor->memory, (row / kOctet).text() + " + octet", kOctet, false);
+    return shader.element(tensor->memory, (row / kPackElements).text() + " + nthPack", kPackElements, false);
   };
-  int64_t octets = isReady ? axes.sizes.back() / kOctet : 0;
-  bool needsQuads = octets * kOctet != axes.sizes.back();
+  int64_t packs = isReady ? axes.sizes.back() / kPackElements : 0;
+  bool needsVectors = packs * kPackElements != axes.sizes.back();
   std::string exact = "load" + name.str(), clamped = "loadClamped" + name.str(), coordinates;
   for (size_t axis = 0; axis < last; ++axis)
     coordinates += joined("i", axis, ", ");
-  if (needsQuads)
-    emitQuadLoad(emitter, exact + "Quad", value, axes);
+  if (needsVectors)
+    emitVectorLoad(emitter, exact + "Vector", value, axes);
 
-  if (octets > 0)
-    emitter.line(joined(ifInside(axes, joined("octet < ", octets, "u")), " return ", readyOctet(), ";"));
-  auto half = [&](const char *quad) { return joined("packOperands(", exact, "Quad(", coordinates, quad, "))"); };
-  emitter.line(needsQuads ? joined("return uvec4(", half("2u * octet"), ", ", half("2u * octet + 1u"), ");")
+  if (packs > 0)
+    emitter.line(joined(ifInside(axes, joined("nthPack < ", packs, "u")), " return ", readyPack(), ";"));
+  auto half = [&](const char *vector) { return joined("packOperands(", exact, "Vector(", coordinates, vector, "))"); };
+  emitter.line(needsVectors ? joined("return uvec4(", half("2u * nthPack"), ", ", half("2u * nthPack + 1u"), ");")
                           : "return uvec4(0);");
-  emitter.finishHook(joined("uvec4 ", exact, "(", axes.parameters("octet"), ")"));
+  emitter.finishHook(joined("uvec4 ", exact, "(", axes.parameters("nthPack"), ")"));
 
-  // An octet that straddles the end of a row is safe to read, since tensors take whole aligned blocks.
+  // A pack that straddles the end of a row is safe to read, since tensors take whole aligned blocks.
   for (auto [axis, size] : llvm::enumerate(axes.sizes))
     if (size % axes.tiles[axis] != 0)
-      emitter.line(axis == last ? joined("octet = min(octet, ", (size - 1) / kOctet, "u);")
+      emitter.line(axis == last ? joined("nthPack = min(nthPack, ", (size - 1) / kPackElements, "u);")
                                 : joined("i", axis, " = min(i", axis, ", ", size - 1, "u);"));
-  emitter.line("return " + (isReady ? readyOctet() : joined(exact, "(", coordinates, "octet)")) + ";");
-  emitter.finishHook(joined("uvec4 ", clamped, "(", axes.parameters("octet"), ")"));
+  emitter.line("return " + (isReady ? readyPack() : joined(exact, "(", coordinates, "nthPack)")) + ";");
+  emitter.finishHook(joined("uvec4 ", clamped, "(", axes.parameters("nthPack"), ")"));
 }
 
-void emitQuadStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes) {
-  Expression quad{"value", elementOf(root), true};
-  forQuad(
+void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes) {
+  Expression vector{"value", elementOf(root), true};
+  forVector(
       emitter, axes,
       [&](const Index &flat) {
         emitter.bind(root,
-                     [&](const Index &at) { return at.hasLane() ? quad : quad.lane((at - flat.atLane(0)).offset()); });
+                     [&](const Index &at) { return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset()); });
         emitter.storeResults(results, flat);
       },
       [&](const Index &flat) {
-        emitter.bind(root, Expression{"value[tail]", quad.element});
+        emitter.bind(root, Expression{"value[tail]", vector.element});
         emitter.storeResults(results, flat);
       });
-  emitter.finishHook(joined("void ", name.str(), "(", axes.parameters("quad"), ", ", quad.type(), " value)"));
+  emitter.finishHook(joined("void ", name.str(), "(", axes.parameters("nthVector"), ", ", vector.type(), " value)"));
 }
 
 bool StridedTensor::hasAlignedRows(const HookAxes &axes) const {
   size_t last = axes.sizes.size() - 1;
   Index row = address - Index::variable(joined("i", last), axes.sizes.back());
-  return stride(last) == 1 && row.isMultipleOf(16 / deviceBytes(memory.element));
+  return stride(last) == 1 && row.isMultipleOf(kPackBytes / deviceBytes(memory.element));
 }
 
-std::optional<StridedTensor> asStrided(const Shader &shader, Value value, const HookAxes &axes) {
+std::optional<StridedTensor> asStrided(const KernelContext &context, Value value, const HookAxes &axes) {
   Index flat = axes.flat();
-  for (Operation *op = value.getDefiningOp(); op; op = value.getDefiningOp()) {
-    if (!isView(op) && !isFloatCast(op))
+  while (Operation *op = value.getDefiningOp()) {
+    if (auto view = dyn_cast<ViewOpInterface>(op)) {
+      flat = indexThroughView(view, flat);
+      value = view.getInput();
+    } else if (isFloatCast(op)) {
+      value = cast<CastOp>(op).getInput();
+    } else {
       return std::nullopt;
-    flat = isView(op) ? indexThroughView(op, flat) : flat;
-    value = op->getOperand(0);
+    }
   }
-  return ifLinear(shader.operand(cast<mlir::BlockArgument>(value)), flat);
+  return ifLinear(context.operand(cast<mlir::BlockArgument>(value)), flat);
 }
 
 std::optional<StridedTensor> asStrided(const Memory &memory, const HookAxes &axes) {
   return ifLinear(memory, axes.flat());
 }
 
-SmallVector<unsigned> resultsWhere(const KernelContext &context, llvm::function_ref<bool(Value)> accepts) {
-  SmallVector<unsigned> positions;
-  for (auto [position, result] : llvm::enumerate(context.results()))
-    if (accepts(result))
-      positions.push_back(position);
-  return positions;
+unsigned positionOfResult(const KernelContext &context, Value value) {
+  return llvm::find(context.results(), value) - context.results().begin();
 }
 
 SmallVector<unsigned> allResults(const KernelContext &context) {

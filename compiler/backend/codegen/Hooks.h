@@ -1,13 +1,19 @@
-// Hooks through which tiled skeletons reach tensors. Each takes the coordinates of all axes but one, and a `quad`:
-// the number of a group of four elements along the remaining axis. Loads give zeros outside the tensor, and stores
-// leave out what is outside.
+// Hooks are generated functions through which a skeleton reaches tensors. Each takes the coordinates of all axes but the
+// last, along which it counts groups of neighbours that one instruction moves:
+//
+//   vector   four elements, as a vec4 or ivec4 whatever type they are stored in
+//   pack     eight 16-bit matrix operands, as the raw bits of a uvec4
+//
+// Loads give zeros outside the tensor, and stores leave out what is outside.
 #pragma once
 
 #include "compiler/backend/codegen/Emitter.h"
 
 namespace hlx {
 
-/// A way to address a tensor: the size and flat stride of each coordinate of a hook, with the quad's axis last.
+inline constexpr int64_t kPackElements = 8, kPackBytes = 16;
+
+/// A way to address a tensor: the size and flat stride of each coordinate of a hook, with the vectors' axis last.
 struct HookAxes {
   Dims sizes, strides;
   /// If given, the skeleton covers each axis in tiles of this size, so an axis of whole tiles needs no check.
@@ -25,15 +31,18 @@ struct HookAxes {
   std::string parameters(StringRef last) const;
 };
 
-/// `vec4 NAME(uint i0, ..., uint quad)`
-void emitQuadLoad(Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
+/// `vec4 NAME(uint i0, ..., uint nthVector)`
+void emitVectorLoad(Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
 
-/// `uvec4 loadNAME(uint i0, ..., uint octet)`: eight matrix operands. They are one load if they lie ready in memory.
+/// How many of that hook's loads would fetch elements that are not neighbours.
+int64_t countScatteredLoads(const KernelContext &context, Value value, const HookAxes &axes);
+
+/// `uvec4 loadNAME(uint i0, ..., uint nthPack)`, which is one load if the operands lie ready in memory.
 /// `loadClampedNAME` is the same inside the tensor, and outside it may give anything.
-void emitOctetLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
+void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
 
-/// `void NAME(uint i0, ..., uint quad, QUAD value)`: takes `value` for `root`, and stores the given results.
-void emitQuadStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes);
+/// `void NAME(uint i0, ..., uint nthVector, vec4 value)`: takes `value` for `root`, and stores the given results.
+void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes);
 
 /// A tensor in memory whose address is linear in the coordinates.
 struct StridedTensor {
@@ -46,11 +55,11 @@ struct StridedTensor {
 };
 
 /// Where a value lies, if it is a strided view of one of the kernel's operands.
-std::optional<StridedTensor> asStrided(const Shader &shader, Value value, const HookAxes &axes);
+std::optional<StridedTensor> asStrided(const KernelContext &context, Value value, const HookAxes &axes);
 std::optional<StridedTensor> asStrided(const Memory &memory, const HookAxes &axes);
 
-/// The positions of the kernel's results that `accepts`.
-SmallVector<unsigned> resultsWhere(const KernelContext &context, llvm::function_ref<bool(Value)> accepts);
+/// Results go by their position among the kernel's.
+unsigned positionOfResult(const KernelContext &context, Value value);
 SmallVector<unsigned> allResults(const KernelContext &context);
 
 } // namespace hlx

@@ -21,7 +21,7 @@ public:
   static Index variable(std::string name, int64_t count);
   static Index lane();
   /// `4 * name + lane`
-  static Index quad(std::string name, int64_t count) { return variable(std::move(name), count) * kLanes + lane(); }
+  static Index vector(std::string name, int64_t count) { return variable(std::move(name), count) * kLanes + lane(); }
 
   Index operator+(const Index &other) const;
   Index operator-(const Index &other) const { return *this + other * -1; }

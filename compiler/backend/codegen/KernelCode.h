@@ -1,20 +1,10 @@
 // What code generation makes of one `hlx.kernel`.
 #pragma once
 
-#include "compiler/backend/target/Target.h"
+#include "dialects/hlx/Ops.h"
 #include "runtime/plan/Plan_generated.h"
 
 namespace hlx {
-
-/// How a tensor lies in memory: rows of `rowLength` elements, `pitch` elements apart. Zeros mean dense.
-struct Layout {
-  int64_t rowLength = 0, pitch = 0;
-
-  bool isDense() const { return rowLength == pitch; }
-  /// The number of elements from the first to just past the last.
-  int64_t extent(int64_t size) const { return isDense() ? size : (size / rowLength - 1) * pitch + rowLength; }
-  bool operator==(const Layout &) const = default;
-};
 
 /// The memory behind one of a shader's addresses.
 struct Slot {
@@ -46,15 +36,5 @@ struct KernelCode {
   std::vector<DispatchCode> dispatches;
   SmallVector<int64_t> scratchBytes;
 };
-
-struct KernelLayouts {
-  SmallVector<Layout> operands, results;
-};
-
-/// The subgroup matrix shapes of a target, which variants refer to by position.
-ArrayRef<plan::MatrixShape> matrixShapes(Target target);
-
-/// Decomposes the kernel's composites in place, and generates its shaders.
-KernelCode generateKernel(KernelOp kernel, const KernelLayouts &layouts, const BackendOptions &options);
 
 } // namespace hlx

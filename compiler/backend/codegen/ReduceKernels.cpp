@@ -1,17 +1,12 @@
 // Row kernels reduce along the last axis, as often as their region asks, and column kernels along another.
 #include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/Skeletons.h"
-#include "compiler/backend/target/Tiling.h"
-
-#include <bit>
-#include <cmath>
+#include "compiler/backend/target/Sizes.h"
 
 namespace hlx {
 namespace {
 
 constexpr int64_t kLanes = Index::kLanes;
-
-int64_t powerOfTwoAbove(int64_t value) { return int64_t(std::bit_ceil<uint64_t>(std::max<int64_t>(value, 1))); }
 
 /// The running state of one reduction, in the terms of reduce.glsl.
 struct Accumulator {
@@ -20,18 +15,17 @@ struct Accumulator {
 
   std::string function() { return "reduce_" + stringifyEnum(op.getKind()).str(); }
 
-  void declare(Emitter &emitter, bool isQuad) {
+  void declare(Emitter &emitter, bool isVector) {
     name = emitter.newName();
     bool real = isFloat(op);
     const char *identities[] = {"0", "1", real ? "INFINITY" : "0x7fffffff", real ? "-INFINITY" : "0x80000000",
                                 "-FLOAT_MAX, 0"};
-    std::string type = op.getKind() == ReduceKind::LogSumExp ? "vec2" : Expression{"", elementOf(op), isQuad}.type();
+    std::string type = op.getKind() == ReduceKind::LogSumExp ? "vec2" : Expression{"", elementOf(op), isVector}.type();
     emitter.line(joined(type, " ", name, " = ", type, "(", identities[int(op.getKind())], ");"));
   }
 
   void add(Emitter &emitter, const std::string &value, const std::string &condition = "") {
-    emitter.line(joined(condition.empty() ? "" : "if (" + condition + ") ", name, " = ", function(), "(", name, ", ",
-                        value, ");"));
+    emitter.lineIf(condition, joined(name, " = ", function(), "(", name, ", ", value, ");"));
   }
 };
 
@@ -62,37 +56,37 @@ public:
   };
 
   RowWalker(Emitter &emitter, const RowWork &work, const Index &row)
-      : emitter(emitter), work(work), start(row * work.columns), quads(work.columns / kLanes) {
+      : emitter(emitter), work(work), start(row * work.columns), vectors(work.columns / kLanes) {
     // A short row is visited at the same indices in every pass, so the emitter reuses what it has computed.
-    if (quads <= work.quadsInFlight * work.threads)
-      resident = batch("thread", ceilDiv(quads, work.threads), quads);
+    if (vectors <= work.vectorsInFlight * work.threads)
+      resident = batch("thread", ceilDiv(vectors, work.threads), vectors);
   }
 
   /// Empty unless the row stays in registers.
   ArrayRef<Visit> residentVisits() const { return resident; }
 
   void walk(llvm::function_ref<void(ArrayRef<Visit>)> body) {
-    if (quads <= work.quadsInFlight * work.threads) {
+    if (vectors <= work.vectorsInFlight * work.threads) {
       body(resident);
     } else {
-      int64_t stride = work.quadsInFlight * work.threads;
-      emitter.block(joined("[[dont_unroll]] for (uint first = thread; first < ", quads, "u; first += ", stride, "u)"),
-                    [&] { body(batch("first", work.quadsInFlight, quads % stride == 0 ? stride : 0)); });
+      int64_t stride = work.vectorsInFlight * work.threads;
+      emitter.block(joined("[[dont_unroll]] for (uint first = thread; first < ", vectors, "u; first += ", stride, "u)"),
+                    [&] { body(batch("first", work.vectorsInFlight, vectors % stride == 0 ? stride : 0)); });
     }
     if (int64_t rest = work.columns % kLanes)
       emitter.block(joined("for (uint last = thread; last < ", rest, "u; last += ", work.threads, "u)"),
-                    [&] { body(Visit{start + quads * kLanes + Index::variable("last", rest), ""}); });
+                    [&] { body(Visit{start + vectors * kLanes + Index::variable("last", rest), ""}); });
   }
 
 private:
-  /// `count` quads, a row's threads apart. Those within `safe` of the first need no check.
+  /// `count` vectors, a row's threads apart. Those within `safe` of the first need no check.
   SmallVector<Visit> batch(const std::string &first, int64_t count, int64_t safe) {
     SmallVector<Visit> visits;
     for (int64_t step = 0; step < count; ++step) {
-      std::string quad = joined(first, " + ", step * work.threads, "u");
+      std::string vector = joined(first, " + ", step * work.threads, "u");
       bool isSafe = (step + 1) * work.threads <= safe;
-      Index index = emitter.variable(isSafe ? quad : joined("min(", quad, ", ", quads - 1, "u)"), quads);
-      visits.push_back({start + index * kLanes + Index::lane(), isSafe ? "" : joined(quad, " < ", quads, "u")});
+      Index index = emitter.variable(isSafe ? vector : joined("min(", vector, ", ", vectors - 1, "u)"), vectors);
+      visits.push_back({start + index * kLanes + Index::lane(), isSafe ? "" : joined(vector, " < ", vectors, "u")});
     }
     return visits;
   }
@@ -100,15 +94,11 @@ private:
   Emitter &emitter;
   const RowWork &work;
   Index start;
-  int64_t quads;
+  int64_t vectors;
   SmallVector<Visit> resident;
 };
 
 } // namespace
-
-int64_t RowWork::fewestThreads(int64_t limit) const {
-  return std::min(powerOfTwoAbove(ceilDiv(columns / kLanes, quadsInFlight)), limit);
-}
 
 int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads) {
   shader.require(plan::Feature::SubgroupOperations);
@@ -143,7 +133,7 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
       for (const RowWalker::Visit &visit : visits)
         for (Accumulator &sum : pass) {
           Expression element = emitter.value(sum.op.getInput(), visit.flat);
-          sum.add(emitter, (visit.flat.hasLane() ? element.asQuad() : element).text, visit.condition);
+          sum.add(emitter, (visit.flat.hasLane() ? element.asVector() : element).text, visit.condition);
         }
     });
     for (Accumulator &sum : pass) {
@@ -157,10 +147,10 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
     }
   }
 
-  if (work.onQuad)
+  if (work.onVector)
     walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
       for (const RowWalker::Visit &visit : visits)
-        work.onQuad(emitter, visit.flat, visit.condition);
+        work.onVector(emitter, visit.flat, visit.condition);
     });
   emitter.line("if (!stores) return;");
   emitter.storeResults(perRow, row, "thread == 0u");
@@ -175,14 +165,10 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
 }
 
 KernelCode generateRow(const KernelContext &context) {
-  auto first = cast<ReduceOp>(context.find<ReduceOp>());
-  RowWork work{sizeOf(first), shapeOf(first.getInput())[first.getAxis()], 0, allResults(context)};
-  // Few long rows in flight let the second pass over each find it in the cache.
-  int64_t limit = tuned(context.options, "row_threads", context.options.target == Target::Coopmat2 ? 1024 : 256);
-  work.threads = work.fewestThreads(limit);
-  while (work.rows * work.threads < 512 * kComputeUnits && work.threads < std::min(work.columns / kLanes, limit))
-    work.threads *= 2;
-  int64_t threads = std::max<int64_t>(work.threads, 128);
+  auto config = context.config<RowConfigAttr>();
+  ReductionSize size = ReductionSize::of(context.find<ReductionOpInterface>());
+  RowWork work{size.outer, size.length, config.getThreadsPerRow(), config.getVectorsInFlight(), allResults(context)};
+  int64_t threads = config.getThreads();
 
   Shader shader(context);
   shader.code.sharedBytes = emitRowHook(shader, work, threads);
@@ -192,25 +178,18 @@ KernelCode generateRow(const KernelContext &context) {
 }
 
 KernelCode generateColumn(const KernelContext &context) {
-  constexpr int64_t kThreads = 256, kUnroll = 4;
+  auto config = context.config<ColumnConfigAttr>();
   SmallVector<Accumulator> sums = reductionPasses(context.body()).front();
-  ReduceOp first = sums.front().op;
-  ArrayRef<int64_t> shape = shapeOf(first.getInput());
-  int64_t length = shape[first.getAxis()], inner = product(shape.drop_front(first.getAxis() + 1));
-  bool byQuads = inner % kLanes == 0;
-  int64_t items = sizeOf(first) / (byQuads ? kLanes : 1);
-  // Threads spread down the columns until the GPU is full, but a workgroup keeps whole cache lines.
-  int64_t down = 1;
-  while (down * kUnroll < length && items * down < 1024 * kComputeUnits && (down < 32 || items * down < kThreads) &&
-         down < kThreads)
-    down *= 2;
+  ReductionSize size = ReductionSize::of(sums.front().op);
+  int64_t length = size.length, inner = size.inner, items = size.outer * inner / config.getWidth();
+  int64_t threads = config.getThreads(), down = config.getThreadsPerColumn(), unroll = config.getRowsInFlight();
+  bool byVectors = config.getWidth() > 1;
 
   Shader shader(context);
   Emitter emitter(shader);
-  Index output = byQuads ? Index::quad("item", items) : Index::variable("item", items);
+  Index output = byVectors ? Index::vector("item", items) : Index::variable("item", items);
   for (Accumulator &sum : sums)
-    sum.declare(emitter, byQuads);
-  int64_t unroll = std::min(kUnroll, ceilDiv(length, down));
+    sum.declare(emitter, byVectors);
   bool isRagged = length % (unroll * down) != 0;
   emitter.block(joined("for (uint first = thread; first < ", length, "u; first += ", unroll * down, "u)"), [&] {
     for (int64_t step = 0; step < unroll; ++step) {
@@ -218,14 +197,14 @@ KernelCode generateColumn(const KernelContext &context) {
       Index row = emitter.variable(isRagged ? joined("min(", position, ", ", length - 1, "u)") : position, length);
       for (Accumulator &sum : sums) {
         Expression element = emitter.value(sum.op.getInput(), (output / inner * length + row) * inner + output % inner);
-        sum.add(emitter, (byQuads ? element.asQuad() : element).text,
+        sum.add(emitter, (byVectors ? element.asVector() : element).text,
                 isRagged ? joined(position, " < ", length, "u") : "");
       }
     }
   });
   for (Accumulator &sum : sums) {
     emitter.line(joined("REDUCE_DOWN(", sum.name, ", ", sum.function(), ")"));
-    Expression total{sum.name, elementOf(sum.op), byQuads};
+    Expression total{sum.name, elementOf(sum.op), byVectors};
     emitter.bind(sum.op, total);
   }
   emitter.block("if (stores)", [&] { emitter.storeResults(allResults(context), output); });
@@ -234,8 +213,8 @@ KernelCode generateColumn(const KernelContext &context) {
 
   shader.constant("ITEMS", items);
   shader.constant("THREADS_DOWN", down);
-  shader.code.sharedBytes = 16 * kThreads;
-  shader.launch(ceilDiv(items, kThreads / down), kThreads);
+  shader.code.sharedBytes = 16 * threads;
+  shader.launch(ceilDiv(items, threads / down), threads);
   return oneDispatch(shader.finish("column.glsl"));
 }
 

@@ -2,7 +2,7 @@
 
 #include "compiler/backend/codegen/Skeletons.h"
 #include "compiler/backend/target/GraphQueries.h"
-#include "compiler/backend/target/Tiling.h"
+#include "compiler/backend/target/Sizes.h"
 
 #include <bit>
 #include <charconv>
@@ -40,28 +40,11 @@ std::string floatLiteral(double value) {
   return std::signbit(rounded) ? "(" + text + ")" : text;
 }
 
-ArrayRef<plan::MatrixShape> matrixShapes(Target target) {
-  // NVIDIA and AMD; Intel Xe2; Intel Arc; lavapipe.
-  static const std::array<plan::MatrixShape, 4> kShapes = {
-      {{16, 16, 16, 32}, {8, 16, 16, 16}, {8, 8, 16, 8}, {8, 8, 8, 8}}};
-  return ArrayRef(kShapes).take_front(target == Target::Portable ? 0 : target == Target::Coopmat2 ? 1 : kShapes.size());
-}
-
-Memory Shader::operand(mlir::BlockArgument argument) const {
-  unsigned index = argument.getArgNumber();
-  return {Slot::Operand, index, elementOf(argument), sizeOf(argument), context.layouts.operands[index]};
-}
-
-Memory Shader::result(unsigned index) const {
-  Value value = context.results()[index];
-  return {Slot::Result, index, elementOf(value), sizeOf(value), context.layouts.results[index]};
-}
-
 void Shader::useMatrices() {
-  bool isBFloat = context.options.target == Target::Coopmat2;
+  bool isBFloat = context.target() == Target::Coopmat2;
   require(Feature::CooperativeMatrix | Feature::Storage16 | (isBFloat ? Feature::BFloat16 : Feature::Float16));
   define("Operand", isBFloat ? "bfloat16_t" : "float16_t");
-  define("packOperands(quad)", isBFloat ? "packBF16(quad)" : "packF16(quad)");
+  define("packOperands(vector)", isBFloat ? "packBF16(vector)" : "packF16(vector)");
 }
 
 std::string Shader::bind(const Memory &memory, bool isWrite) {
@@ -76,12 +59,12 @@ std::string Shader::bind(const Memory &memory, bool isWrite) {
 }
 
 std::string Shader::element(const Memory &memory, const std::string &index, int64_t width, bool isWrite) {
-  // FP8 elements are packed in words, and the caller's index counts those.
-  bool isPacked = deviceBytes(memory.element) == 1;
+  // For FP8, the caller's index counts words.
+  bool isPacked = isFp8(memory.element);
   std::string type = width == 8 ? "U32x4" : storageName(memory.element).str() + (width == 4 && !isPacked ? "x4" : "");
   type += isWrite ? "Out" : "In";
   std::string address = bind(memory, isWrite);
-  if (memory.layout.extent(memory.size) * deviceBytes(memory.element) <= kMaxIndexedBytes)
+  if (memory.extent() * deviceBytes(memory.element) <= kMaxIndexedBytes)
     return joined(type, "(", address, ").at[", index, "]");
   int64_t stride = isPacked ? 4 : width * deviceBytes(memory.element);
   return joined(type, "(advance(", address, ", ", index, ", ", stride, "u)).at[0]");
@@ -90,7 +73,7 @@ std::string Shader::element(const Memory &memory, const std::string &index, int6
 plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
   if (code.variants.empty())
     constant("WORKGROUPS", workgroups);
-  int64_t limit = context.options.maxGridAxis;
+  int64_t limit = context.maxGridAxis;
   int64_t z = ceilDiv(workgroups, limit * limit), y = ceilDiv(workgroups, limit * z), x = ceilDiv(workgroups, y * z);
   code.threads = std::max(code.threads, threads);
   plan::VariantT &variant = code.variants.emplace_back();
@@ -101,17 +84,18 @@ plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
 void Shader::launch(int64_t workgroups, int64_t threads) {
   addVariant(workgroups, threads);
   constant("THREADS", threads);
-  constants += "layout(local_size_x = THREADS) in;\n";
+  definitions += "layout(local_size_x = THREADS) in;\n";
 }
 
 void Shader::launchForShape(size_t shape, int64_t workgroups, int64_t threads, ArrayRef<int64_t> more) {
   if (code.variants.empty())
-    constants += skeletonText("matrix_shape.glsl");
-  const plan::MatrixShape &matrix = matrixShapes(context.options.target)[shape];
+    definitions += skeletonText("matrix_shape.glsl");
+  MatrixShapeAttr matrix = context.device.getShape(shape);
   plan::VariantT &variant = addVariant(workgroups, threads);
   variant.matrix_shape = int32_t(shape);
-  variant.subgroup_size = matrix.subgroup_size();
-  variant.constants = {uint32_t(threads), matrix.m(), matrix.n(), matrix.k(), matrix.subgroup_size()};
+  variant.subgroup_size = matrix.getSubgroup();
+  for (int64_t value : {threads, matrix.getM(), matrix.getN(), matrix.getK(), matrix.getSubgroup()})
+    variant.constants.push_back(value);
   variant.constants.insert(variant.constants.end(), more.begin(), more.end());
 }
 
@@ -150,7 +134,7 @@ DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
     types = skeletonText("bfloat16.glsl");
   if ((code.features & Feature::Storage16) == Feature::Storage16)
     types += "BUFFERS(F16, float16_t, f16vec4, 2)\n";
-  code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", constants, addresses(),
+  code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", definitions, addresses(),
                        "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
   return std::move(code);
 }

@@ -1,40 +1,9 @@
 #pragma once
 
-#include "compiler/backend/codegen/Index.h"
-#include "compiler/backend/codegen/KernelCode.h"
+#include "compiler/backend/codegen/KernelContext.h"
 #include "runtime/support/Status.h"
 
 namespace hlx {
-
-/// One kernel, with all that its generator needs to know.
-struct KernelContext {
-  KernelOp kernel;
-  const KernelLayouts &layouts;
-  const BackendOptions &options;
-
-  mlir::Block &body() const { return *KernelOp(kernel).getBody(); }
-  /// The values of the region that become the kernel's results.
-  mlir::OperandRange results() const { return body().getTerminator()->getOperands(); }
-  template <typename... Ops>
-  Operation *find() const {
-    auto found = llvm::find_if(body(), llvm::IsaPred<Ops...>);
-    return found == body().end() ? nullptr : &*found;
-  }
-};
-
-/// A tensor in memory, as a shader sees it.
-struct Memory {
-  Slot::Kind kind;
-  int64_t index;
-  Type element;
-  int64_t size;
-  Layout layout;
-
-  /// The element's position in memory.
-  Index address(const Index &flat) const {
-    return layout.isDense() ? flat : flat / layout.rowLength * layout.pitch + flat % layout.rowLength;
-  }
-};
 
 /// The source of one dispatch, being put together: constants, generated hooks and a skeleton.
 class Shader {
@@ -44,13 +13,20 @@ public:
   const KernelContext &context;
   DispatchCode code;
 
-  Memory operand(mlir::BlockArgument argument) const;
-  Memory result(unsigned index) const;
-
   /// A `uint` constant of the skeleton.
-  void constant(StringRef name, int64_t value) { constants += joined("#define ", name.str(), " ", value, "u\n"); }
-  void flag(StringRef name, bool value) { constants += joined("#define ", name.str(), value ? " true\n" : " false\n"); }
-  void define(StringRef name, StringRef text) { constants += joined("#define ", name.str(), " ", text.str(), "\n"); }
+  void constant(StringRef name, int64_t value) { define(name, joined(value, "u")); }
+  void constants(std::initializer_list<std::pair<const char *, int64_t>> values) {
+    for (auto [name, value] : values)
+      constant(name, value);
+  }
+  /// A `bool` constant.
+  void flag(StringRef name, bool value) { define(name, value ? "true" : "false"); }
+  /// A name for `#ifdef`.
+  void defineIf(StringRef name, bool isDefined) {
+    if (isDefined)
+      define(name, "");
+  }
+  void define(StringRef name, StringRef text) { definitions += joined("#define ", name.str(), " ", text.str(), "\n"); }
   void addHook(const std::string &text) { hooks += text + "\n"; }
   void require(plan::Feature feature) { code.features |= feature; }
   /// Defines `Operand` as the target's 16-bit type.
@@ -63,7 +39,7 @@ public:
 
   /// A variant for every device.
   void launch(int64_t workgroups, int64_t threads);
-  /// A variant for one of the target's matrix shapes. Its specialization constants are the number of threads, the
+  /// A variant for one of the device's matrix shapes. Its specialization constants are the number of threads, the
   /// shape's M, N, K and subgroup size, and then `more`.
   void launchForShape(size_t shape, int64_t workgroups, int64_t threads, ArrayRef<int64_t> more = {});
 
@@ -75,8 +51,11 @@ private:
   std::string extensions() const;
   std::string addresses() const;
 
-  std::string constants, hooks;
+  std::string definitions, hooks;
 };
+
+/// FP8 has no type in GLSL here, so four elements are packed in a word.
+inline bool isFp8(Type element) { return isa<mlir::Float8E4M3FNType>(element); }
 
 /// A GLSL float that reads back exactly.
 std::string floatLiteral(double value);

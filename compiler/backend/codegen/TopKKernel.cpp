@@ -1,27 +1,22 @@
 #include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/Skeletons.h"
-#include "compiler/backend/target/Tiling.h"
 
 namespace hlx {
 namespace {
-
-constexpr int64_t kThreads = 256, kFewestThreads = 64, kPerThread = 16, kChunk = kThreads * kPerThread;
 
 /// Long rows are cut into parts. Each part leaves its K best as pairs of key and column, then its softmax terms.
 class TopKGenerator {
 public:
   explicit TopKGenerator(const KernelContext &context)
-      : context(context), op(cast<TopKOp>(context.find<TopKOp>())), softmax(context.find<SoftmaxOp>()),
-        rows(shapeOf(op.getInput())[0]), columns(shapeOf(op.getInput())[1]), k(shapeOf(op.getValues())[1]) {
-    int64_t wanted = std::min(4 * kComputeUnits / rows, columns / std::max(kChunk, 8 * k));
-    parts = std::max<int64_t>(wanted, 1);
-    partial = {Slot::Scratch, 0, elementOf(op.getIndices()), rows * parts * (k + 1) * 2};
-  }
+      : context(context), op(context.find<TopKOp>()), softmax(context.find<SoftmaxOp>()),
+        rows(shapeOf(op.getInput())[0]), columns(shapeOf(op.getInput())[1]), k(shapeOf(op.getValues())[1]),
+        parts(context.config<TopKConfigAttr>().getParts()),
+        partial{Slot::Scratch, 0, elementOf(op.getIndices()), rows * parts * (k + 1) * 2} {}
 
   KernelCode run() {
-    KernelCode code;
-    code.dispatches.push_back(dispatch(true, parts == 1));
-    if (parts > 1) {
+    bool merges = context.configs().size() > 1;
+    KernelCode code = oneDispatch(dispatch(true, !merges));
+    if (merges) {
       code.dispatches.push_back(dispatch(false, true));
       code.dispatches.back().stage = "merge";
       code.scratchBytes.push_back(4 * partial.size);
@@ -44,22 +39,22 @@ private:
   }
 
   DispatchCode dispatch(bool isFirst, bool isLast) {
+    auto config = context.config<TopKConfigAttr>(isFirst ? 0 : 1);
     Shader shader(context);
     Emitter emitter(shader);
     shader.addHook(skeletonText("topk_keys.glsl"));
-    int64_t length = isFirst ? columns : parts * k, ownParts = isFirst ? parts : 1;
+    int64_t length = isFirst ? columns : parts * k;
     Index position = Index::variable("position", length), part = Index::variable("part", parts);
     Index rank = Index::variable("rank", k);
 
-    Value logits = softmax ? softmax->getOperand(0) : op.getInput();
+    Value logits = softmax ? Value(softmax.getInput()) : op.getInput();
     shader.define("Element", !isFirst ? "uvec2" : isFloat(logits) ? "float" : "int");
     shader.define("NO_ELEMENT", !isFirst ? "NO_CANDIDATE" : isFloat(logits) ? "(-INFINITY)" : "0x80000000");
     std::string element = isFirst ? emitter.value(logits, row() * columns + position).text
                                   : loadPair(emitter, pairAt(position / k, position % k));
-    emitter.line("return " + element + ";");
-    emitter.finishHook("Element loadElement(uint row, uint position)");
-    emitter.line(isFirst ? "return vec2(0);" : "return uintBitsToFloat(" + loadPair(emitter, pairAt(part, k)) + ");");
-    emitter.finishHook("vec2 loadSoftmaxTerms(uint row, uint part)");
+    emitter.returnFromHook("Element loadElement(uint row, uint position)", element);
+    emitter.returnFromHook("vec2 loadSoftmaxTerms(uint row, uint part)",
+                           isFirst ? "vec2(0)" : "uintBitsToFloat(" + loadPair(emitter, pairAt(part, k)) + ")");
 
     if (isLast) {
       std::string value = softmax
@@ -75,30 +70,21 @@ private:
     }
     emitter.finishHook("void storeWinner(uint row, uint part, uint rank, uvec2 candidate, vec2 terms)");
 
-    // Sorting costs the square of the threads, so where the rows alone fill the GPU each gets few.
-    int64_t threads = length <= kThreads ? kThreads / 2 : kThreads;
-    while (threads > std::max(kFewestThreads, k) && rows * threads > 2048 * kComputeUnits)
-      threads /= 2;
-    int64_t capacity = k + threads + threads / 2;
+    int64_t threads = config.getThreads(), capacity = k + threads + threads / 2;
     shader.require(plan::Feature::SubgroupOperations);
-    shader.constant("K", k);
-    shader.constant("LENGTH", length);
-    shader.constant("PARTS", ownParts);
-    shader.constant("PER_THREAD", std::min(kPerThread, ceilDiv(length, threads)));
-    shader.constant("CAPACITY", capacity);
-    shader.constant("MAX_THREADS", threads);
-    shader.flag("HAS_SOFTMAX", softmax != nullptr);
-    if (softmax && isFirst)
-      shader.define("SUMS_ELEMENTS", "");
+    shader.constants({{"K", k}, {"LENGTH", length}, {"PARTS", config.getParts()}});
+    shader.constants({{"PER_THREAD", config.getElementsInFlight()}, {"CAPACITY", capacity}, {"MAX_THREADS", threads}});
+    shader.flag("HAS_SOFTMAX", bool(softmax));
+    shader.defineIf("SUMS_ELEMENTS", softmax && isFirst);
     shader.constant("EARLIER_PARTS", softmax && !isFirst ? parts : 0);
     shader.code.sharedBytes = 8 * capacity + 2 * threads + 16;
-    shader.launch(rows * ownParts, threads);
+    shader.launch(rows * config.getParts(), threads);
     return shader.finish("topk.glsl");
   }
 
   const KernelContext &context;
   TopKOp op;
-  Operation *softmax;
+  SoftmaxOp softmax;
   int64_t rows, columns, k, parts;
   Memory partial;
 };

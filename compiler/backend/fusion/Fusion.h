@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/backend/target/Target.h"
+#include "compiler/backend/target/Options.h"
 
 namespace hlx {
 

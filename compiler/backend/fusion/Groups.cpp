@@ -7,6 +7,7 @@
 
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
+#include "compiler/backend/target/Tuning.h"
 
 #include <map>
 
@@ -15,10 +16,6 @@ namespace {
 
 /// Larger groups mean more registers and more addresses than push constants hold.
 constexpr size_t kMaxNodes = 24, kMaxBatchedNodes = 8;
-/// What a GPU moves in about the time of one dispatch.
-constexpr int64_t kDispatchBytes = 8 << 20;
-/// A product reads its rows again after reducing them, and a tile of longer ones has left the cache by then.
-constexpr int64_t kLongestPrologueRow = 512;
 
 class Grouper {
 public:
@@ -144,14 +141,16 @@ private:
 
   /// Every tile across the output repeats the row kernel.
   bool rowPrologueWins(const Node &node) const {
-    MatmulSize size = MatmulSize::of(node.op);
+    const DeviceProfile &profile = *options.profile;
+    MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(node.op));
     if (options.fuse == FuseMode::All || size.isMatvec())
       return true;
-    MatmulTiling tiling = chooseTiling(options, size, MatmulOperands::Reduced);
-    int64_t tilesAcross = ceilDiv(size.n, tiling.n);
+    MatmulTile tile = chooseTile(options, size, MatmulOperands::Reduced).tile;
+    int64_t tilesAcross = ceilDiv(size.n, tile.n);
     // A longer prologue takes more time than the dispatch that it saves.
-    bool isQuick = tiling.prologueLength(size) <= tuned(options, "row_prologue_elements", kMostHeldElements);
-    bool wins = isQuick || (tilesAcross == 1 && size.k <= kLongestPrologueRow);
+    bool isQuick = prologueLength(profile, tile, size) <=
+                   takeOverride(node.op, options, "row_prologue_elements", profile.prologueElements);
+    bool wins = isQuick || (tilesAcross == 1 && size.k <= profile.longestPrologueRow);
     if (!wins)
       explainDeclined(node.op, options,
                       "norm + projection: " + llvm::Twine(tilesAcross) + " tiles across would each reduce " +
@@ -190,7 +189,7 @@ private:
           return inputs.contains(value) && sizeOf(value) >= domain.outer * domain.length * domain.inner &&
                  sizeOf(value) >= domain.size;
         });
-        bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= kDispatchBytes / 2;
+        bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= options.profile->bytesPerDispatch / 2;
         return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes && (sharesInput || isSmall);
       };
       constexpr size_t kLookBack = 8;

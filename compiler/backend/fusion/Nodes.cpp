@@ -15,19 +15,12 @@ constexpr int64_t kCheapOps = 12, kLargeLookup = 1 << 15;
 /// Keeps a shader, and the recursion that prints it, small.
 constexpr int64_t kMaxDepth = 96;
 
-bool isRoot(Operation *op) {
-  return isMatmul(op) || isAttention(op) ||
-         isa<ReduceOp, NormOp, SoftmaxOp, CrossEntropyOp, ScatterOp, InsertOp, TopKOp>(op);
-}
-
 bool isInMemory(Operation *op) {
   auto constant = dyn_cast<ConstantOp>(op);
   return isa<ReadOp>(op) || (constant && !constant.getValue().isSplat());
 }
 
 bool isWidening(Operation *op) { return isFloatCast(op) && bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)); }
-
-bool isAnchor(mlir::OpOperand &use) { return isa<AfterOp>(use.getOwner()) && use.getOperandNumber() == 1; }
 
 /// The divisor of an op's operand, given the divisor of its result.
 int64_t divisorThrough(Operation *op, int64_t divisor, unsigned operand) {
@@ -163,15 +156,15 @@ private:
   bool takesPrologue(Operation *matmul, mlir::OpOperand &use, Operation *source) {
     if (options.fuse == FuseMode::None)
       return false;
-    MatmulSize size = MatmulSize::of(matmul);
+    MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(matmul));
     bool isLeft = use.getOperandNumber() == 0;
     // A matrix-vector product reads each element on the right once.
     if (size.isMatvec() && !isLeft) {
       facts[source].isPrologue = isa<GatherOp>(source) || isFloatCast(source);
       return true;
     }
-    MatmulTiling tiling = chooseTiling(options, size, MatmulOperands::Computed);
-    int64_t reloads = isLeft ? ceilDiv(size.n, tiling.n) : ceilDiv(size.m, tiling.m);
+    MatmulTile tile = chooseTile(options, size, MatmulOperands::Computed).tile;
+    int64_t reloads = isLeft ? ceilDiv(size.n, tile.n) : ceilDiv(size.m, tile.m);
     if (isCheap(source) && (reloads <= 4 || readsLessThanItMakes(source)))
       return true;
 

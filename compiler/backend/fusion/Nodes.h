@@ -1,7 +1,7 @@
 // Fusion's first step: which values exist as tensors, and which are expressions inside their users.
 #pragma once
 
-#include "compiler/backend/target/Target.h"
+#include "compiler/backend/target/Options.h"
 
 #include <deque>
 

@@ -9,7 +9,7 @@ namespace {
 /// a[M, K] x b[K, N]   ->   sum over P of a[P, M, K/P] x b[P, K/P, N]
 void splitDepth(MatmulOp op, const BackendOptions &options) {
   MatmulSize size = MatmulSize::of(op);
-  int64_t parts = chooseDepthSplit(options, size);
+  int64_t parts = chooseDepthSplit(options, op);
   if (parts == 1)
     return;
   Builder builder = Builder::before(op);
@@ -17,19 +17,18 @@ void splitDepth(MatmulOp op, const BackendOptions &options) {
   Value rhs = builder.reshape(op.getRhs(), {parts, size.k / parts, size.n});
   auto partials =
       builder.make<MatmulOp>(RankedTensorType::get({parts, size.m, size.n}, builder.getF32Type()), lhs, rhs);
+  partials->setAttr(kSplitAttribute, builder.getI64IntegerAttr(parts));
   op.replaceAllUsesWith(builder.convert(builder.reshape(builder.sum(partials, {0}), shapeOf(op)), elementOf(op)));
 }
 
 /// reduce(x[O, L, I])   ->   reduce(reduce(x[O, P, L/P, I]))
-void splitReduction(ReduceOp op) {
+void splitReduction(ReduceOp op, const DeviceProfile &profile) {
   // Enough workgroups to fill the GPU several times, each with enough to read.
-  constexpr int64_t kWantedWorkgroups = 8 * kComputeUnits, kMinElements = 16384, kColumnsPerWorkgroup = 128;
-  ArrayRef<int64_t> shape = shapeOf(op.getInput());
-  int64_t outer = product(shape.take_front(op.getAxis())), length = shape[op.getAxis()],
-          inner = product(shape.drop_front(op.getAxis() + 1));
+  constexpr int64_t kWorkgroupsPerUnit = 8, kMinElements = 16384, kColumnsPerWorkgroup = 128;
+  auto [outer, length, inner] = ReductionSize::of(op);
   int64_t workgroups = outer * ceilDiv(inner, kColumnsPerWorkgroup);
   int64_t wanted =
-      std::min(kWantedWorkgroups / workgroups, length * std::min(inner, kColumnsPerWorkgroup) / kMinElements);
+      std::min(kWorkgroupsPerUnit * profile.computeUnits / workgroups, length * std::min(inner, kColumnsPerWorkgroup) / kMinElements);
   if (wanted < 8)
     return;
 
@@ -56,7 +55,7 @@ void splitForParallelism(ModuleOp module, const BackendOptions &options) {
       if (auto matmul = dyn_cast<MatmulOp>(op))
         splitDepth(matmul, options);
       else if (auto reduce = dyn_cast<ReduceOp>(op))
-        splitReduction(reduce);
+        splitReduction(reduce, *options.profile);
     }
     eraseDeadOps(entry);
   }

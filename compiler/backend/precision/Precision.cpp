@@ -3,14 +3,14 @@
 #include "compiler/backend/precision/Precision.h"
 
 #include "compiler/backend/target/GraphQueries.h"
-#include "compiler/backend/target/Tiling.h"
+#include "compiler/backend/target/Sizes.h"
 #include "compiler/ir/Builder.h"
 
 namespace hlx {
 namespace {
 
 bool usesMatrixUnits(Operation *op) {
-  return isa<GroupedMatmulOp>(op) || (isa<MatmulOp>(op) && !MatmulSize::of(op).isMatvec());
+  return isa<GroupedMatmulOp>(op) || (isa<MatmulOp>(op) && !MatmulSize::of(cast<ProductOpInterface>(op)).isMatvec());
 }
 
 bool isCache(Value value) {

@@ -1,21 +1,33 @@
 // Small questions about ops that several stages of the backend ask.
 #pragma once
 
-#include "compiler/backend/target/Target.h"
 #include "compiler/ir/Queries.h"
 
 namespace hlx {
 
 inline bool isMatmul(Operation *op) { return isa<ProductOpInterface>(op); }
 inline bool isAttention(Operation *op) { return isa<AttentionOpInterface>(op); }
+inline bool isRoot(Operation *op) { return isa<RootOpInterface>(op); }
+
 inline bool isFloatCast(Operation *op) {
-  return llvm::isa_and_present<CastOp>(op) && isFloat(op->getOperand(0)) && isFloat(op->getResult(0));
+  auto conversion = llvm::dyn_cast_or_null<CastOp>(op);
+  return conversion && isFloat(conversion.getInput()) && isFloat(conversion);
 }
 
 inline bool isActivation(Operation *op) {
   auto unary = llvm::dyn_cast_or_null<UnaryOp>(op);
   return unary && unary.getFunction().has(FunctionProperty::IsActivation);
 }
+
+/// Whether the use is the given operand of an op of this kind, as in `isUseOf(use, &AfterOp::getAnchorMutable)`.
+template <typename Op>
+bool isUseOf(mlir::OpOperand &use, mlir::OpOperand &(Op::*operand)()) {
+  auto op = dyn_cast<Op>(use.getOwner());
+  return op && &(op.*operand)() == &use;
+}
+
+/// An anchor only delays an op, which never reads it.
+inline bool isAnchor(mlir::OpOperand &use) { return isUseOf(use, &AfterOp::getAnchorMutable); }
 
 /// Whether a kernel reads each element of a value only to compute the element at the same flat index, or, with
 /// `orByRows`, also to reduce its row.
@@ -25,11 +37,10 @@ inline bool isReadInStep(Value value, bool orByRows = false) {
   while (!pending.empty())
     for (mlir::OpOperand &use : pending.pop_back_val().getUses()) {
       Operation *user = use.getOwner();
-      bool isBase = isa<ScatterOp, InsertOp>(user) && use.getOperandNumber() == 0;
-      if (isElementwise(user) || isa<ReshapeOp>(user) || isBase) {
+      if (isElementwise(user) || isa<ReshapeOp>(user) || isUseOf(use, &UpdateOpInterface::getBaseMutable)) {
         if (seen.insert(user).second)
           pending.push_back(user->getResult(0));
-      } else if (!isa<YieldOp>(user) && !(orByRows && isa<ReduceOp, NormOp, SoftmaxOp, CrossEntropyOp>(user))) {
+      } else if (!isa<YieldOp>(user) && !(orByRows && isa<ReductionOpInterface>(user))) {
         return false;
       }
     }

@@ -1,7 +1,7 @@
 // How the options of passes and pipelines spell targets and fusion modes.
 #pragma once
 
-#include "compiler/backend/target/Target.h"
+#include "compiler/backend/target/Options.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace hlx {

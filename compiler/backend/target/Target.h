@@ -30,21 +30,15 @@ inline Type operandType(Target target, MLIRContext *context) {
                                      : builder.getBF16Type();
 }
 
-enum class FuseMode { None, Auto, All };
-
-struct BackendOptions {
-  Target target = Target::Portable;
-  FuseMode fuse = FuseMode::Auto;
-  /// Emits a remark for each fusion that is declined.
-  bool explainFusion = false;
-  /// AMD's drivers refuse an allocation of 2 GiB. A larger tensor gets an arena of its own.
-  uint64_t maxArenaBytes = (uint64_t(1) << 31) - (1 << 20);
-  /// The least that Vulkan guarantees for each axis of a grid.
-  uint32_t maxGridAxis = 65535;
-  /// Unused bytes kept around every tensor, for tests.
-  uint64_t guardBytes = 0;
-  /// `KEY=VALUE` overrides of tile choices, each of which passes `checkOverride`.
-  std::vector<std::string> tuning;
+/// What every device that runs a target is taken to offer a workgroup.
+struct TargetLimits {
+  int64_t sharedBytes, threads;
 };
+
+inline TargetLimits limitsOf(Target target) {
+  return target == Target::Portable  ? TargetLimits{16 << 10, 256}
+         : target == Target::Coopmat ? TargetLimits{32 << 10, 256}
+                                     : TargetLimits{48 << 10, 1024};
+}
 
 } // namespace hlx

@@ -1,6 +1,6 @@
 #include "compiler/backend/target/Tuning.h"
 
-#include "compiler/backend/target/Tiling.h"
+#include "dialects/hlx/KernelConfig.h"
 #include "runtime/support/Text.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -39,6 +39,13 @@ Dims parseNumbers(StringRef text) {
   return numbers;
 }
 
+constexpr StringRef kTakenAttribute = "hlx.tuned";
+
+SmallVector<StringRef> takenKeys(ModuleOp module) {
+  auto keys = module->getAttrOfType<mlir::ArrayAttr>(kTakenAttribute);
+  return keys ? llvm::to_vector_of<StringRef>(keys.getAsValueRange<mlir::StringAttr>()) : SmallVector<StringRef>();
+}
+
 } // namespace
 
 Status checkOverride(StringRef entry) {
@@ -52,21 +59,41 @@ Status checkOverride(StringRef entry) {
   Dims numbers = parseNumbers(value);
   if (numbers.size() != key->value.count('x') + 1)
     return Status::error(inQuotes(name), " takes ", key->value.str(), " in positive numbers, not ", inQuotes(value));
-  if (key->value == kMatmulTile && numbers.front() > int64_t(MatmulEngine::WorkgroupMatrices))
+  if (key->value == kMatmulTile && numbers.front() > int64_t(Engine::TensorAddressing))
     return Status::error("the engine of ", inQuotes(name), " is 1, 2 or 3, not ", numbers.front());
   return {};
 }
 
-std::optional<Dims> tuned(const BackendOptions &options, const llvm::Twine &key) {
+std::optional<Dims> findOverride(const BackendOptions &options, StringRef key) {
   for (StringRef entry : llvm::reverse(options.tuning))
-    if (auto [name, value] = entry.split('='); name == key.str())
+    if (auto [name, value] = entry.split('='); name == key)
       return parseNumbers(value);
   return std::nullopt;
 }
 
-int64_t tuned(const BackendOptions &options, const llvm::Twine &key, int64_t usual) {
-  std::optional<Dims> numbers = tuned(options, key);
+std::optional<Dims> takeOverride(Operation *op, const BackendOptions &options, StringRef key) {
+  std::optional<Dims> numbers = findOverride(options, key);
+  auto module = op->getParentOfType<ModuleOp>();
+  if (SmallVector<StringRef> keys = takenKeys(module); numbers && !llvm::is_contained(keys, key)) {
+    keys.push_back(key);
+    module->setAttr(kTakenAttribute, mlir::Builder(module).getStrArrayAttr(keys));
+  }
+  return numbers;
+}
+
+int64_t takeOverride(Operation *op, const BackendOptions &options, StringRef key, int64_t usual) {
+  std::optional<Dims> numbers = takeOverride(op, options, key);
   return numbers ? numbers->front() : usual;
+}
+
+Status checkOverridesTaken(ArrayRef<ModuleOp> modules, ArrayRef<std::string> overrides) {
+  for (StringRef entry : overrides) {
+    StringRef key = entry.split('=').first;
+    if (llvm::none_of(modules, [&](ModuleOp module) { return llvm::is_contained(takenKeys(module), key); }))
+      return Status::error("no kernel of the chosen targets can follow --tune ", entry.str(),
+                           "; --emit fused shows their sizes and engines");
+  }
+  return {};
 }
 
 } // namespace hlx

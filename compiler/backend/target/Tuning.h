@@ -1,7 +1,7 @@
 // The `KEY=VALUE` overrides of `hlxc --tune`.
 #pragma once
 
-#include "compiler/backend/target/Target.h"
+#include "compiler/backend/target/Options.h"
 #include "runtime/support/Status.h"
 
 namespace hlx {
@@ -10,7 +10,13 @@ namespace hlx {
 Status checkOverride(StringRef entry);
 
 /// The numbers of the override `KEY=AxBx...`, if it was given.
-std::optional<Dims> tuned(const BackendOptions &options, const llvm::Twine &key);
-int64_t tuned(const BackendOptions &options, const llvm::Twine &key, int64_t usual);
+std::optional<Dims> findOverride(const BackendOptions &options, StringRef key);
+
+/// The same, for a caller that follows it at `op`. The module's `hlx.tuned` lists the keys that were taken.
+std::optional<Dims> takeOverride(Operation *op, const BackendOptions &options, StringRef key);
+int64_t takeOverride(Operation *op, const BackendOptions &options, StringRef key, int64_t usual);
+
+/// Refuses an override that none of the modules took.
+Status checkOverridesTaken(ArrayRef<ModuleOp> modules, ArrayRef<std::string> overrides);
 
 } // namespace hlx

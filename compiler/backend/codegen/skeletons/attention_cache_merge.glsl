@@ -1,7 +1,7 @@
-// Merges the parts that attention_cache_part.glsl left for one query. SLICES threads share each quad of the output.
+// Merges the parts that attention_cache_part.glsl left for one query. SLICES threads share each vector of the output.
 #include "attention_scores.glsl"
 
-const uint QUADS = HEAD / 4u, SLICES = THREADS / QUADS;
+const uint VECTORS = HEAD / 4u, SLICES = THREADS / VECTORS;
 shared vec4 sliceSums[THREADS];
 shared vec2 sliceTerms[THREADS];
 
@@ -18,15 +18,16 @@ void main() {
   uvec2 keys = keysSeenBy(query, 1u, PART_KEYS);
   vec4 sums = vec4(0);
   vec2 terms = vec2(SCORE_FLOOR, 0.0);
-  for (uint part = keys.x / PART_KEYS + thread / QUADS; part * PART_KEYS < keys.y; part += SLICES) {
-    uint start = (row * PARTS + part) * (QUADS + 1u);
-    merge(sums, terms, PARTIALS[start + thread % QUADS], PARTIALS[start + QUADS].xy);
+  for (uint part = keys.x / PART_KEYS + thread / VECTORS; part * PART_KEYS < keys.y; part += SLICES) {
+    uint start = (row * PARTS + part) * (VECTORS + 1u);
+    merge(sums, terms, PARTIALS[start + thread % VECTORS], PARTIALS[start + VECTORS].xy);
   }
   sliceSums[thread] = sums;
   sliceTerms[thread] = terms;
   barrier();
-  if (thread >= QUADS) return;
-  for (uint slice = 1u; slice < SLICES; ++slice) merge(sums, terms, sliceSums[slice * QUADS + thread], sliceTerms[slice * QUADS]);
+  if (thread >= VECTORS) return;
+  for (uint slice = 1u; slice < SLICES; ++slice)
+    merge(sums, terms, sliceSums[slice * VECTORS + thread], sliceTerms[slice * VECTORS]);
   storeOutput(example, query, head, thread, sums * inverseOrZero(terms.y));
   if (thread == 0u) storeLogSum(example, head, query, logSumOf(terms.x, terms.y));
 }

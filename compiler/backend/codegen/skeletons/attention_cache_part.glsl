@@ -1,14 +1,15 @@
-// One query against one part of the keys. It leaves HEAD weighted sums of values, then the maximum and the total weight.
-// Parts that the mask hides, such as those past the end of a cache's contents, are skipped here and in the merge.
+// One query against one part of the keys. It leaves HEAD weighted sums of values, then the maximum and the total
+// weight. Parts that the mask hides, such as those past a cache's contents, are skipped here and in the merge.
 #include "attention_scores.glsl"
 #include "reduce_across.glsl"
 
-const uint QUADS = HEAD / 4u, KEY_LANES = 2u, SLICES = THREADS / QUADS, VALUES_AHEAD = 8u;
+const uint VECTORS = HEAD / 4u, KEY_LANES = 2u, SLICES = THREADS / VECTORS, VALUES_AHEAD = 8u;
 shared float weights[PART_KEYS];
 shared vec4 sliceSums[THREADS];
 
 #define FETCH_VALUES(batch) EACH(i, VALUES_AHEAD) \
-  values[i] = loadValue(example, first + min(batch + i * SLICES + thread / QUADS, PART_KEYS - 1u), head / GROUP, thread % QUADS);
+  values[i] = loadValue(example, first + min(batch + i * SLICES + thread / VECTORS, PART_KEYS - 1u), \
+                        head / GROUP, thread % VECTORS);
 
 void main() {
   uint row = WORKGROUP_INDEX / PARTS, first = WORKGROUP_INDEX % PARTS * PART_KEYS, thread = THREAD_INDEX;
@@ -23,9 +24,9 @@ void main() {
   for (uint batch = 0u; batch < PART_KEYS; batch += THREADS / KEY_LANES) {
     uint place = batch + thread / KEY_LANES, key = first + place;
     float product = 0.0;
-    EACH(i, QUADS / KEY_LANES) {
-      uint quad = i * KEY_LANES + thread % KEY_LANES;
-      product += dot(loadQuery(example, query, head, quad), loadKey(example, key, head / GROUP, quad));
+    EACH(i, VECTORS / KEY_LANES) {
+      uint vector = i * KEY_LANES + thread % KEY_LANES;
+      product += dot(loadQuery(example, query, head, vector), loadKey(example, key, head / GROUP, vector));
     }
     REDUCE_IN_SUBGROUP(product, reduce_sum, KEY_LANES)
     float score = isVisible(query, key) ? scoreOf(product, example, head, query, key) : -INFINITY;
@@ -48,13 +49,13 @@ void main() {
   for (uint batch = 0u; batch < PART_KEYS; batch += VALUES_AHEAD * SLICES) {
     if (batch > 0u) FETCH_VALUES(batch)
     EACH(i, VALUES_AHEAD) {
-      uint place = batch + i * SLICES + thread / QUADS;
+      uint place = batch + i * SLICES + thread / VECTORS;
       if (place < PART_KEYS) sums += weights[place] * values[i];
     }
   }
   sliceSums[thread] = sums;
   barrier();
-  if (thread > QUADS) return;
-  if (thread < QUADS) EACH(slice, SLICES - 1u) sums += sliceSums[(slice + 1u) * QUADS + thread];
-  PARTIALS[WORKGROUP_INDEX * (QUADS + 1u) + thread] = thread < QUADS ? sums : vec4(top, total, 0, 0);
+  if (thread > VECTORS) return;
+  if (thread < VECTORS) EACH(slice, SLICES - 1u) sums += sliceSums[(slice + 1u) * VECTORS + thread];
+  PARTIALS[WORKGROUP_INDEX * (VECTORS + 1u) + thread] = thread < VECTORS ? sums : vec4(top, total, 0, 0);
 }

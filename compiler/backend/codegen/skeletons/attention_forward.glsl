@@ -3,15 +3,17 @@
 #include "attention_place.glsl"
 Place place;
 
-vec4 loadOwn(uint which, uint row, uint quad) { return loadQuery(place.example, place.first + row, place.head, quad); }
-
-vec4 loadOther(uint which, uint key, uint quad) {
-  return which == 0u ? loadKey(place.example, key, place.head / GROUP, quad)
-                     : loadValue(place.example, key, place.head / GROUP, quad);
+vec4 loadOwn(uint which, uint row, uint vector) {
+  return loadQuery(place.example, place.first + row, place.head, vector);
 }
 
-void storeOwn(uint which, uint row, uint quad, vec4 value) {
-  storeOutput(place.example, place.first + row, place.head, quad, value);
+vec4 loadOther(uint which, uint key, uint vector) {
+  return which == 0u ? loadKey(place.example, key, place.head / GROUP, vector)
+                     : loadValue(place.example, key, place.head / GROUP, vector);
+}
+
+void storeOwn(uint which, uint row, uint vector, vec4 value) {
+  storeOutput(place.example, place.first + row, place.head, vector, value);
 }
 
 void main() {
@@ -40,7 +42,8 @@ void main() {
       weights[0][i] = weightOf(weights[0][i], top);
       total += weights[0][i];
     }
-    if (dropout.threshold > 0u) EACH(i, COLUMNS) weights[0][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
+    if (dropout.threshold > 0u)
+      EACH(i, COLUMNS) weights[0][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
     rescale(0u, correction);
     accumulate(0u, 0u, 1u);
   }

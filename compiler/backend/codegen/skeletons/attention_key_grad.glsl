@@ -4,18 +4,19 @@
 Place place;
 uint head;
 
-vec4 loadOwn(uint which, uint row, uint quad) {
-  return which == 0u ? loadKey(place.example, place.first + row, place.head, quad)
-                     : loadValue(place.example, place.first + row, place.head, quad);
+vec4 loadOwn(uint which, uint row, uint vector) {
+  return which == 0u ? loadKey(place.example, place.first + row, place.head, vector)
+                     : loadValue(place.example, place.first + row, place.head, vector);
 }
 
-vec4 loadOther(uint which, uint query, uint quad) {
-  return which == 0u ? loadQuery(place.example, query, head, quad) : loadOutputGrad(place.example, query, head, quad);
+vec4 loadOther(uint which, uint query, uint vector) {
+  return which == 0u ? loadQuery(place.example, query, head, vector)
+                     : loadOutputGrad(place.example, query, head, vector);
 }
 
-void storeOwn(uint which, uint row, uint quad, vec4 value) {
-  if (which == 0u) storeKeyGrad(place.example, place.first + row, place.head, quad, value);
-  else storeValueGrad(place.example, place.first + row, place.head, quad, value);
+void storeOwn(uint which, uint row, uint vector, vec4 value) {
+  if (which == 0u) storeKeyGrad(place.example, place.first + row, place.head, vector, value);
+  else storeValueGrad(place.example, place.first + row, place.head, vector, value);
 }
 
 void main() {
@@ -37,7 +38,8 @@ void main() {
         uint query = first + columnOf(i), row = min(query, QUERIES - 1u);
         vec2 terms = loadRowTerms(place.example, head, row);
         float product = weights[0][i], score = scoreOf(product, place.example, head, query, key);
-        float probability = isVisible(query, key) ? probabilityOf(score, loadLogSum(place.example, head, row), terms.x) : 0.0;
+        float probability =
+            isVisible(query, key) ? probabilityOf(score, loadLogSum(place.example, head, row), terms.x) : 0.0;
         float keep = dropout.threshold > 0u ? keepFactor(dropout, head, query, key) : 1.0;
         weights[0][i] = probability * (weights[1][i] * keep - terms.y) * scoreSlope(product);
         weights[1][i] = probability * keep;

@@ -1,20 +1,20 @@
-// dQ = dS x K, where dS = P (dP - delta), dP = dO x V^T and delta = sum(dO * O). It leaves delta for attention_key_grad.
+// dQ = dS x K, where dS = P (dP - delta), dP = dO x V^T and delta = sum(dO * O). It leaves delta for the next pass.
 // own: Q, dO. other: K, V. sums: dQ.
 #include "attention_place.glsl"
 Place place;
 
-vec4 loadOwn(uint which, uint row, uint quad) {
-  return which == 0u ? loadQuery(place.example, place.first + row, place.head, quad)
-                     : loadOutputGrad(place.example, place.first + row, place.head, quad);
+vec4 loadOwn(uint which, uint row, uint vector) {
+  return which == 0u ? loadQuery(place.example, place.first + row, place.head, vector)
+                     : loadOutputGrad(place.example, place.first + row, place.head, vector);
 }
 
-vec4 loadOther(uint which, uint key, uint quad) {
-  return which == 0u ? loadKey(place.example, key, place.head / GROUP, quad)
-                     : loadValue(place.example, key, place.head / GROUP, quad);
+vec4 loadOther(uint which, uint key, uint vector) {
+  return which == 0u ? loadKey(place.example, key, place.head / GROUP, vector)
+                     : loadValue(place.example, key, place.head / GROUP, vector);
 }
 
-void storeOwn(uint which, uint row, uint quad, vec4 value) {
-  storeQueryGrad(place.example, place.first + row, place.head, quad, value);
+void storeOwn(uint which, uint row, uint vector, vec4 value) {
+  storeQueryGrad(place.example, place.first + row, place.head, vector, value);
 }
 
 void main() {
@@ -26,8 +26,8 @@ void main() {
   clearSums(0u);
 
   float delta = 0.0;
-  for (uint quad = rowLane(); quad < HEAD / 4u; quad += ROW_LANES)
-    delta += dot(loadOwn(1u, ownRow(), quad), loadOutput(place.example, query, place.head, quad));
+  for (uint vector = rowLane(); vector < HEAD / 4u; vector += ROW_LANES)
+    delta += dot(loadOwn(1u, ownRow(), vector), loadOutput(place.example, query, place.head, vector));
   delta = rowSum(delta);
   vec2 logSum = loadLogSum(place.example, place.head, min(query, QUERIES - 1u));
   if (rowLane() == 0u && query < QUERIES) storeRowTerms(place.example, place.head, query, vec2(shiftOf(logSum), delta));
@@ -36,7 +36,8 @@ void main() {
   [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
     stageOthers(first);
     EACH(which, 2u) multiply(which);
-    if (dropout.threshold > 0u) EACH(i, COLUMNS) weights[1][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
+    if (dropout.threshold > 0u)
+      EACH(i, COLUMNS) weights[1][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
     EACH(i, COLUMNS) {
       uint key = first + columnOf(i);
       float product = weights[0][i], score = scoreOf(product, place.example, place.head, query, key);

@@ -1,5 +1,5 @@
-// The mask, scores, probabilities and dropout of hlx.attention, for all attention skeletons. A tile's rows past the last
-// query or key are masked like any other.
+// The mask, scores, probabilities and dropout of hlx.attention, for all attention skeletons. A tile's rows past the
+// last query or key are masked like any other.
 const uint GROUP = HEADS / KEY_HEADS;
 
 // Plain scores stay unscaled, and the scale joins the multiplication inside exp().

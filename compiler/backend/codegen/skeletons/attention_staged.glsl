@@ -1,54 +1,46 @@
-// What the three attention skeletons on VK_NV_cooperative_matrix2 share. A subgroup keeps ROWS of the workgroup's OWN
-// rows in registers from start to end, so a tile of scores is [ROWS, OTHER]. A number for each row is a matrix that
-// repeats it across the row, which the driver keeps in one register.
+// What the three attention skeletons on VK_NV_cooperative_matrix2 share. A workgroup owns OWN rows of one head, and each
+// subgroup keeps ROWS of them in registers from start to end. The other side's rows pass by in tiles of OTHER, so a
+// subgroup's scores are [ROWS, OTHER]. A number for each row is a matrix that repeats it across the row, which the
+// driver keeps in one register.
+//
+// GLSL has no generic functions, so whatever takes matrices of several sizes, or a choice of tensors, is a macro. A
+// `tensor` is a name such as Query, for which the generator defines Query_ADDRESS, Query_OFFSET(example, head) and
+// Query_PITCH. It has `length` rows of `size` elements for each example and head.
 #define MATRIX_SCOPE gl_ScopeSubgroup
 #include "tensor_addressing.glsl"
 #include "attention_place.glsl"
+#include "attention_staged_tiles.glsl"
 
 #define Scores Sums(ROWS, OTHER)
-#define ELEMENT const in uint row, const in uint column, const in float element
-// Some drivers crash on a struct among the arguments of a per-element function.
-#define DROPOUT const in uint key, const in uint threshold, const in float gain
-#define MEMBERS(dropout) dropout.key, dropout.threshold, dropout.gain
 
-// Goes before a matrix is converted to operands. Veltkamp's splitting keeps 8 bits of a number below 1e33 in half the
-// instructions of nearestBF16.
-float splitAt(ELEMENT) {
+// coopMatPerElementNV(result, matrix, f, more...) sets each element of `result` to f(row, column, element, more...).
+// Functions named ...At are such an f, and these are their parameters.
+#define AT_ELEMENT const in uint row, const in uint column, const in float element
+// A Dropout, member by member, since some drivers crash on a struct among them.
+#define DROPOUT_PARAMETERS const in uint key, const in uint threshold, const in float gain
+#define DROPOUT_ARGUMENTS(dropout) dropout.key, dropout.threshold, dropout.gain
+
+// Converting a matrix to bf16 may truncate, so it is rounded first. For the operands of the inner loop, Veltkamp's
+// splitting keeps 8 bits of a number below 1e33 in half the instructions of nearestBF16.
+float roundOperandAt(AT_ELEMENT) {
   precise float high = fma(element, -65536.0, element * 65537.0);
   return high;
 }
-#define ROUND(sums) coopMatPerElementNV(sums, sums, splitAt)
-float nearestAt(ELEMENT) { return nearestBF16(element); }
+float roundResultAt(AT_ELEMENT) { return nearestBF16(element); }
 
-// The subgroup's rows of one head of a tensor with `length` rows of `size` elements.
-#define FIRST_ROW (place.first + gl_SubgroupID * ROWS)
-#define OWN_ROWS(name, length, size) \
-  AlignedBF16(name##_ADDRESS).at, name##_OFFSET(place.example, place.head), \
-  sliceTensorLayoutNV(TENSOR(length % OWN != 0u, length, size, name##_PITCH), FIRST_ROW, ROWS, 0u, size)
+// The first of the subgroup's own rows.
+#define FIRST_ROW(place) (place.first + gl_SubgroupID * ROWS)
 
-#define STORE_ROWS(sums, name, length, size) { \
+// The arguments with which coopMatLoadTensorNV and coopMatStoreTensorNV reach those rows of a tensor.
+#define OWN_ROWS(place, tensor, length, size) \
+  AlignedBF16(tensor##_ADDRESS).at, tensor##_OFFSET(place.example, place.head), \
+  sliceTensorLayoutNV(TENSOR(length % OWN != 0u, length, size, tensor##_PITCH), FIRST_ROW(place), ROWS, 0u, size)
+
+#define STORE_OWN_ROWS(sums, place, tensor, length, size) { \
   Sums(ROWS, size) rounded = sums; \
-  coopMatPerElementNV(rounded, rounded, nearestAt); \
-  coopMatStoreTensorNV(SumsOf(Operand, ROWS, size)(rounded), OWN_ROWS(name, length, size)); \
+  coopMatPerElementNV(rounded, rounded, roundResultAt); \
+  coopMatStoreTensorNV(SumsOf(Operand, ROWS, size)(rounded), OWN_ROWS(place, tensor, length, size)); \
 }
-
-// The other side's tiles pass through shared memory, and the next are fetched into registers meanwhile. A row has one
-// octet more than it needs, against bank conflicts.
-#define STAGED(tile, size) \
-  const uint tile##Across = size / 8u, tile##Turns = CEIL_DIV(OTHER * tile##Across, THREADS); \
-  shared uvec4 tile##Staged[OTHER * (tile##Across + 1u)]; \
-  uvec4 tile##Next[tile##Turns];
-#define FOR_OCTETS(tile, statement) EACH(turn, tile##Turns) { \
-  uint at = turn * THREADS + THREAD_INDEX % THREADS, row = at / tile##Across, octet = at % tile##Across; \
-  if ((turn + 1u) * THREADS <= OTHER * tile##Across || row < OTHER) statement; \
-}
-// Rows past the end repeat the last one, and are masked.
-#define FETCH(tile, name, head, length, first) FOR_OCTETS(tile, tile##Next[turn] = U32x4In(name##_ADDRESS).at[ \
-    name##_OFFSET(place.example, head) / 8u + (length % OTHER == 0u ? first + row : min(first + row, length - 1u)) * \
-    (name##_PITCH / 8u) + octet])
-#define STAGE(tile) FOR_OCTETS(tile, tile##Staged[row * (tile##Across + 1u) + octet] = tile##Next[turn])
-#define READ_ROWS(matrix, tile) coopMatLoad(matrix, tile##Staged, 0u, tile##Across + 1u, gl_CooperativeMatrixLayoutRowMajor)
-#define READ_COLUMNS(matrix, tile) coopMatLoad(matrix, tile##Staged, 0u, tile##Across + 1u, gl_CooperativeMatrixLayoutColumnMajor)
 
 // Whether the mask leaves this subgroup anything of a tile that its workgroup walks.
 bool isWithin(uint first, uvec2 range) { return OWN <= OTHER || (first >= range.x && first < range.y); }
@@ -56,40 +48,7 @@ bool isWithin(uint first, uvec2 range) { return OWN <= OTHER || (first >= range.
 float plus(const in float a, const in float b) { return a + b; }
 float either(const in float a, const in float b) { return a; }
 
-// Repeats each row's number across a matrix of another width.
-#define SPREAD(to, from) coopMatReduceNV(to, from, gl_CooperativeMatrixReduceRowNV, either)
-
-// For tiles whose rows are queries.
-float scoreAt(ELEMENT, const in uint example, const in uint head, const in uint firstQuery, const in uint firstKey) {
-  return scoreOf(element, example, head, firstQuery + row, firstKey + column);
-}
-
-float maskedAt(ELEMENT, const in uint firstQuery, const in uint firstKey) {
-  return isVisible(firstQuery + row, firstKey + column) ? element : -INFINITY;
-}
-
-float droppedAt(ELEMENT, DROPOUT, const in uint head, const in uint firstQuery, const in uint firstKey) {
-  return element * keepFactor(Dropout(key, threshold, gain), head, firstQuery + row, firstKey + column);
-}
-
-#define FINISH_SCORES(scores, firstKey) \
-  if (!IS_PLAIN) coopMatPerElementNV(scores, scores, scoreAt, place.example, place.head, FIRST_ROW, firstKey); \
-  if (!isAllVisible(FIRST_ROW, ROWS, firstKey, OTHER)) coopMatPerElementNV(scores, scores, maskedAt, FIRST_ROW, firstKey);
-
-#define FETCH_KEYS(first) if (first < range.y) { \
-  FETCH(key, Key, place.head / GROUP, KEYS, first) \
-  FETCH(value, Value, place.head / GROUP, KEYS, first) \
-}
-#define STAGE_KEYS \
-  barrier(); \
-  STAGE(key) \
-  STAGE(value) \
-  barrier();
-
-// Declares `place`, `range`, `ownRange` and `dropout`, and starts to fetch the first keys.
-#define START_AMONG_QUERIES \
-  if (WORKGROUP_INDEX >= WORKGROUPS) return; \
-  Place place = placeAmongQueries(); \
-  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW, ROWS, OTHER); \
-  FETCH_KEYS(range.x) \
-  Dropout dropout = dropoutOf(place.example);
+// Sets every element in a row of `to` to the row of `from`, combined by `function`. Their widths may differ.
+#define REDUCE_ROWS(to, from, function) coopMatReduceNV(to, from, gl_CooperativeMatrixReduceRowNV, function)
+// The same for a `from` that already holds one number for each row.
+#define BROADCAST_ROWS(to, from) REDUCE_ROWS(to, from, either)

@@ -8,9 +8,9 @@
 //
 // ROW_LANES neighbouring threads share the row ownRow(). Each holds COLUMNS of its weights, at columnOf(i).
 // The skeleton says which tensors these are:
-vec4 loadOwn(uint which, uint row, uint quad);
-vec4 loadOther(uint which, uint row, uint quad);
-void storeOwn(uint which, uint row, uint quad, vec4 value);
+vec4 loadOwn(uint which, uint row, uint vector);
+vec4 loadOther(uint which, uint row, uint vector);
+void storeOwn(uint which, uint row, uint vector, vec4 value);
 
 const uint COLUMNS = OTHER / ROW_LANES;
 float weights[2][COLUMNS];

@@ -3,7 +3,7 @@
 const uint ROW_LANES = SUBGROUP / MMA_M;
 #include "attention_tiles.glsl"
 
-const uint OCTETS = HEAD / 8u, OTHER_PITCH = OCTETS + 1u, SUM_PITCH = OTHER / 4u + 1u, OPERAND_PITCH = OTHER / 8u + 1u;
+const uint PACKS = HEAD / 8u, OTHER_PITCH = PACKS + 1u, SUM_PITCH = OTHER / 4u + 1u, OPERAND_PITCH = OTHER / 8u + 1u;
 const uint OWN_MATRICES = HEAD / MMA_K, SUM_MATRICES = HEAD / MMA_N;
 shared uvec4 others[2u * OTHER * OTHER_PITCH], operandStrip[OWN * OPERAND_PITCH];
 shared vec4 sumStrip[OWN * SUM_PITCH];
@@ -16,10 +16,10 @@ uint subgroupRow() { return gl_SubgroupID * MMA_M; }
 void fetchOwn(uint which) {
   for (uint k = 0u; k < OWN_MATRICES; ++k) {
     subgroupBarrier();
-    for (uint octet = rowLane(); octet < MMA_K / 8u; octet += ROW_LANES) {
-      uint quad = k * MMA_K / 4u + 2u * octet;
-      operandStrip[ownRow() * OPERAND_PITCH + octet] =
-          uvec4(packOperands(loadOwn(which, ownRow(), quad)), packOperands(loadOwn(which, ownRow(), quad + 1u)));
+    for (uint pack = rowLane(); pack < MMA_K / 8u; pack += ROW_LANES) {
+      uint vector = k * MMA_K / 4u + 2u * pack;
+      operandStrip[ownRow() * OPERAND_PITCH + pack] =
+          uvec4(packOperands(loadOwn(which, ownRow(), vector)), packOperands(loadOwn(which, ownRow(), vector + 1u)));
     }
     subgroupBarrier();
     AS_CONSTANT(at, k, OWN_MATRICES)
@@ -31,10 +31,11 @@ void clearSums(uint which) { EACH(j, SUM_MATRICES) sums[which][j] = SumMatrix(0.
 
 void stageOthers(uint first) {
   barrier();
-  for (uint i = THREAD_INDEX; i < OTHER * OCTETS; i += THREADS) EACH(which, 2u) {
-    uint row = i / OCTETS, octet = i % OCTETS;
-    others[(which * OTHER + row) * OTHER_PITCH + octet] = uvec4(packOperands(loadOther(which, first + row, 2u * octet)),
-                                                                packOperands(loadOther(which, first + row, 2u * octet + 1u)));
+  for (uint i = THREAD_INDEX; i < OTHER * PACKS; i += THREADS) EACH(which, 2u) {
+    uint row = i / PACKS, pack = i % PACKS;
+    others[(which * OTHER + row) * OTHER_PITCH + pack] =
+        uvec4(packOperands(loadOther(which, first + row, 2u * pack)),
+              packOperands(loadOther(which, first + row, 2u * pack + 1u)));
   }
   barrier();
 }
@@ -52,9 +53,9 @@ void multiply(uint which) {
     coopMatStore(products, sumStrip, subgroupRow() * SUM_PITCH + column / 4u, SUM_PITCH, ROW_MAJOR);
   }
   subgroupBarrier();
-  EACH(quad, COLUMNS / 4u) {
-    vec4 products = sumStrip[ownRow() * SUM_PITCH + columnOf(4u * quad) / 4u];
-    EACH(lane, 4u) weights[which][4u * quad + lane] = products[lane];
+  EACH(vector, COLUMNS / 4u) {
+    vec4 products = sumStrip[ownRow() * SUM_PITCH + columnOf(4u * vector) / 4u];
+    EACH(lane, 4u) weights[which][4u * vector + lane] = products[lane];
   }
 }
 
@@ -64,8 +65,8 @@ uvec2 packedWeights(uint which, uint i) {
 
 void accumulate(uint which, uint whichWeights, uint whichOther) {
   subgroupBarrier();
-  EACH(octet, COLUMNS / 8u) operandStrip[ownRow() * OPERAND_PITCH + columnOf(8u * octet) / 8u] =
-      uvec4(packedWeights(whichWeights, 8u * octet), packedWeights(whichWeights, 8u * octet + 4u));
+  EACH(pack, COLUMNS / 8u) operandStrip[ownRow() * OPERAND_PITCH + columnOf(8u * pack) / 8u] =
+      uvec4(packedWeights(whichWeights, 8u * pack), packedWeights(whichWeights, 8u * pack + 4u));
   subgroupBarrier();
   EACH(slice, OTHER / MMA_K) {
     uint k = slice * MMA_K;
@@ -81,7 +82,8 @@ void accumulate(uint which, uint whichWeights, uint whichOther) {
 
 void rescale(uint which, float factor) {
   subgroupBarrier();
-  for (uint quad = rowLane(); quad < MMA_N / 4u; quad += ROW_LANES) sumStrip[ownRow() * SUM_PITCH + quad] = vec4(factor);
+  for (uint vector = rowLane(); vector < MMA_N / 4u; vector += ROW_LANES)
+    sumStrip[ownRow() * SUM_PITCH + vector] = vec4(factor);
   subgroupBarrier();
   SumMatrix factors;
   coopMatLoad(factors, sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
@@ -91,9 +93,10 @@ void rescale(uint which, float factor) {
 void storeSums(uint which, float factor) {
   for (uint j = 0u; j < SUM_MATRICES; ++j) {
     subgroupBarrier();
-    AS_CONSTANT(at, j, SUM_MATRICES) coopMatStore(sums[which][at], sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
+    AS_CONSTANT(at, j, SUM_MATRICES)
+      coopMatStore(sums[which][at], sumStrip, subgroupRow() * SUM_PITCH, SUM_PITCH, ROW_MAJOR);
     subgroupBarrier();
-    for (uint quad = rowLane(); quad < MMA_N / 4u; quad += ROW_LANES)
-      storeOwn(which, ownRow(), j * MMA_N / 4u + quad, sumStrip[ownRow() * SUM_PITCH + quad] * factor);
+    for (uint vector = rowLane(); vector < MMA_N / 4u; vector += ROW_LANES)
+      storeOwn(which, ownRow(), j * MMA_N / 4u + vector, sumStrip[ownRow() * SUM_PITCH + vector] * factor);
   }
 }

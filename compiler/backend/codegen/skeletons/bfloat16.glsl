@@ -11,9 +11,9 @@ NEAREST_BF16(float)
 NEAREST_BF16(vec4)
 
 bfloat16_t toBF16(float x) { return bfloat16_t(nearestBF16(x)); }
-bf16vec4 toBF16(vec4 quad) { return bf16vec4(nearestBF16(quad)); }
+bf16vec4 toBF16(vec4 vector) { return bf16vec4(nearestBF16(vector)); }
 
-uvec2 packBF16(vec4 quad) {
-  uvec4 bits = floatBitsToUint(nearestBF16(quad));
+uvec2 packBF16(vec4 vector) {
+  uvec4 bits = floatBitsToUint(nearestBF16(vector));
   return bits.xz >> 16 | bits.yw;
 }

@@ -1,4 +1,4 @@
-// Neighbouring threads take neighbouring columns, or quads of them, and THREADS_DOWN threads share each.
+// Neighbouring threads take neighbouring columns, or vectors of them, and THREADS_DOWN threads share each.
 void main() {
   const uint ACROSS = THREADS / THREADS_DOWN;
   uint item = WORKGROUP_INDEX * ACROSS + gl_LocalInvocationIndex % ACROSS, down = gl_LocalInvocationIndex / ACROSS;

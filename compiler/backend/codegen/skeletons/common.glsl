@@ -8,16 +8,17 @@
 layout(constant_id = 100) const bool IS_CPU = false;
 #define EACH(i, count) [[unroll]] for (uint i = 0u; i < (count) + (IS_CPU ? gl_NumWorkGroups.z >> 30 : 0u); ++i)
 #define EACH_EVEN_ON_CPU(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
-// NVIDIA's compiler unrolls no loop with a subgroup barrier, and an array that such a loop indexes leaves the registers,
-// which makes a product ten times slower. There, this gives `index` as a constant.
+// NVIDIA's compiler unrolls no loop with a subgroup barrier, and an array that such a loop indexes leaves the
+// registers, which makes a product ten times slower. There, this gives `index` as a constant.
 #define AS_CONSTANT(constant, index, count) EACH(constant, count) if (constant == (index))
 #define CEIL_DIV(a, b) (((a) + (b) - 1u) / (b))
 
-// A tensor is a device address, read through one of these types.
+// A tensor is a device address, read through one of these types. A vector is four neighbouring elements, and a pack is
+// eight 16-bit matrix operands as the raw bits of a uvec4.
 #define BUFFER(name, type, alignment) \
   layout(buffer_reference, buffer_reference_align = alignment, std430) readonly buffer name##In { type at[]; }; \
   layout(buffer_reference, buffer_reference_align = alignment, std430) buffer name##Out { type at[]; };
-#define BUFFERS(name, scalar, quad, bytes) BUFFER(name, scalar, bytes) BUFFER(name##x4, quad, 4 * bytes)
+#define BUFFERS(name, scalar, vector, bytes) BUFFER(name, scalar, bytes) BUFFER(name##x4, vector, 4 * bytes)
 BUFFERS(F32, float, vec4, 4)
 BUFFERS(I32, int, ivec4, 4)
 BUFFERS(U32, uint, uvec4, 4)
@@ -39,5 +40,5 @@ uvec2 advance(uvec2 address, uint index, uint stride) {
 #define THREAD_INDEX (gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID)
 
 #include "math.glsl"
-#include "narrow_floats.glsl"
+#include "packed_floats.glsl"
 #include "reduce.glsl"

@@ -3,22 +3,22 @@
 #include "matmul_tile.glsl"
 
 const uint BLOCKS_M = TILE_M / 64u, BLOCKS_N = TILE_N / 64u, PITCH_A = TILE_M / 4u + 1u, PITCH_B = TILE_N / 4u + 1u;
-const uint QUADS_A = TILE_M * TILE_K / 4u / THREADS, QUADS_B = TILE_N * TILE_K / 4u / THREADS;
+const uint VECTORS_A = TILE_M * TILE_K / 4u / THREADS, VECTORS_B = TILE_N * TILE_K / 4u / THREADS;
 shared vec4 tileA[TILE_K * PITCH_A], tileB[TILE_K * PITCH_B];
 
-#define FETCH(quads, count, load, batch, first, tileOuter, isDepthMajor) \
+#define FETCH(vectors, count, load, batch, first, tileOuter, isDepthMajor) \
   EACH(i, count) { \
     uint index = i * THREADS + gl_LocalInvocationIndex, across = (isDepthMajor ? tileOuter : TILE_K) / 4u; \
-    quads[i] = isDepthMajor ? load(batch, depth + index / across, first / 4u + index % across) \
+    vectors[i] = isDepthMajor ? load(batch, depth + index / across, first / 4u + index % across) \
                             : load(batch, first + index / across, depth / 4u + index % across); \
   }
 
-#define STAGE(quads, count, staged, pitch, tileOuter, isDepthMajor) \
+#define STAGE(vectors, count, staged, pitch, tileOuter, isDepthMajor) \
   EACH(i, count) { \
     uint index = i * THREADS + gl_LocalInvocationIndex, across = (isDepthMajor ? tileOuter : TILE_K) / 4u; \
     uint major = index / across, minor = index % across; \
-    if (isDepthMajor) staged[major * pitch + minor] = quads[i]; \
-    else EACH_EVEN_ON_CPU(lane, 4u) staged[(4u * minor + lane) * pitch + major / 4u][major % 4u] = quads[i][lane]; \
+    if (isDepthMajor) staged[major * pitch + minor] = vectors[i]; \
+    else EACH_EVEN_ON_CPU(lane, 4u) staged[(4u * minor + lane) * pitch + major / 4u][major % 4u] = vectors[i][lane]; \
   }
 
 void main() {
@@ -26,13 +26,13 @@ void main() {
   Tile tile = locateTile();
   runRowPrologue(tile);
   uint down = gl_LocalInvocationIndex / 16u, across = gl_LocalInvocationIndex % 16u;
-  vec4 sums[BLOCKS_M * 4u * BLOCKS_N], nextA[QUADS_A], nextB[QUADS_B];
+  vec4 sums[BLOCKS_M * 4u * BLOCKS_N], nextA[VECTORS_A], nextB[VECTORS_B];
   EACH_EVEN_ON_CPU(i, BLOCKS_M * 4u * BLOCKS_N) sums[i] = vec4(0);
 
   [[dont_unroll]] for (uint depth = tile.depthBegin;; depth += TILE_K) {
     if (depth < tile.depthEnd) {
-      FETCH(nextA, QUADS_A, loadA, tile.batchA, tile.row, TILE_M, A_DEPTH_MAJOR)
-      FETCH(nextB, QUADS_B, loadB, tile.batchB, tile.column, TILE_N, B_DEPTH_MAJOR)
+      FETCH(nextA, VECTORS_A, loadA, tile.batchA, tile.row, TILE_M, A_DEPTH_MAJOR)
+      FETCH(nextB, VECTORS_B, loadB, tile.batchB, tile.column, TILE_N, B_DEPTH_MAJOR)
     }
     if (depth > tile.depthBegin) EACH(k, TILE_K) EACH_EVEN_ON_CPU(i, BLOCKS_M) {
       vec4 a = tileA[k * PITCH_A + 16u * i + down];
@@ -43,8 +43,8 @@ void main() {
     }
     if (depth >= tile.depthEnd) break;
     barrier();
-    STAGE(nextA, QUADS_A, tileA, PITCH_A, TILE_M, A_DEPTH_MAJOR)
-    STAGE(nextB, QUADS_B, tileB, PITCH_B, TILE_N, B_DEPTH_MAJOR)
+    STAGE(nextA, VECTORS_A, tileA, PITCH_A, TILE_M, A_DEPTH_MAJOR)
+    STAGE(nextB, VECTORS_B, tileB, PITCH_B, TILE_N, B_DEPTH_MAJOR)
     barrier();
   }
 

@@ -7,17 +7,17 @@
 #include "matmul_tile.glsl"
 
 layout(constant_id = 5) const uint SUBGROUPS_ACROSS = 2;
-layout(constant_id = 6) const uint SHARED_OCTETS = 1024;
+layout(constant_id = 6) const uint SHARED_PACKS = 1024;
 const uint BLOCK_M = TILE_M * SUBGROUPS_ACROSS * SUBGROUP / THREADS, BLOCK_N = TILE_N / SUBGROUPS_ACROSS;
 const uint MATRICES_M = BLOCK_M / MMA_M, MATRICES_N = BLOCK_N / MMA_N, SLICES = TILE_K / MMA_K;
 
-// A row of a tile has one octet more than it needs, against bank conflicts.
+// A row of a tile has one pack more than it needs, against bank conflicts.
 const uint ACROSS_A = (A_DEPTH_MAJOR ? TILE_M : TILE_K) / 8u, ACROSS_B = (B_DEPTH_MAJOR ? TILE_N : TILE_K) / 8u;
 const uint PITCH_A = ACROSS_A + 1u, PITCH_B = ACROSS_B + 1u, START_B = (A_DEPTH_MAJOR ? TILE_K : TILE_M) * PITCH_A;
-const uint OCTETS_A = TILE_M * TILE_K / 8u / THREADS, OCTETS_B = TILE_N * TILE_K / 8u / THREADS;
-shared uvec4 staged[SHARED_OCTETS];
+const uint PACKS_A = TILE_M * TILE_K / 8u / THREADS, PACKS_B = TILE_N * TILE_K / 8u / THREADS;
+shared uvec4 staged[SHARED_PACKS];
 
-uvec4 nextA[OCTETS_A], nextB[OCTETS_B];
+uvec4 nextA[PACKS_A], nextB[PACKS_B];
 // The operands of two slices of K: one is read while the other is multiplied.
 LeftMatrix a[2][MATRICES_M];
 RightMatrix b[2][MATRICES_N];
@@ -26,17 +26,18 @@ SumMatrix sums[MATRICES_M][MATRICES_N];
 uint top() { return gl_SubgroupID / SUBGROUPS_ACROSS * BLOCK_M; }
 uint left() { return gl_SubgroupID % SUBGROUPS_ACROSS * BLOCK_N; }
 
-// The row of a thread's i-th octet. Eight threads store at once, and two short rows share no bank if they are four apart.
+// The row of a thread's i-th pack. Eight threads store at once, and two short rows share no bank if they are four
+// apart.
 uint rowOf(uint i, uint across) {
   uint row = THREAD_INDEX / across;
   return i * (THREADS / across) + (across == 4u ? (row & ~7u) + row % 2u * 4u + row / 2u % 4u : row);
 }
 
-#define FETCH(octets, count, load, batch, first, across, isDepthMajor) \
-  EACH(i, count) octets[i] = isDepthMajor ? load(batch, depth + rowOf(i, across), first / 8u + THREAD_INDEX % across) \
+#define FETCH(packs, count, load, batch, first, across, isDepthMajor) \
+  EACH(i, count) packs[i] = isDepthMajor ? load(batch, depth + rowOf(i, across), first / 8u + THREAD_INDEX % across) \
                                           : load(batch, first + rowOf(i, across), depth / 8u + THREAD_INDEX % across);
-#define FETCH_A(load) FETCH(nextA, OCTETS_A, load, tile.batchA, tile.row, ACROSS_A, A_DEPTH_MAJOR)
-#define FETCH_B(load) FETCH(nextB, OCTETS_B, load, tile.batchB, tile.column, ACROSS_B, B_DEPTH_MAJOR)
+#define FETCH_A(load) FETCH(nextA, PACKS_A, load, tile.batchA, tile.row, ACROSS_A, A_DEPTH_MAJOR)
+#define FETCH_B(load) FETCH(nextB, PACKS_B, load, tile.batchB, tile.column, ACROSS_B, B_DEPTH_MAJOR)
 
 void fetch(Tile tile, uint stepNumber) {
   uint depth = tile.depthBegin + stepNumber * TILE_K;
@@ -55,8 +56,8 @@ void fetchFirst(Tile tile, uint stepNumber) {
 }
 
 void stage() {
-  EACH(i, OCTETS_A) staged[rowOf(i, ACROSS_A) * PITCH_A + THREAD_INDEX % ACROSS_A] = nextA[i];
-  EACH(i, OCTETS_B) staged[START_B + rowOf(i, ACROSS_B) * PITCH_B + THREAD_INDEX % ACROSS_B] = nextB[i];
+  EACH(i, PACKS_A) staged[rowOf(i, ACROSS_A) * PITCH_A + THREAD_INDEX % ACROSS_A] = nextA[i];
+  EACH(i, PACKS_B) staged[START_B + rowOf(i, ACROSS_B) * PITCH_B + THREAD_INDEX % ACROSS_B] = nextB[i];
 }
 
 void readSlice(uint slice) {
@@ -103,15 +104,16 @@ void multiplyTiles(Tile tile, uint steps) {
 }
 
 void storeSums(Tile tile) {
-  const uint QUADS = BLOCK_N / 4u, PITCH = QUADS + 2u;
+  const uint VECTORS = BLOCK_N / 4u, PITCH = VECTORS + 2u;
   uint strip = gl_SubgroupID * MMA_M * PITCH, lane = gl_SubgroupInvocationID % SUBGROUP;
   for (uint i = 0u; i < MATRICES_M; ++i) {
-    AS_CONSTANT(at, i, MATRICES_M) EACH(j, MATRICES_N) coopMatStore(sums[at][j], staged, strip + j * MMA_N / 4u, PITCH, ROW_MAJOR);
+    AS_CONSTANT(at, i, MATRICES_M) EACH(j, MATRICES_N)
+      coopMatStore(sums[at][j], staged, strip + j * MMA_N / 4u, PITCH, ROW_MAJOR);
     subgroupBarrier();
-    EACH(turn, MMA_M * QUADS / SUBGROUP) {
-      uint row = turn * SUBGROUP / QUADS + lane / QUADS, quad = turn * SUBGROUP % QUADS + lane % QUADS;
-      storeResult(tile.batch, tile.row + top() + i * MMA_M + row, (tile.column + left()) / 4u + quad,
-                  uintBitsToFloat(staged[strip + row * PITCH + quad]));
+    EACH(turn, MMA_M * VECTORS / SUBGROUP) {
+      uint row = turn * SUBGROUP / VECTORS + lane / VECTORS, vector = turn * SUBGROUP % VECTORS + lane % VECTORS;
+      storeResult(tile.batch, tile.row + top() + i * MMA_M + row, (tile.column + left()) / 4u + vector,
+                  uintBitsToFloat(staged[strip + row * PITCH + vector]));
     }
     subgroupBarrier();
   }

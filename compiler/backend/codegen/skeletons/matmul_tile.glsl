@@ -12,8 +12,8 @@ Tile locateTile() {
   uint top = index / (BAND * ACROSS) * BAND, inBand = index % (BAND * ACROSS);
   uint height = DOWN % BAND == 0u ? BAND : min(BAND, DOWN - top);
   uint row = (top + inBand % height) * TILE_M;
-  uvec4 share = shareOf(batch, row);
-  return Tile(batch, row, inBand / height * TILE_N, share.x, share.y, share.z, share.w);
+  uvec4 range = operandRangeOf(batch, row);
+  return Tile(batch, row, inBand / height * TILE_N, range.x, range.y, range.z, range.w);
 }
 
 // Norm + projection: every tile finds the statistics of its rows, and the leftmost stores what else is kept of them.

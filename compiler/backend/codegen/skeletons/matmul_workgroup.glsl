@@ -1,6 +1,6 @@
 // C = A x B with bf16 operands and f32 sums, on VK_NV_cooperative_matrix2. The driver lays the tile out over the
-// workgroup and pipelines the loads. EPILOGUE is a LOAD_INPUT for each tile that it reads and a STORE_RESULT for each
-// result, which a function of that name computes element by element.
+// workgroup and pipelines the loads. It does so within an unrolled stretch of STAGES steps along K.
+// matmul_workgroup_epilogue.glsl explains EPILOGUE.
 #define MATRIX_SCOPE gl_ScopeWorkgroup
 #include "tensor_addressing.glsl"
 #include "matmul_tile.glsl"
@@ -19,20 +19,25 @@
   sums = coopMatMulAdd(a, b, sums); \
 }
 
-#define OUTPUT_TILE(isChecked, pitch) sliceTensorLayoutNV(TENSOR(isChecked, M, N, pitch), tile.row, TILE_M, tile.column, TILE_N)
+#define OUTPUT_TILE(isChecked, pitch) \
+  sliceTensorLayoutNV(TENSOR(isChecked, M, N, pitch), tile.row, TILE_M, tile.column, TILE_N)
 
 #define LOAD_INPUT(name, type) \
   SumsOf(type, TILE_M, TILE_N) name##Stored; \
-  if (isWhole) coopMatLoadTensorNV(name##Stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(false, name##_PITCH)); \
-  else coopMatLoadTensorNV(name##Stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(true, name##_PITCH)); \
+  if (isWhole) \
+    coopMatLoadTensorNV(name##Stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(false, name##_PITCH)); \
+  else \
+    coopMatLoadTensorNV(name##Stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(true, name##_PITCH)); \
   Sums(TILE_M, TILE_N) name = Sums(TILE_M, TILE_N)(name##Stored);
 
 #define STORE_RESULT(name, type) { \
   Sums(TILE_M, TILE_N) computed; \
   coopMatPerElementNV(computed, sums, name, tile.batch, tile.row, tile.column INPUTS); \
   SumsOf(type, TILE_M, TILE_N) stored = SumsOf(type, TILE_M, TILE_N)(computed); \
-  if (isWhole) coopMatStoreTensorNV(stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(false, name##_PITCH)); \
-  else coopMatStoreTensorNV(stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(true, name##_PITCH)); \
+  if (isWhole) \
+    coopMatStoreTensorNV(stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(false, name##_PITCH)); \
+  else \
+    coopMatStoreTensorNV(stored, name##_TENSOR, name##_OFFSET(tile.batch), OUTPUT_TILE(true, name##_PITCH)); \
 }
 
 void main() {
@@ -43,9 +48,9 @@ void main() {
 
   uint steps = (tile.depthEnd - tile.depthBegin) / TILE_K, checkedFrom = tile.depthBegin;
   if (isWhole) {
-    [[dont_unroll]] for (uint stretch = 0u; stretch < steps / UNROLL; ++stretch)
-      EACH(i, UNROLL) STEP(false, tile.depthBegin + (stretch * UNROLL + i) * TILE_K)
-    [[dont_unroll]] for (uint i = steps / UNROLL * UNROLL; i < steps; ++i) STEP(false, tile.depthBegin + i * TILE_K)
+    [[dont_unroll]] for (uint stretch = 0u; stretch < steps / STAGES; ++stretch)
+      EACH(i, STAGES) STEP(false, tile.depthBegin + (stretch * STAGES + i) * TILE_K)
+    [[dont_unroll]] for (uint i = steps / STAGES * STAGES; i < steps; ++i) STEP(false, tile.depthBegin + i * TILE_K)
     checkedFrom += steps * TILE_K;
   }
   [[dont_unroll]] for (uint depth = checkedFrom; depth < tile.depthEnd; depth += TILE_K) STEP(true, depth)

@@ -12,10 +12,10 @@ void markUpdates(uint batch, uint firstRow, uint firstUpdate) {
   for (uint i = gl_LocalInvocationIndex; i < TILE_ROWS * WORDS; i += THREADS) marks[i] = 0u;
   for (uint i = gl_LocalInvocationIndex; i < TILE_ROWS * SUMMARY_WORDS; i += THREADS) summaries[i] = 0u;
   barrier();
-  for (uint quad = gl_LocalInvocationIndex; quad < WORDS * 8u; quad += THREADS) {
-    uvec4 rows = uvec4(loadIndices(batch, firstUpdate / 4u + quad)) - firstRow;
+  for (uint vector = gl_LocalInvocationIndex; vector < WORDS * 8u; vector += THREADS) {
+    uvec4 rows = uvec4(loadIndices(batch, firstUpdate / 4u + vector)) - firstRow;
     EACH(lane, 4u) {
-      uint update = 4u * quad + lane, word = update / 32u;
+      uint update = 4u * vector + lane, word = update / 32u;
       if (rows[lane] >= TILE_ROWS || firstUpdate + update >= COUNT) continue;
       atomicOr(marks[rows[lane] * WORDS + word], 1u << update % 32u);
       atomicOr(summaries[rows[lane] * SUMMARY_WORDS + word / 32u], 1u << word % 32u);
@@ -28,10 +28,11 @@ void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   uint batch = WORKGROUP_INDEX / (ROW_TILES * COLUMN_TILES), tileRow = gl_LocalInvocationIndex / ROW_THREADS;
   uint firstRow = WORKGROUP_INDEX / COLUMN_TILES % ROW_TILES * TILE_ROWS, row = firstRow + tileRow;
-  uint firstQuad = WORKGROUP_INDEX % COLUMN_TILES * ROW_THREADS * QUADS_PER_THREAD + gl_LocalInvocationIndex % ROW_THREADS;
+  uint firstVector =
+      WORKGROUP_INDEX % COLUMN_TILES * ROW_THREADS * VECTORS_PER_THREAD + gl_LocalInvocationIndex % ROW_THREADS;
 
-  Quad totals[QUADS_PER_THREAD];
-  EACH(i, QUADS_PER_THREAD) totals[i] = loadBase(batch, row, firstQuad + i * ROW_THREADS);
+  Vector totals[VECTORS_PER_THREAD];
+  EACH(i, VECTORS_PER_THREAD) totals[i] = loadBase(batch, row, firstVector + i * ROW_THREADS);
   for (uint firstUpdate = 0u; firstUpdate < COUNT; firstUpdate += WORDS * 32u) {
     markUpdates(batch, firstRow, firstUpdate);
     for (uint summary = 0u; summary < SUMMARY_WORDS; ++summary)
@@ -39,9 +40,10 @@ void main() {
         uint word = summary * 32u + findLSB(words);
         for (uint bits = marks[tileRow * WORDS + word]; bits != 0u; bits &= bits - 1u) {
           uint update = firstUpdate + word * 32u + findLSB(bits);
-          EACH(i, QUADS_PER_THREAD) totals[i] = combine(totals[i], loadUpdate(batch, update, firstQuad + i * ROW_THREADS));
+          EACH(i, VECTORS_PER_THREAD)
+            totals[i] = combine(totals[i], loadUpdate(batch, update, firstVector + i * ROW_THREADS));
         }
       }
   }
-  EACH(i, QUADS_PER_THREAD) storeResult(batch, row, firstQuad + i * ROW_THREADS, totals[i]);
+  EACH(i, VECTORS_PER_THREAD) storeResult(batch, row, firstVector + i * ROW_THREADS, totals[i]);
 }

@@ -8,7 +8,9 @@ layout(buffer_reference, buffer_reference_align = 16) buffer AlignedF32 { float 
 #define Sums(rows, columns) SumsOf(float, rows, columns)
 
 // A checked access gives zeros outside the tensor and stores nothing there, but is slower.
-#define CLAMP_MODE(isChecked) ((isChecked) ? gl_CooperativeMatrixClampModeConstantNV : gl_CooperativeMatrixClampModeUndefinedNV)
+#define CLAMP_MODE(isChecked) \
+  ((isChecked) ? gl_CooperativeMatrixClampModeConstantNV : gl_CooperativeMatrixClampModeUndefinedNV)
 #define TENSOR(isChecked, rows, columns, pitch) \
-  setTensorLayoutStrideNV(setTensorLayoutDimensionNV(createTensorLayoutNV(2, CLAMP_MODE(isChecked)), rows, columns), pitch, 1u)
+  setTensorLayoutStrideNV(setTensorLayoutDimensionNV(createTensorLayoutNV(2, CLAMP_MODE(isChecked)), rows, columns), \
+                          pitch, 1u)
 #define TRANSPOSED createTensorViewNV(2, false, 1, 0)

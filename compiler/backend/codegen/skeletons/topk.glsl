@@ -62,7 +62,8 @@ void main() {
     bool mayOffer = topKey >= threshold.x;
     uvec2 chunk[PER_THREAD];
     if (mayOffer)
-      EACH(i, PER_THREAD) chunk[i] = own + i * THREADS < end ? candidateOf(elements[i], own + i * THREADS) : NO_CANDIDATE;
+      EACH(i, PER_THREAD)
+        chunk[i] = own + i * THREADS < end ? candidateOf(elements[i], own + i * THREADS) : NO_CANDIDATE;
 
     // In each round a thread offers its best, so the first round already gives a high threshold.
     for (bool isBusy = true; isBusy;) {

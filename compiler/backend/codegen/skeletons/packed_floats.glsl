@@ -1,4 +1,4 @@
-uvec2 packF16(vec4 quad) { return uvec2(packHalf2x16(quad.xy), packHalf2x16(quad.zw)); }
+uvec2 packF16(vec4 vector) { return uvec2(packHalf2x16(vector.xy), packHalf2x16(vector.zw)); }
 
 // FP8 E4M3 has the bit pattern of an f16 that is 256 times smaller, without its top exponent bit.
 vec4 unpackF8(uint word) {
@@ -18,4 +18,6 @@ uint packF8(float value) {
   return floatBitsToUint(value) >> 31 << 7 | (magnitude < 1.0 / 64.0 ? uint(hlx_round(magnitude * 512.0)) : normal);
 }
 
-uint packF8(vec4 quad) { return packF8(quad.x) | packF8(quad.y) << 8 | packF8(quad.z) << 16 | packF8(quad.w) << 24; }
+uint packF8(vec4 vector) {
+  return packF8(vector.x) | packF8(vector.y) << 8 | packF8(vector.z) << 16 | packF8(vector.w) << 24;
+}

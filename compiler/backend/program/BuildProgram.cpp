@@ -1,4 +1,5 @@
-#include "compiler/backend/Storage.h"
+#include "compiler/backend/memory/Storage.h"
+#include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/Spirv.h"
 #include "compiler/backend/schedule/HazardVerifier.h"
 #include "compiler/backend/target/GraphQueries.h"
@@ -24,21 +25,23 @@ struct EntryWork {
 
 class ProgramBuilder {
 public:
-  ProgramBuilder(ModuleOp module, const BackendOptions &options)
-      : module(module), options(options), table(module, {options.maxArenaBytes, options.guardBytes}) {}
+  ProgramBuilder(ModuleOp module, DeviceAttr device, const ProgramLimits &limits)
+      : module(module), device(device), limits(limits), table(module, {limits.maxArenaBytes, limits.guardBytes}) {}
 
   FailureOr<CompiledProgram> run() {
-    program.target = targetName(options.target);
-    program.matrix_shapes = matrixShapes(options.target).vec();
-    program.initial_loss_scale = options.target == Target::Coopmat ? kInitialLossScale : 1;
+    Target target = *parseTarget(device.getTarget());
+    program.target = targetName(target);
+    for (MatrixShapeAttr shape : device.getShapes())
+      program.matrix_shapes.emplace_back(shape.getM(), shape.getN(), shape.getK(), shape.getSubgroup());
+    program.initial_loss_scale = target == Target::Coopmat ? kInitialLossScale : 1;
     std::vector<EntryWork> entries;
     for (EntryOp entry : module.getOps<EntryOp>())
       if (failed(generate(entry, entries.emplace_back())))
         return failure();
     // Even if this model has no product, the target's name promises a device with matrix units.
-    if (options.target != Target::Portable)
+    if (target != Target::Portable)
       program.features |= plan::Feature::CooperativeMatrix;
-    if (options.target == Target::Coopmat2)
+    if (target == Target::Coopmat2)
       program.features |= plan::Feature::CooperativeMatrix2 | plan::Feature::BFloat16;
 
     table.placeLasting();
@@ -56,20 +59,18 @@ public:
 private:
   LogicalResult generate(EntryOp entry, EntryWork &work) {
     work.name = entry.getSymName();
-    FailureOr<StorageMap> storage = assignStorage(entry, table);
+    LayoutMap layouts = findLayouts(entry);
+    FailureOr<StorageMap> storage = assignStorage(entry, layouts, table);
     if (failed(storage))
       return failure();
     DenseMap<Operation *, size_t> lastTasks;
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
-      KernelLayouts layouts;
-      for (Value operand : kernel.getOperands())
-        layouts.operands.push_back(storage->lookup(operand).layout);
-      for (Value result : kernel.getResults())
-        layouts.results.push_back(storage->lookup(result).layout);
-      KernelCode code = generateKernel(kernel, layouts, options);
-      auto scratch = llvm::map_to_vector(code.scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
+      FailureOr<KernelCode> code = generateKernel({kernel, layouts, device, limits.maxGridAxis});
+      if (failed(code))
+        return failure();
+      auto scratch = llvm::map_to_vector(code->scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
 
-      for (DispatchCode &dispatch : code.dispatches) {
+      for (DispatchCode &dispatch : code->dispatches) {
         Task &task = work.tasks.emplace_back();
         for (const Slot &slot : dispatch.slots)
           task.accesses.push_back({extentOf(slot, kernel, *storage, scratch), slot.isRead, slot.isWritten});
@@ -89,8 +90,7 @@ private:
       return table.constant(mlir::Builder(kernel).getI32TensorAttr(int32_t(slot.index)));
     if (slot.kind == Slot::Scratch)
       return scratch[slot.index];
-    return storage.lookup(slot.kind == Slot::Operand ? kernel.getOperand(slot.index) : kernel.getResult(slot.index))
-        .extent;
+    return storage.lookup(slot.kind == Slot::Operand ? kernel.getOperand(slot.index) : kernel.getResult(slot.index));
   }
 
   std::unique_ptr<plan::DispatchT> describe(KernelOp kernel, DispatchCode &code, const Task &task) {
@@ -163,7 +163,8 @@ private:
   }
 
   ModuleOp module;
-  const BackendOptions &options;
+  DeviceAttr device;
+  ProgramLimits limits;
   BlockTable table;
   plan::ProgramT program;
   std::vector<std::pair<std::string, std::string>> sources;
@@ -183,10 +184,13 @@ std::vector<std::string> sourceNames(Location location) {
   return {names.begin(), names.end()};
 }
 
-FailureOr<CompiledProgram> buildProgram(ModuleOp module, const BackendOptions &options) {
+FailureOr<CompiledProgram> buildProgram(ModuleOp module, const ProgramLimits &limits) {
+  auto device = module->getAttrOfType<DeviceAttr>(DeviceAttr::kName);
+  if (!device || !parseTarget(device.getTarget()))
+    return mlir::emitError(module.getLoc(), "the module names no known target in hlx.device; run configure-kernels");
   // Code generation decomposes inside the kernels, and the caller may still want to show them as they were.
   mlir::OwningOpRef<ModuleOp> copy = module.clone();
-  return ProgramBuilder(*copy, options).run();
+  return ProgramBuilder(*copy, device, limits).run();
 }
 
 std::string disassemble(const plan::ModuleT &module) { return disassembleSpirv(module.spirv); }

@@ -1,4 +1,4 @@
-#include "compiler/backend/Storage.h"
+#include "compiler/backend/memory/Storage.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Checksum.h"
 

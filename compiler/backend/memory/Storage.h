@@ -2,17 +2,14 @@
 #pragma once
 
 #include "compiler/backend/Backend.h"
-#include "compiler/backend/codegen/KernelCode.h"
+#include "compiler/backend/memory/Layout.h"
 #include "compiler/backend/schedule/Schedule.h"
 
 #include "llvm/ADT/StringMap.h"
 
-namespace hlx {
+#include <map>
 
-struct Storage {
-  Extent extent;
-  Layout layout;
-};
+namespace hlx {
 
 /// The blocks of a program. Those of buffers and constants last, and the rest belong to one entry.
 class BlockTable {
@@ -42,10 +39,9 @@ private:
   std::map<Purpose, std::vector<size_t>> lasting;
 };
 
-using StorageMap = DenseMap<Value, Storage>;
+using StorageMap = DenseMap<Value, Extent>;
 
-/// Gives storage to every value at the top of an entry. A result goes straight into the buffer that it is written
-/// to where that is safe, and otherwise a kernel is added that copies it there at the end.
-FailureOr<StorageMap> assignStorage(EntryOp entry, BlockTable &table);
+/// Gives storage to every value at the top of an entry. A result that is written to a buffer lies in that buffer.
+FailureOr<StorageMap> assignStorage(EntryOp entry, const LayoutMap &layouts, BlockTable &table);
 
 } // namespace hlx

@@ -1,0 +1,272 @@
+// The configurations that each skeleton can run. They may come from `--tune`, or from an edited file.
+#include "compiler/backend/codegen/Generators.h"
+#include "compiler/backend/codegen/MatrixOperands.h"
+
+namespace hlx {
+namespace {
+
+/// No array in registers is longer than this, and no tile's side longer than that.
+constexpr int64_t kMaxUnrolled = 64, kMaxTile = 1024;
+/// Subgroups must be full, and AMD's have 64 threads.
+constexpr int64_t kMinThreads = 64;
+
+Status require(bool holds, const char *rule) { return holds ? Status() : Status::error(rule); }
+
+Status requireRange(const char *name, int64_t value, int64_t least, int64_t most) {
+  if (value >= least && value <= most)
+    return {};
+  return least == most ? Status::error(name, " must be ", least)
+                       : Status::error(name, " must be from ", least, " to ", most);
+}
+
+Status requireMultiple(const char *name, int64_t value, int64_t unit, int64_t most) {
+  if (value >= unit && value <= most && value % unit == 0)
+    return {};
+  return Status::error(name, " must be a multiple of ", unit, ", up to ", most);
+}
+
+Status requirePowerOfTwo(const char *name, int64_t value, int64_t least, int64_t most) {
+  if (value >= least && value <= most && llvm::isPowerOf2_64(value))
+    return {};
+  return Status::error(name, " must be a power of two from ", least, " to ", most);
+}
+
+class ConfigChecker {
+public:
+  explicit ConfigChecker(const KernelContext &context)
+      : context(context), maxThreads(context.device.getMaxThreads()),
+        shapes(context.device.getShapes().begin(), context.device.getShapes().end()) {}
+
+  Status run() {
+    switch (context.kernel.getRoot()) {
+    case KernelRoot::Map:
+      return checkMap(sizeOf(context.results().front()));
+    case KernelRoot::Insert:
+      return checkMap(shapeOf(context.find<InsertOp>()).back());
+    case KernelRoot::Row:
+      return checkRow();
+    case KernelRoot::Column:
+      return checkColumn();
+    case KernelRoot::Scatter:
+      return checkScatter();
+    case KernelRoot::TopK:
+      return checkTopK();
+    case KernelRoot::Matmul:
+      return checkMatmul();
+    case KernelRoot::Attention:
+      return isa<DecodingConfigAttr>(context.kernel.getConfigAttr()) ? checkDecoding() : checkAttention();
+    }
+    llvm_unreachable("unknown kernel root");
+  }
+
+private:
+  /// The first of the kernel's configurations, if it has `count` and all are of this kind.
+  template <typename Config>
+  Result<Config> expect(size_t count = 1) const {
+    SmallVector<mlir::Attribute, 2> configs = context.configs();
+    if (configs.size() != count || !llvm::all_of(configs, llvm::IsaPred<Config>))
+      return Status::error("it takes ", count == 1 ? "one" : "two", " #", Config::name.str());
+    return cast<Config>(configs.front());
+  }
+
+  Status checkThreads(int64_t threads) const { return requirePowerOfTwo("threads", threads, kMinThreads, maxThreads); }
+
+  static Status checkWidth(int64_t width, int64_t length) {
+    return require(width == 1 || (width == Index::kLanes && length % width == 0),
+                   "width must be 1, or 4 if that divides a row");
+  }
+
+  Status checkMap(int64_t length) const {
+    HLX_ASSIGN(auto config, expect<MapConfigAttr>());
+    HLX_TRY(checkThreads(config.getThreads()));
+    return checkWidth(config.getWidth(), length);
+  }
+
+  Status checkRow() const {
+    HLX_ASSIGN(auto config, expect<RowConfigAttr>());
+    HLX_TRY(checkThreads(config.getThreads()));
+    HLX_TRY(requirePowerOfTwo("threads_per_row", config.getThreadsPerRow(), 1, config.getThreads()));
+    return requireRange("vectors_in_flight", config.getVectorsInFlight(), 1, kMaxUnrolled);
+  }
+
+  Status checkColumn() const {
+    HLX_ASSIGN(auto config, expect<ColumnConfigAttr>());
+    HLX_TRY(checkThreads(config.getThreads()));
+    HLX_TRY(requirePowerOfTwo("threads_per_column", config.getThreadsPerColumn(), 1, config.getThreads()));
+    HLX_TRY(requireRange("rows_in_flight", config.getRowsInFlight(), 1, kMaxUnrolled));
+    return checkWidth(config.getWidth(), ReductionSize::of(context.find<ReductionOpInterface>()).inner);
+  }
+
+  Status checkScatter() const {
+    HLX_ASSIGN(auto config, expect<ScatterConfigAttr>());
+    HLX_TRY(checkThreads(config.getThreads()));
+    HLX_TRY(requirePowerOfTwo("threads_per_row", config.getThreadsPerRow(), 1, config.getThreads()));
+    HLX_TRY(requireRange("vectors_per_thread", config.getVectorsPerThread(), 1, kMaxUnrolled));
+    return requireMultiple("indices_per_batch", config.getIndicesPerBatch(), 32, 8 * context.device.getSharedBytes());
+  }
+
+  Status checkTopK() const {
+    auto op = context.find<TopKOp>();
+    size_t dispatches = context.configs().size() > 1 ? 2 : 1;
+    HLX_ASSIGN(auto first, expect<TopKConfigAttr>(dispatches));
+    // Each part must have K elements to offer.
+    HLX_TRY(requireRange("parts", first.getParts(), 1, shapeOf(op.getInput())[1] / shapeOf(op.getValues())[1]));
+    HLX_TRY(require(context.config<TopKConfigAttr>(dispatches - 1).getParts() == 1,
+                    "the last dispatch must have one part"));
+    for (size_t dispatch = 0; dispatch < dispatches; ++dispatch) {
+      auto config = context.config<TopKConfigAttr>(dispatch);
+      HLX_TRY(checkThreads(config.getThreads()));
+      HLX_TRY(requireRange("elements_in_flight", config.getElementsInFlight(), 1, kMaxUnrolled));
+    }
+    return {};
+  }
+
+  Status checkMatmul() const {
+    HLX_ASSIGN(auto config, expect<MatmulConfigAttr>());
+    ProductRegion region(context);
+    auto split = region.op->getAttrOfType<mlir::IntegerAttr>(kSplitAttribute);
+    HLX_TRY(require(config.getSplitK() == (split ? split.getInt() : 1),
+                    "split_k is fixed once the graph is fused; choose it with --tune split.MxNxK"));
+    HLX_TRY(requireRange("band", config.getBand(), 1, ceilDiv(region.size.m, std::max<int64_t>(config.getTileM(), 1))));
+    HLX_TRY(require(!config.getSubgroupsAcross() || config.getEngine() == Engine::SubgroupMatrices,
+                    "only subgroup_matrices takes subgroups_across"));
+    HLX_TRY(checkThreads(config.getThreads()));
+    HLX_TRY(config.getEngine() == Engine::Matvec             ? checkMatvec(config)
+            : config.getEngine() == Engine::Registers        ? checkRegisters(config)
+            : config.getEngine() == Engine::SubgroupMatrices ? checkSubgroupMatrices(config, region)
+                                                             : checkTensorAddressing(config, region));
+    if (region.grouped) {
+      int64_t alongGroups = region.grouped.getAxis() == GroupAxis::Rows ? config.getTileM() : config.getTileK();
+      HLX_TRY(require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
+                      "a grouped product needs tiles that divide its groups of 128"));
+    }
+    return checkRowPrologue(config, region);
+  }
+
+  static Status checkMatvec(MatmulConfigAttr config) {
+    HLX_TRY(requireRange("tile_m", config.getTileM(), 1, 1));
+    HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), Index::kLanes, Index::kLanes * config.getThreads()));
+    HLX_TRY(requireRange("tile_k", config.getTileK(), Index::kLanes, Index::kLanes));
+    return requireRange("stages", config.getStages(), 1, kMaxUnrolled);
+  }
+
+  /// Each thread brings the same number of `unit` elements of each operand's tile into shared memory.
+  static Status checkStaging(MatmulConfigAttr config, int64_t unit) {
+    HLX_TRY(requireRange("stages", config.getStages(), 2, 2));
+    for (int64_t outer : {config.getTileM(), config.getTileN()})
+      if (outer * config.getTileK() % (unit * config.getThreads()) != 0)
+        return Status::error("each operand's tile must hold a multiple of ", unit, " elements for each thread");
+    return {};
+  }
+
+  static Status checkRegisters(MatmulConfigAttr config) {
+    HLX_TRY(requireRange("threads", config.getThreads(), 256, 256));
+    HLX_TRY(requireMultiple("tile_m", config.getTileM(), 64, 256));
+    HLX_TRY(requireMultiple("tile_n", config.getTileN(), 64, 256));
+    HLX_TRY(requireMultiple("tile_k", config.getTileK(), Index::kLanes, kMaxUnrolled));
+    return checkStaging(config, Index::kLanes);
+  }
+
+  static Status checkMatrixTile(MatmulConfigAttr config) {
+    HLX_TRY(requirePowerOfTwo("tile_m", config.getTileM(), 16, kMaxTile));
+    HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), 16, kMaxTile));
+    return requirePowerOfTwo("tile_k", config.getTileK(), 16, kMaxTile);
+  }
+
+  Status checkSubgroupMatrices(MatmulConfigAttr config, const ProductRegion &region) const {
+    HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
+    HLX_TRY(checkMatrixTile(config));
+    HLX_TRY(checkStaging(config, kPackElements));
+    int64_t longestRow = std::max(region.lhs(config.getLhs()).isDepthMajor ? config.getTileM() : config.getTileK(),
+                                  region.rhs(config.getRhs()).isDepthMajor ? config.getTileN() : config.getTileK());
+    HLX_TRY(require(longestRow <= kPackElements * config.getThreads(), "the threads must cover a row of each tile"));
+    HLX_TRY(require(config.getSubgroupsAcross() && size_t(config.getSubgroupsAcross().size()) == shapes.size(),
+                    "subgroups_across needs a number for each matrix shape"));
+    for (auto [shape, across] : llvm::zip(shapes, config.getSubgroupsAcross().asArrayRef())) {
+      int64_t subgroups = config.getThreads() / shape.getSubgroup();
+      HLX_TRY(requirePowerOfTwo("subgroups_across", across, 1, subgroups));
+      // The operands of one slice of K are read while those of another are multiplied.
+      if (config.getTileM() * across / subgroups < shape.getM() || config.getTileN() / across < shape.getN() ||
+          config.getTileK() < 2 * shape.getK())
+        return Status::error("each subgroup of ", shape.getSubgroup(), " threads needs at least ", shape.getM(), "x",
+                             shape.getN(), "x", 2 * shape.getK(), " of the tile");
+    }
+    return {};
+  }
+
+  static Status checkTensorAddressing(MatmulConfigAttr config, const ProductRegion &region) {
+    HLX_TRY(require(region.isAddressable(config.getLhs(), config.getRhs()),
+                    "tensor_addressing needs coopmat2, and strided bf16 operands in the order given"));
+    HLX_TRY(checkMatrixTile(config));
+    return requireRange("stages", config.getStages(), 1, kMaxUnrolled);
+  }
+
+  static Status checkRowPrologue(MatmulConfigAttr config, const ProductRegion &region) {
+    RowPrologueAttr prologue = config.getPrologue();
+    HLX_TRY(require(bool(prologue) == region.hasRowPrologue, "prologue goes with a reduction before the product"));
+    if (!prologue)
+      return {};
+    HLX_TRY(require(config.getLhs() == LoadOrder::RowMajor, "a prologue gives lhs in row_major order"));
+    HLX_TRY(requirePowerOfTwo("threads_per_row", prologue.getThreadsPerRow(), 1, config.getThreads()));
+    HLX_TRY(require(config.getTileM() * prologue.getThreadsPerRow() % config.getThreads() == 0,
+                    "the tile's rows must occupy all threads equally"));
+    HLX_TRY(requireRange("vectors_in_flight", prologue.getVectorsInFlight(), 1, kMaxUnrolled));
+    return require(!prologue.getKeepsRows() ||
+                       (config.getEngine() == Engine::SubgroupMatrices && region.depth % kPackElements == 0),
+                   "keeps_rows needs subgroup_matrices, and a K that is a multiple of 8");
+  }
+
+  Status checkDecoding() const {
+    HLX_ASSIGN(auto config, expect<DecodingConfigAttr>());
+    HLX_TRY(require(bool(context.find<AttentionOp>()), "a gradient takes two #hlx_config.attention"));
+    // One thread stores each vector of the largest head, and another the row's statistics. Two share each key.
+    HLX_TRY(requirePowerOfTwo("threads", config.getThreads(), 128, maxThreads));
+    return requireMultiple("keys_per_part", config.getKeysPerPart(), config.getThreads() / 2,
+                           context.device.getSharedBytes() / 4);
+  }
+
+  Status checkAttention() const {
+    SmallVector<AttentionPass, 2> passes = passesOf(context.find<AttentionOpInterface>());
+    HLX_TRY(expect<AttentionConfigAttr>(passes.size()).status());
+    for (auto [dispatch, pass] : llvm::enumerate(passes))
+      HLX_TRY(checkAttentionPass(context.config<AttentionConfigAttr>(dispatch), pass));
+    return {};
+  }
+
+  Status checkAttentionPass(AttentionConfigAttr config, AttentionPass pass) const {
+    ArrayRef<int64_t> threads = config.getThreads().asArrayRef();
+    int64_t own = config.getOwn();
+    HLX_TRY(require(config.getEngine() != Engine::Matvec, "attention has no engine matvec"));
+    HLX_TRY(requirePowerOfTwo("own", own, 16, kMaxTile));
+    if (config.getEngine() == Engine::Registers) {
+      HLX_TRY(requirePowerOfTwo("other", config.getOther(), 4, kMaxUnrolled));
+      HLX_TRY(require(threads.size() == 1 && threads.front() == 4 * own, "threads must be four for each own row"));
+      return checkThreads(threads.front());
+    }
+
+    HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
+    HLX_TRY(require(threads.size() == shapes.size(), "threads needs a number for each matrix shape"));
+    HLX_TRY(requirePowerOfTwo("other", config.getOther(), 16, kMaxTile));
+    for (auto [shape, count] : llvm::zip(shapes, threads)) {
+      int64_t forOneMatrixEach = own / shape.getM() * shape.getSubgroup();
+      HLX_TRY(requirePowerOfTwo("threads", count, shape.getSubgroup(), maxThreads));
+      if (config.getEngine() == Engine::SubgroupMatrices)
+        HLX_TRY(require(count == forOneMatrixEach, "each subgroup must own the rows of one matrix"));
+      else
+        HLX_TRY(require(count <= forOneMatrixEach && count >= config.getOther(),
+                        "each subgroup must own whole matrices, and each of the other rows needs a thread"));
+    }
+    return require(config.getEngine() == Engine::SubgroupMatrices || isAddressable(context, pass),
+                   "tensor_addressing needs coopmat2, and strided bf16 heads of a multiple of 16 elements");
+  }
+
+  const KernelContext &context;
+  int64_t maxThreads;
+  SmallVector<MatrixShapeAttr> shapes;
+};
+
+} // namespace
+
+Status checkConfig(const KernelContext &context) { return ConfigChecker(context).run(); }
+
+} // namespace hlx

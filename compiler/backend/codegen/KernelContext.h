@@ -1,0 +1,67 @@
+// All that code generation knows of one kernel. It holds no device profile and no tuning: every choice is in the IR.
+#pragma once
+
+#include "compiler/backend/codegen/Index.h"
+#include "compiler/backend/codegen/KernelCode.h"
+#include "compiler/backend/memory/Layout.h"
+#include "compiler/backend/target/Target.h"
+#include "dialects/hlx/KernelConfig.h"
+
+namespace hlx {
+
+/// A tensor in memory, as a shader sees it.
+struct Memory {
+  Slot::Kind kind;
+  int64_t index;
+  Type element;
+  int64_t size;
+  Layout layout;
+
+  /// The element's position in memory.
+  Index address(const Index &flat) const {
+    return layout.isDense() ? flat : flat / layout.rowLength * layout.pitch + flat % layout.rowLength;
+  }
+  int64_t extent() const { return layout.extent(size); }
+};
+
+struct KernelContext {
+  /// Ops are handles, whose getters are not const.
+  mutable KernelOp kernel;
+  const LayoutMap &layouts;
+  DeviceAttr device;
+  int64_t maxGridAxis = 0;
+
+  Target target() const { return *parseTarget(device.getTarget()); }
+
+  mlir::Block &body() const { return *kernel.getBody(); }
+  /// The values of the region that become the kernel's results.
+  mlir::OperandRange results() const { return body().getTerminator()->getOperands(); }
+  /// The region's first op of a kind, or null.
+  template <typename Op>
+  Op find() const {
+    auto ops = body().getOps<Op>();
+    return ops.empty() ? Op() : *ops.begin();
+  }
+
+  Memory operand(mlir::BlockArgument argument) const {
+    unsigned index = argument.getArgNumber();
+    return {Slot::Operand, index, elementOf(argument), sizeOf(argument), layouts.lookup(kernel.getOperand(index))};
+  }
+  Memory result(unsigned index) const {
+    Value value = kernel.getResult(index);
+    return {Slot::Result, index, elementOf(value), sizeOf(value), layouts.lookup(value)};
+  }
+
+  /// The kernel's configuration, or that of each dispatch if they differ.
+  SmallVector<mlir::Attribute, 2> configs() const {
+    if (auto several = dyn_cast<mlir::ArrayAttr>(kernel.getConfigAttr()))
+      return {several.begin(), several.end()};
+    return {kernel.getConfigAttr()};
+  }
+  template <typename Config>
+  Config config(size_t dispatch = 0) const {
+    return cast<Config>(configs()[dispatch]);
+  }
+};
+
+} // namespace hlx

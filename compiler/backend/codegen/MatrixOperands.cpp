@@ -1,0 +1,100 @@
+#include "compiler/backend/codegen/MatrixOperands.h"
+
+#include "compiler/backend/target/GraphQueries.h"
+
+namespace hlx {
+namespace {
+
+HookAxes axesOf(Value matrix, LoadOrder order) {
+  ArrayRef<int64_t> shape = shapeOf(matrix);
+  HookAxes axes = HookAxes::rowMajor({product(shape.drop_back(2)), shape[shape.size() - 2], shape.back()});
+  return order == LoadOrder::RowMajor ? axes : axes.transposed();
+}
+
+bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookAxes &axes) {
+  constexpr int64_t kMaxBytes = int64_t(1) << 32;
+  return tensor && tensor->hasAlignedRows(axes) && tensor->stride(0) >= 0 && tensor->stride(1) >= axes.sizes[2] &&
+         tensor->memory.extent() * deviceBytes(tensor->memory.element) < kMaxBytes;
+}
+
+} // namespace
+
+ProductRegion::ProductRegion(const KernelContext &context)
+    : context(context), op(context.find<ProductOpInterface>()), grouped(context.find<GroupedMatmulOp>()),
+      size(MatmulSize::of(op)), depth(shapeOf(op.getLhs()).back()),
+      output(HookAxes::rowMajor({size.batch, size.m, size.n})),
+      hasRowPrologue(bool(context.find<ReductionOpInterface>())) {
+  DenseSet<Value> afterProduct{op->getResult(0)};
+  for (Operation &user : context.body())
+    if (llvm::any_of(user.getOperands(), [&](Value operand) { return afterProduct.contains(operand); }))
+      afterProduct.insert(user.result_begin(), user.result_end());
+  for (auto [position, result] : llvm::enumerate(context.results()))
+    (afterProduct.contains(result) ? epilogueResults : prologueResults).push_back(position);
+}
+
+MatrixOperand ProductRegion::lhs(LoadOrder order) const {
+  return {op.getLhs(), axesOf(op.getLhs(), order), order == LoadOrder::ColumnMajor};
+}
+
+MatrixOperand ProductRegion::rhs(LoadOrder order) const {
+  return {op.getRhs(), axesOf(op.getRhs(), order), order == LoadOrder::RowMajor};
+}
+
+bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const {
+  Type operandElement = operandType(context.target(), op->getContext());
+  auto reachesOperand = [&](const MatrixOperand &operand) {
+    std::optional<StridedTensor> tensor = asStrided(context, operand.value, operand.axes);
+    return isAddressableMatrix(tensor, operand.axes) && tensor->memory.element == operandElement;
+  };
+  auto reachesResult = [&](unsigned result) {
+    Memory memory = context.result(result);
+    return (memory.element.isF32() || memory.element == operandElement) &&
+           isAddressableMatrix(asStrided(memory, output), output);
+  };
+  return context.target() == Target::Coopmat2 && !hasRowPrologue && reachesOperand(lhs(lhsOrder)) &&
+         reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
+}
+
+SmallVector<AttentionPass, 2> passesOf(AttentionOpInterface op) {
+  if (isa<AttentionGradOp>(op))
+    return {AttentionPass::QueryGrad, AttentionPass::KeyGrad};
+  return {AttentionPass::Forward};
+}
+
+StringRef passName(AttentionPass pass) {
+  return pass == AttentionPass::Forward ? "forward" : pass == AttentionPass::QueryGrad ? "query_grad" : "key_grad";
+}
+
+std::optional<StridedTensor> HeadTensor::strided(const KernelContext &context) const {
+  return isWritten ? asStrided(context.result(positionOfResult(context, value)), axes())
+                   : asStrided(context, value, axes());
+}
+
+SmallVector<HeadTensor> tensorsOf(AttentionOpInterface op, AttentionPass pass) {
+  SmallVector<HeadTensor> tensors{{"Query", op.getQuery()}, {"Key", op.getKey()}, {"Value", op.getValue()}};
+  if (pass == AttentionPass::Forward) {
+    tensors.push_back({"Output", cast<AttentionOp>(op.getOperation()).getResult(), true});
+    return tensors;
+  }
+  auto gradient = cast<AttentionGradOp>(op.getOperation());
+  tensors.push_back({"OutputGrad", gradient.getOutputGrad()});
+  if (pass == AttentionPass::QueryGrad)
+    tensors.append({{"Output", gradient.getOutput()}, {"QueryGrad", gradient.getQueryGrad(), true}});
+  else
+    tensors.append({{"KeyGrad", gradient.getKeyGrad(), true}, {"ValueGrad", gradient.getValueGrad(), true}});
+  return tensors;
+}
+
+bool isAddressable(const KernelContext &context, AttentionPass pass) {
+  constexpr int64_t kMaxElements = int64_t(1) << 31;
+  auto reaches = [&](const HeadTensor &head) {
+    std::optional<StridedTensor> tensor = head.strided(context);
+    int64_t headSize = shapeOf(head.value).back();
+    return tensor && headSize % 16 == 0 && tensor->memory.element.isBF16() && tensor->hasAlignedRows(head.axes()) &&
+           tensor->stride(1) >= headSize && tensor->memory.extent() < kMaxElements;
+  };
+  return context.target() == Target::Coopmat2 &&
+         llvm::all_of(tensorsOf(context.find<AttentionOpInterface>(), pass), reaches);
+}
+
+} // namespace hlx

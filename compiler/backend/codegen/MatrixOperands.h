@@ -1,0 +1,63 @@
+// How the tensors of a product or of attention lie in memory. Configuration asks this to learn which engines can reach
+// them, and code generation to print their addresses.
+#pragma once
+
+#include "compiler/backend/codegen/Hooks.h"
+#include "compiler/backend/target/Sizes.h"
+
+namespace hlx {
+
+/// An operand of a product as the skeletons see it: [batch, outer, K], where `outer` is M or N.
+struct MatrixOperand {
+  Value value;
+  /// In the order of the loads, so [batch, K, outer] if `isDepthMajor`.
+  HookAxes axes;
+  bool isDepthMajor;
+};
+
+/// The region of a matmul kernel.
+struct ProductRegion {
+  explicit ProductRegion(const KernelContext &context);
+
+  MatrixOperand lhs(LoadOrder order) const;
+  MatrixOperand rhs(LoadOrder order) const;
+  /// Whether tensor addressing can reach the operands and the results.
+  bool isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const;
+
+  const KernelContext &context;
+  mutable ProductOpInterface op;
+  /// Null for a plain product.
+  mutable GroupedMatmulOp grouped;
+  MatmulSize size;
+  /// All of K, also where groups share it out.
+  int64_t depth;
+  HookAxes output;
+  bool hasRowPrologue;
+  /// Positions among the kernel's results.
+  SmallVector<unsigned> prologueResults, epilogueResults;
+};
+
+/// The backward pass of attention is two dispatches, so that each gradient has one writer and needs no atomics.
+enum class AttentionPass { Forward, QueryGrad, KeyGrad };
+
+SmallVector<AttentionPass, 2> passesOf(AttentionOpInterface op);
+StringRef passName(AttentionPass pass);
+
+/// A tensor of [batch, rows, heads, head size] that a pass reads or writes.
+struct HeadTensor {
+  /// As the skeletons call it.
+  std::string name;
+  Value value;
+  bool isWritten = false;
+
+  HookAxes axes() const { return HookAxes::rowMajor(shapeOf(value)); }
+  std::optional<StridedTensor> strided(const KernelContext &context) const;
+};
+
+/// Those that it reads come first.
+SmallVector<HeadTensor> tensorsOf(AttentionOpInterface op, AttentionPass pass);
+
+/// Whether tensor addressing can reach all the tensors of the pass.
+bool isAddressable(const KernelContext &context, AttentionPass pass);
+
+} // namespace hlx

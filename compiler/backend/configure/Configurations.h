@@ -1,0 +1,21 @@
+// How each kind of kernel should run on a device. These functions hold the policy, and the profile holds the figures.
+#pragma once
+
+#include "compiler/backend/codegen/KernelContext.h"
+#include "compiler/backend/target/DeviceProfile.h"
+
+namespace hlx {
+
+mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options);
+mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options);
+
+/// The vectors that a thread of a reduction loads before it uses the first.
+inline constexpr int64_t kLoadsInFlight = 4;
+
+/// A kernel that cuts its work into more workgroups than this for each compute unit gains nothing by it.
+inline constexpr int64_t kMostWorkgroupsPerUnit = 16;
+
+/// The fewest threads, up to `limit`, that hold a row of `length` elements in their registers.
+int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit);
+
+} // namespace hlx

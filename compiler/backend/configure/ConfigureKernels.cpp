@@ -1,0 +1,138 @@
+// hlx.kernel row "softmax" (%x)   ->   hlx.kernel row "softmax" (%x) {config = #hlx_config.row<threads = 128, ...>}
+#include "compiler/backend/Backend.h"
+#include "compiler/backend/configure/Configurations.h"
+#include "compiler/backend/target/Sizes.h"
+#include "compiler/backend/target/Tuning.h"
+
+namespace hlx {
+namespace {
+
+constexpr int64_t kLanes = Index::kLanes;
+
+int64_t powerOfTwoAbove(int64_t value) { return int64_t(llvm::PowerOf2Ceil(std::max<int64_t>(value, 1))); }
+
+int64_t widthFor(int64_t rowLength) { return rowLength % kLanes == 0 ? kLanes : 1; }
+
+class Configurer {
+public:
+  Configurer(const KernelContext &context, const BackendOptions &options)
+      : context(context), options(options), profile(*options.profile), mlirContext(context.kernel.getContext()) {}
+
+  mlir::Attribute run() const {
+    switch (context.kernel.getRoot()) {
+    case KernelRoot::Map: {
+      Memory result = context.result(0);
+      return map(result.layout.isDense() ? result.size : result.layout.rowLength);
+    }
+    case KernelRoot::Insert:
+      return map(shapeOf(context.find<InsertOp>()).back());
+    case KernelRoot::Row:
+      return row(ReductionSize::of(context.find<ReductionOpInterface>()));
+    case KernelRoot::Column:
+      return column(ReductionSize::of(context.find<ReductionOpInterface>()));
+    case KernelRoot::Scatter:
+      return scatter(context.find<ScatterOp>());
+    case KernelRoot::TopK:
+      return topK(context.find<TopKOp>());
+    case KernelRoot::Matmul:
+      return configureMatmul(context, options);
+    case KernelRoot::Attention:
+      return configureAttention(context, options);
+    }
+    llvm_unreachable("unknown kernel root");
+  }
+
+private:
+  mlir::Attribute map(int64_t rowLength) const {
+    return MapConfigAttr::get(mlirContext, profile.streamingThreads, widthFor(rowLength));
+  }
+
+  mlir::Attribute row(ReductionSize size) const {
+    constexpr int64_t kFewestThreads = 128;
+    // With many threads on each, few long rows are in flight, so the second pass over each finds it in the cache.
+    int64_t limit = std::min(profile.maxThreads, limitsOf(options.target).threads);
+    limit = takeOverride(context.kernel, options, "row_threads", limit);
+    int64_t perRow = threadsToHoldRow(size.length, kLoadsInFlight, limit);
+    while (size.outer * perRow < profile.residentThreads() / 4 && perRow < std::min(size.length / kLanes, limit))
+      perRow *= 2;
+    return RowConfigAttr::get(mlirContext, std::max(perRow, kFewestThreads), perRow, kLoadsInFlight);
+  }
+
+  mlir::Attribute column(ReductionSize size) const {
+    constexpr int64_t kThreadsOnCacheLine = 8;
+    int64_t threads = profile.streamingThreads, width = widthFor(size.inner), items = size.outer * size.inner / width;
+    // Threads spread down the columns until the GPU is full, but a workgroup keeps whole cache lines.
+    auto canSpread = [&](int64_t down) {
+      bool keepsLines = down < threads / kThreadsOnCacheLine || items * down < threads;
+      return down < threads && down * kLoadsInFlight < size.length && keepsLines;
+    };
+    int64_t down = 1;
+    while (items * down < profile.residentThreads() / 2 && canSpread(down))
+      down *= 2;
+    return ColumnConfigAttr::get(mlirContext, threads, down, width,
+                                 std::min(kLoadsInFlight, ceilDiv(size.length, down)));
+  }
+
+  mlir::Attribute scatter(ScatterOp op) const {
+    // The marks of a batch of indices take 12 KiB of shared memory at most.
+    constexpr int64_t kMaxThreadsPerRow = 32, kMaxVectorsPerThread = 8, kMarkBits = 8 * (12 << 10);
+    int64_t threads = profile.streamingThreads, vectors = ceilDiv(shapeOf(op).back(), kLanes);
+    int64_t perRow = std::min(powerOfTwoAbove(vectors), kMaxThreadsPerRow);
+    int64_t indices = std::min(roundUp(shapeOf(op.getIndices()).back(), 32), kMarkBits / (threads / perRow));
+    return ScatterConfigAttr::get(mlirContext, threads, perRow, std::min(ceilDiv(vectors, perRow), kMaxVectorsPerThread),
+                                  indices);
+  }
+
+  mlir::Attribute topK(TopKOp op) const {
+    constexpr int64_t kFewestThreads = 64, kElementsInFlight = 16;
+    int64_t rows = shapeOf(op.getInput())[0], columns = shapeOf(op.getInput())[1], k = shapeOf(op.getValues())[1];
+    auto dispatch = [&](int64_t length, int64_t parts) {
+      // Sorting costs the square of the threads, so where the rows alone fill the GPU each gets few.
+      int64_t threads = length <= profile.streamingThreads ? profile.streamingThreads / 2 : profile.streamingThreads;
+      while (threads > std::max(kFewestThreads, k) && rows * threads > profile.residentThreads())
+        threads /= 2;
+      return TopKConfigAttr::get(mlirContext, threads, parts, std::min(kElementsInFlight, ceilDiv(length, threads)));
+    };
+    // Few rows are cut into parts, each of which is at least one round of loads and far longer than K.
+    int64_t shortestPart = std::max(profile.streamingThreads * kElementsInFlight, 8 * k);
+    int64_t parts = std::min(4 * profile.computeUnits / rows, columns / shortestPart);
+    if (parts <= 1)
+      return dispatch(columns, 1);
+    return mlir::ArrayAttr::get(mlirContext, {dispatch(columns, parts), dispatch(parts * k, 1)});
+  }
+
+  const KernelContext &context;
+  const BackendOptions &options;
+  const DeviceProfile &profile;
+  MLIRContext *mlirContext;
+};
+
+DeviceAttr describeDevice(MLIRContext *context, const BackendOptions &options) {
+  const DeviceProfile &profile = *options.profile;
+  SmallVector<mlir::Attribute> shapes;
+  for (MatrixShape shape : matrixShapesFor(profile, options.target))
+    shapes.push_back(MatrixShapeAttr::get(context, shape.m, shape.n, shape.k, shape.subgroup));
+  return DeviceAttr::get(context, targetName(options.target), profile.name, profile.sharedBytes, profile.maxThreads,
+                         mlir::ArrayAttr::get(context, shapes));
+}
+
+} // namespace
+
+int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit) {
+  return std::min(powerOfTwoAbove(ceilDiv(length / kLanes, vectorsInFlight)), limit);
+}
+
+void configureKernels(ModuleOp module, const BackendOptions &options) {
+  DeviceAttr device = describeDevice(module.getContext(), options);
+  module->setAttr(DeviceAttr::kName, device);
+  for (EntryOp entry : module.getOps<EntryOp>()) {
+    LayoutMap layouts = findLayouts(entry);
+    for (KernelOp kernel : entry.getOps<KernelOp>()) {
+      KernelContext context{kernel, layouts, device};
+      if (!kernel.getConfigAttr())
+        kernel.setConfigAttr(Configurer(context, options).run());
+    }
+  }
+}
+
+} // namespace hlx

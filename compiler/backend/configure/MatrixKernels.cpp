@@ -1,0 +1,161 @@
+// The configurations of products and of attention.
+#include "compiler/backend/codegen/MatrixOperands.h"
+#include "compiler/backend/configure/Configurations.h"
+#include "compiler/backend/target/Tiling.h"
+#include "compiler/backend/target/Tuning.h"
+
+namespace hlx {
+namespace {
+
+constexpr int64_t kLanes = Index::kLanes;
+
+class MatmulConfigurer {
+public:
+  MatmulConfigurer(const KernelContext &context, const BackendOptions &options)
+      : context(context), options(options), profile(*options.profile), region(context), size(region.size),
+        mlirContext(context.kernel.getContext()) {}
+
+  MatmulConfigAttr run() {
+    LoadOrder lhs = region.hasRowPrologue ? LoadOrder::RowMajor : orderOf(region.lhs(LoadOrder::RowMajor));
+    LoadOrder rhs = orderOf(region.rhs(LoadOrder::RowMajor));
+    MatmulOperands operands = region.hasRowPrologue            ? MatmulOperands::Reduced
+                              : region.isAddressable(lhs, rhs) ? MatmulOperands::Plain
+                                                               : MatmulOperands::Computed;
+    TileChoice choice = chooseTile(options, size, operands, bool(region.grouped));
+    if (!choice.forcedBy.empty())
+      takeOverride(context.kernel, options, choice.forcedBy);
+    tile = choice.tile;
+    if (tile.engine == Engine::Matvec)
+      tile.n = kLanes * overridden("matvec_quads", matvecThreadsAcross(rhs));
+
+    auto split = region.op->getAttrOfType<mlir::IntegerAttr>(kSplitAttribute);
+    int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
+    return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
+                                 split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(), rowPrologue());
+  }
+
+private:
+  int64_t overridden(StringRef key, int64_t usual) const { return takeOverride(context.kernel, options, key, usual); }
+
+  /// Loads run along whichever axis is contiguous in memory.
+  LoadOrder orderOf(const MatrixOperand &byRows) const {
+    return countScatteredLoads(context, byRows.value, byRows.axes.transposed()) <
+                   countScatteredLoads(context, byRows.value, byRows.axes)
+               ? LoadOrder::ColumnMajor
+               : LoadOrder::RowMajor;
+  }
+
+  /// Threads that lie along K share a vector of columns. Those that K has no use for, or that the GPU has no room for,
+  /// take more columns.
+  int64_t matvecThreadsAcross(LoadOrder rhs) const {
+    int64_t across = rhs == LoadOrder::RowMajor ? 4 : 1;
+    auto leavesThreadsIdle = [&] { return tile.threads / across >= 2 * ceilDiv(region.depth, kLanes); };
+    auto workgroups = [&] { return size.batch * size.n / (kLanes * across); };
+    while (across < tile.threads &&
+           (leavesThreadsIdle() || workgroups() > kMostWorkgroupsPerUnit * profile.computeUnits))
+      across *= 2;
+    return across;
+  }
+
+  int64_t stages() const {
+    if (tile.engine == Engine::Matvec) {
+      // The fewest rounds of loads, and all of one length.
+      int64_t threadsDown = ceilDiv(kLanes * tile.threads, tile.n), steps = ceilDiv(region.depth, kLanes * threadsDown);
+      return ceilDiv(steps, ceilDiv(steps, kLoadsInFlight));
+    }
+    if (tile.engine != Engine::TensorAddressing)
+      return 2;
+    // Loads run ahead of the products only within an unrolled stretch, but a long one takes seconds to compile. A
+    // stretch that divides K is worth being up to half as long.
+    int64_t steps = size.k / tile.k, limit = overridden("unroll", profile.maxStages), stretch = limit;
+    while (stretch > 1 && steps % stretch != 0 && (steps < stretch || stretch > limit / 2))
+      --stretch;
+    // Groups along K differ in length, and steps after the last whole stretch run one by one.
+    constexpr int64_t kMostInGroups = 8;
+    bool hasGroupsOfDepth = region.grouped && region.grouped.getAxis() == GroupAxis::Depth;
+    return hasGroupsOfDepth ? std::min(stretch, kMostInGroups) : stretch;
+  }
+
+  /// A subgroup reads the least from shared memory if its share of the tile is near square.
+  mlir::DenseI64ArrayAttr subgroupsAcross() const {
+    if (tile.engine != Engine::SubgroupMatrices)
+      return {};
+    SmallVector<int64_t> counts;
+    for (MatrixShapeAttr shape : context.device.getShapes()) {
+      int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
+      while (4 * across * across <= subgroups * tile.n / tile.m && across < subgroups)
+        across *= 2;
+      counts.push_back(across);
+    }
+    return mlir::DenseI64ArrayAttr::get(mlirContext, counts);
+  }
+
+  RowPrologueAttr rowPrologue() const {
+    if (!region.hasRowPrologue)
+      return {};
+    int64_t inFlight = tile.engine == Engine::Matvec ? kLoadsInFlight : profile.prologueElements / kLanes;
+    int64_t perRow = std::max(threadsToHoldRow(region.depth, inFlight, tile.threads), tile.threads / tile.m);
+    return RowPrologueAttr::get(mlirContext, perRow, inFlight, keepsRows(tile, size));
+  }
+
+  const KernelContext &context;
+  const BackendOptions &options;
+  const DeviceProfile &profile;
+  ProductRegion region;
+  MatmulSize size;
+  MLIRContext *mlirContext;
+  MatmulTile tile{};
+};
+
+DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize size, const DeviceProfile &profile) {
+  constexpr int64_t kThreads = 128, kThreadsPerKey = 2, kMostKeys = 1024;
+  int64_t rows = size.batch * size.heads * size.queries, keys = kThreads / kThreadsPerKey;
+  while (rows * ceilDiv(size.keys, keys) > kMostWorkgroupsPerUnit * profile.computeUnits && keys < kMostKeys)
+    keys *= 2;
+  return DecodingConfigAttr::get(mlirContext, kThreads, keys);
+}
+
+AttentionConfigAttr configurePass(const KernelContext &context, const BackendOptions &options, AttentionPass pass) {
+  constexpr int64_t kLargestSmallHead = 128, kThreadsPerRowInRegisters = 4;
+  auto describe = [&](Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads) {
+    MLIRContext *mlirContext = context.kernel.getContext();
+    return AttentionConfigAttr::get(mlirContext, engine, own, other, mlir::DenseI64ArrayAttr::get(mlirContext, threads));
+  };
+  Engine engine = options.target == Target::Portable ? Engine::Registers
+                  : isAddressable(context, pass)     ? Engine::TensorAddressing
+                                                     : Engine::SubgroupMatrices;
+  if (engine == Engine::TensorAddressing)
+    if (std::optional<Dims> forced = takeOverride(context.kernel, options, "attention_" + passName(pass).str()))
+      return describe(engine, (*forced)[0], (*forced)[1], (*forced)[2]);
+
+  const DeviceProfile &profile = *options.profile;
+  AttentionTile tile = engine == Engine::Registers          ? profile.attentionInRegisters
+                       : engine == Engine::SubgroupMatrices ? profile.attentionOnSubgroupMatrices
+                                                            : profile.attentionByTensorAddressing;
+  int64_t head = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead();
+  SmallVector<int64_t> threads;
+  if (engine == Engine::Registers)
+    threads.push_back(kThreadsPerRowInRegisters * tile.own);
+  // Otherwise each subgroup owns the rows of one matrix.
+  for (MatrixShapeAttr shape : context.device.getShapes())
+    threads.push_back(tile.own / shape.getM() * shape.getSubgroup());
+  return describe(engine, tile.own, head <= kLargestSmallHead ? tile.other : tile.otherOfLargeHeads, threads);
+}
+
+} // namespace
+
+mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options) {
+  return MatmulConfigurer(context, options).run();
+}
+
+mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options) {
+  auto op = context.find<AttentionOpInterface>();
+  if (AttentionSize size = AttentionSize::of(op); isa<AttentionOp>(op) && size.isDecoding())
+    return configureDecoding(op->getContext(), size, *options.profile);
+  SmallVector<mlir::Attribute> configs;
+  for (AttentionPass pass : passesOf(op))
+    configs.push_back(configurePass(context, options, pass));
+  return configs.size() == 1 ? configs.front() : mlir::ArrayAttr::get(op->getContext(), configs);
+}
+
+} // namespace hlx

@@ -1,0 +1,35 @@
+#include "compiler/backend/memory/Layout.h"
+
+#include "compiler/backend/target/Sizes.h"
+#include "compiler/ir/Queries.h"
+
+namespace hlx {
+namespace {
+
+/// Rows of an awkward length, such as 50257, are padded so that each starts aligned for vector and matrix loads.
+Layout paddedLayout(Value value) {
+  constexpr int64_t kMinLength = 64, kAlignedElements = 8, kLineElements = 64;
+  int64_t length = rankOf(value) < 2 ? 0 : shapeOf(value).back();
+  if (length < kMinLength || length % kAlignedElements == 0 || sizeOf(value) == length)
+    return {};
+  return {length, roundUp(length, length < 16 * kLineElements ? kAlignedElements : kLineElements)};
+}
+
+} // namespace
+
+LayoutMap findLayouts(EntryOp entry) {
+  LayoutMap layouts;
+  for (KernelOp kernel : entry.getOps<KernelOp>())
+    for (Value result : kernel.getResults())
+      layouts[result] = paddedLayout(result);
+  for (WriteOp write : entry.getOps<WriteOp>())
+    layouts.erase(beforeReshapes(write.getValue()));
+  for (ConcatOp concat : entry.getOps<ConcatOp>()) {
+    auto rowLength = [&](Value value) { return product(shapeOf(value).drop_front(concat.getAxis())); };
+    for (Value part : concat.getInputs())
+      layouts[beforeReshapes(part)] = {rowLength(part), rowLength(concat)};
+  }
+  return layouts;
+}
+
+} // namespace hlx

@@ -1,0 +1,81 @@
+// What the cost models know about one generation of GPUs. Each has a file in profiles/.
+#pragma once
+
+#include "compiler/backend/target/Options.h"
+#include "dialects/hlx/KernelConfig.h"
+
+#include <span>
+
+namespace hlx {
+
+/// The M, N and K of a matrix instruction on 16-bit operands, and the size of the subgroup that runs it.
+struct MatrixShape {
+  int64_t m, n, k, subgroup;
+
+  bool operator==(const MatrixShape &) const = default;
+};
+
+/// A workgroup of `threads` computes `m` by `n` sums, in steps of `k`.
+struct MatmulTile {
+  Engine engine;
+  int64_t m, n, k, threads;
+};
+
+struct MatmulCandidate {
+  MatmulTile tile;
+  /// What a GPU full of these tiles sustains.
+  double teraflops;
+  /// The least time for one step along K, when too few tiles are in flight to hide the loads.
+  double stepMicroseconds;
+};
+
+/// A workgroup holds `own` rows and walks `other` at a time, or `otherOfLargeHeads` if a head has over 128 elements.
+struct AttentionTile {
+  int64_t own, other, otherOfLargeHeads;
+};
+
+struct DeviceProfile {
+  const char *name;
+
+  /// Of the generation's largest GPU, since too many workgroups cost a small one little.
+  int64_t computeUnits;
+  int64_t threadsPerComputeUnit;
+  /// The most that one workgroup can have.
+  int64_t sharedBytes, maxThreads;
+  MatrixShape matrixShape;
+
+  double bytesPerMicrosecond;
+  /// Of an empty dispatch behind a barrier.
+  double dispatchMicroseconds;
+  /// About what the GPU moves in that time.
+  int64_t bytesPerDispatch;
+
+  /// Of a kernel that only waits for memory.
+  int64_t streamingThreads;
+
+  std::span<const MatmulCandidate> matmulCandidates;
+  /// The rows of tiles that run together.
+  int64_t band;
+  /// The most steps along K whose loads are in flight, on the engine `tensor_addressing`.
+  int64_t maxStages;
+
+  /// How many elements a thread of a product's row prologue can keep in registers, and what each costs.
+  int64_t prologueElements;
+  double prologueElementMicroseconds;
+  /// A product reads its rows again after reducing them, and a tile of longer ones has left the cache by then.
+  int64_t longestPrologueRow;
+
+  AttentionTile attentionInRegisters, attentionOnSubgroupMatrices, attentionByTensorAddressing;
+
+  /// So many threads fill the GPU.
+  int64_t residentThreads() const { return computeUnits * threadsPerComputeUnit; }
+};
+
+ArrayRef<const DeviceProfile *> allProfiles();
+/// Null if there is none of that name.
+const DeviceProfile *findProfile(StringRef name);
+
+/// The shapes for which a target's kernels get a variant, starting with the profile's own.
+SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target);
+
+} // namespace hlx

@@ -1,0 +1,57 @@
+// The sizes of the problem that a kernel's root poses.
+#pragma once
+
+#include "dialects/hlx/Ops.h"
+
+namespace hlx {
+
+inline int64_t ceilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+inline int64_t roundUp(int64_t value, int64_t multiple) { return ceilDiv(value, multiple) * multiple; }
+
+/// Up to this many rows, a product is bound by reading its right operand, and runs as matrix-vector kernels in f32.
+inline constexpr int64_t kMatvecRows = 4;
+
+/// On a product whose batch is the parts of a longer K: how many there are.
+inline constexpr llvm::StringLiteral kSplitAttribute = "hlx.split_k";
+
+struct MatmulSize {
+  int64_t batch, m, n, k;
+
+  /// Groups along the depth count as a batch of their mean size.
+  static MatmulSize of(ProductOpInterface op) {
+    ArrayRef<int64_t> result = shapeOf(op->getResult(0));
+    int64_t batch = product(result.drop_back(2)), depth = shapeOf(op.getLhs()).back();
+    return {batch, result[result.size() - 2], result.back(), isa<GroupedMatmulOp>(op) ? ceilDiv(depth, batch) : depth};
+  }
+
+  bool isMatvec() const { return m <= kMatvecRows; }
+};
+
+/// A reduction's input as [outer, length, inner].
+struct ReductionSize {
+  int64_t outer = 1, length = 1, inner = 1;
+
+  static ReductionSize of(ReductionOpInterface op) {
+    ArrayRef<int64_t> shape = shapeOf(op.getReducedInput());
+    int64_t axis = op.getReducedAxis();
+    return {product(shape.take_front(axis)), shape[axis], product(shape.drop_front(axis + 1))};
+  }
+
+  bool operator==(const ReductionSize &) const = default;
+};
+
+struct AttentionSize {
+  int64_t batch, queries, heads, querySize, keys, keyHeads, valueSize;
+
+  static AttentionSize of(AttentionOpInterface op) {
+    ArrayRef<int64_t> query = shapeOf(op.getQuery()), value = shapeOf(op.getValue());
+    return {query[0], query[1], query[2], query[3], value[1], value[2], value[3]};
+  }
+
+  /// The larger of the two head sizes, in whole matrices.
+  int64_t paddedHead() const { return roundUp(std::max(querySize, valueSize), 16); }
+  /// So few queries cannot fill a matrix.
+  bool isDecoding() const { return queries <= kMatvecRows; }
+};
+
+} // namespace hlx

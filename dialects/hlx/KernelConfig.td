@@ -1,0 +1,136 @@
+// How each kernel runs. `configure-kernels` writes these attributes, and code generation obeys them. They form a dialect
+// of their own, so that only the backend is compiled again when they change.
+#ifndef HLX_KERNEL_CONFIG
+#define HLX_KERNEL_CONFIG
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+
+def ConfigDialect : Dialect {
+  let name = "hlx_config";
+  let cppNamespace = "::hlx";
+  let summary = "The tiles, threads and stages of kernels";
+  let description = [{
+    The `config` of an `hlx.kernel` is one of these attributes, or an array of two if the kernel takes two dispatches
+    that differ. `threads` is always the size of a workgroup, and a vector is four neighbouring elements.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+class Config_Enum<string name, string summary, list<list<string>> cases>
+    : I32EnumAttr<name, summary, !foreach(i, !range(cases), I32EnumAttrCase<cases[i][0], i, cases[i][1]>)> {
+  let cppNamespace = "::hlx";
+  let genSpecializedAttr = 0;
+}
+
+def Config_Engine : Config_Enum<"Engine", "what multiplies matrices", [
+  // Dot products in f32, one row of the result at a time.
+  ["Matvec", "matvec"],
+  // Multiply-adds in f32 on tiles in registers.
+  ["Registers", "registers"],
+  // VK_KHR_cooperative_matrix, on operands that hooks put into shared memory.
+  ["SubgroupMatrices", "subgroup_matrices"],
+  // VK_NV_cooperative_matrix2, on operands that it loads straight from strided tensors.
+  ["TensorAddressing", "tensor_addressing"]]>;
+
+def Config_LoadOrder : Config_Enum<"LoadOrder", "which neighbours in a matrix are loaded together", [
+  ["RowMajor", "row_major"], ["ColumnMajor", "column_major"]]>;
+
+class Config_Attr<string name, string word> : AttrDef<ConfigDialect, name> {
+  let mnemonic = word;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Config_MatrixShape : Config_Attr<"MatrixShape", "matrix"> {
+  let summary = "The M, N and K of a device's matrix instruction, and the size of the subgroup that runs it";
+  let parameters = (ins "int64_t":$m, "int64_t":$n, "int64_t":$k, "int64_t":$subgroup);
+}
+
+def Config_Device : Config_Attr<"Device", "device"> {
+  let summary = "What the kernels of a module may use";
+  let description = [{
+    The module's `hlx.device`. `profile` names the figures that the choices came from. A kernel on matrix units gets a
+    variant for each of `matrix_shapes`, and the executor takes the first shape that its device offers.
+  }];
+  let parameters = (ins StringRefParameter<>:$target, StringRefParameter<>:$profile, "int64_t":$shared_bytes,
+                        "int64_t":$max_threads, "::mlir::ArrayAttr":$matrix_shapes);
+  let extraClassDeclaration = [{
+    static constexpr ::llvm::StringLiteral kName = "hlx.device";
+    auto getShapes() const { return getMatrixShapes().getAsRange<MatrixShapeAttr>(); }
+    MatrixShapeAttr getShape(unsigned index) const { return ::llvm::cast<MatrixShapeAttr>(getMatrixShapes()[index]); }
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Config_Map : Config_Attr<"MapConfig", "map"> {
+  let summary = "Each thread of a `map` or `insert` kernel computes `width` neighbouring elements: 1 or 4";
+  let parameters = (ins "int64_t":$threads, "int64_t":$width);
+}
+
+def Config_Row : Config_Attr<"RowConfig", "row"> {
+  let summary = "Threads share a row, and each loads several vectors at a time";
+  let description = [{
+    A row that fits in one such round stays in registers, and is read once however often it is reduced.
+  }];
+  let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_row, "int64_t":$vectors_in_flight);
+}
+
+def Config_Column : Config_Attr<"ColumnConfig", "column"> {
+  let summary = "Threads share `width` neighbouring columns, and each loads several rows of them at a time";
+  let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_column, "int64_t":$width, "int64_t":$rows_in_flight);
+}
+
+def Config_Scatter : Config_Attr<"ScatterConfig", "scatter"> {
+  let summary = "Threads share a row of the result, and a workgroup looks through the indices a batch at a time";
+  let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_row, "int64_t":$vectors_per_thread,
+                        "int64_t":$indices_per_batch);
+}
+
+def Config_TopK : Config_Attr<"TopKConfig", "topk"> {
+  let summary = "A workgroup takes one of the `parts` of a row";
+  let description = [{
+    With several parts, a second dispatch of one part merges their winners.
+  }];
+  let parameters = (ins "int64_t":$threads, "int64_t":$parts, "int64_t":$elements_in_flight);
+}
+
+def Config_RowPrologue : Config_Attr<"RowPrologue", "row_prologue"> {
+  let summary = "The row reductions that run before a product, as in `row`";
+  let description = [{
+    With `keeps_rows`, the finished left operand stays in shared memory. Otherwise only the rows' statistics do, and
+    the product computes its operand from them.
+  }];
+  let parameters = (ins "int64_t":$threads_per_row, "int64_t":$vectors_in_flight, "bool":$keeps_rows);
+}
+
+def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
+  let summary = "A workgroup computes a tile of the result, in steps of `tile_k`";
+  let description = [{
+    - `stages` steps have their operands in flight at once. The engines that go through shared memory have two.
+    - `split_k` is the number of parts into which the pass `split` has cut K. They are the product's batch.
+    - Tiles start in bands of `band` rows of tiles, so that those in flight share operands in the cache.
+    - `subgroups_across` says for each matrix shape how many subgroups lie side by side in a tile.
+  }];
+  let parameters = (ins EnumParameter<Config_Engine>:$engine, "int64_t":$tile_m, "int64_t":$tile_n, "int64_t":$tile_k,
+                        "int64_t":$threads, "int64_t":$stages, "int64_t":$split_k, "int64_t":$band,
+                        EnumParameter<Config_LoadOrder>:$lhs, EnumParameter<Config_LoadOrder>:$rhs,
+                        OptionalParameter<"::mlir::DenseI64ArrayAttr">:$subgroups_across,
+                        OptionalParameter<"RowPrologueAttr">:$prologue);
+}
+
+def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {
+  let summary = "A workgroup holds `own` queries, and walks the keys `other` at a time";
+  let description = [{
+    A gradient has two dispatches. The first finds that of the queries. The second finds those of the keys and values,
+    so it holds keys and walks queries. `threads` has a number for each matrix shape, or one on `registers`.
+  }];
+  let parameters = (ins EnumParameter<Config_Engine>:$engine, "int64_t":$own, "int64_t":$other,
+                        "::mlir::DenseI64ArrayAttr":$threads);
+}
+
+def Config_Decoding : Config_Attr<"DecodingConfig", "decoding"> {
+  let summary = "A workgroup takes one query and one part of the keys, and a second dispatch merges the parts";
+  let parameters = (ins "int64_t":$threads, "int64_t":$keys_per_part);
+}
+
+#endif
