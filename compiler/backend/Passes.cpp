@@ -29,7 +29,8 @@ struct WithBackendOptions : Generated {
 
   LogicalResult initialize(MLIRContext *context) override {
     if (!this->profile.empty() && !findProfile(this->profile))
-      return mlir::emitError(mlir::UnknownLoc::get(context), "there is no device profile '") << this->profile.getValue() << "'";
+      return mlir::emitError(mlir::UnknownLoc::get(context), "there is no device profile '")
+             << this->profile.getValue() << "'";
     for (StringRef entry : this->tuning)
       if (Status status = checkOverride(entry); !status.ok())
         return mlir::emitError(mlir::UnknownLoc::get(context), status.message());

@@ -49,13 +49,6 @@ bool lanesStayTogether(const Index &coordinate, ArrayRef<int64_t> bounds) {
          (isAlignedVector(coordinate) && llvm::all_of(bounds, [](int64_t bound) { return bound % kLanes == 0; }));
 }
 
-/// A choice such as `accumulate` or `dropout rate > 0`, which is the same for all elements and often saves work.
-bool isSwitch(Operation *op) {
-  auto select = dyn_cast<SelectOp>(op);
-  return select && sizeOf(select) > 1 && sizeOf(beforeViews(select.getCondition())) == 1 &&
-         (splatValue(select.getOnTrue()) || splatValue(select.getOnFalse()));
-}
-
 std::string literal(double value, Type element) {
   if (element.isInteger(1))
     return value != 0 ? "true" : "false";
@@ -214,7 +207,7 @@ void Emitter::loadAhead(Value wanted, const Index &flat) {
   while (!pending.empty()) {
     auto [next, at] = pending.pop_back_val();
     Operation *op = next.getDefiningOp();
-    if (!seen.emplace(next.getAsOpaquePointer(), at.text()).second)
+    if (at.isLong() || !seen.emplace(next.getAsOpaquePointer(), at.text()).second)
       continue;
     if (!op)
       value(next, at);
@@ -231,6 +224,8 @@ void Emitter::loadAhead(Value wanted, const Index &flat) {
 Expression Emitter::compute(Value wanted, const Index &flat) {
   if (auto found = bound.find(wanted); found != bound.end())
     return found->second(flat);
+  if (flat.isLong())
+    return flat.hasLane() ? byLanes(wanted, flat) : value(wanted, variable(flat.text(), sizeOf(wanted)));
   if (auto argument = dyn_cast<mlir::BlockArgument>(wanted))
     return load(shader.context.operand(argument), flat);
   Operation *op = wanted.getDefiningOp();

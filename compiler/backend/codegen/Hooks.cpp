@@ -17,13 +17,14 @@ std::string ifInside(const HookAxes &axes, const std::string &lastIsInside) {
   return joined("if (", checks.empty() ? "true" : llvm::join(checks, " && "), ")");
 }
 
-/// Prints `whole` for a vector inside the last axis, and `single` for each element, number `tail`, of one that straddles
-/// its end.
+/// Prints `whole` for a vector inside the last axis, and `single` for each element, number `tail`, of one that
+/// straddles its end.
 void forVector(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(const Index &)> whole,
-             llvm::function_ref<void(const Index &)> single) {
+               llvm::function_ref<void(const Index &)> single) {
   int64_t vectors = axes.sizes.back() / kLanes, rest = axes.sizes.back() % kLanes;
   if (vectors > 0)
-    emitter.block(ifInside(axes, joined("nthVector < ", vectors, "u")), [&] { whole(axes.flat(Index::vector("nthVector", vectors))); });
+    emitter.block(ifInside(axes, joined("nthVector < ", vectors, "u")),
+                  [&] { whole(axes.flat(Index::vector("nthVector", vectors))); });
   if (rest > 0)
     emitter.block(joined(ifInside(axes, joined("nthVector == ", vectors, "u")), " EACH(tail, ", rest, "u)"),
                   [&] { single(axes.flat(Index::variable("tail", rest) + vectors * kLanes)); });
@@ -105,7 +106,7 @@ void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value
     emitter.line(joined(ifInside(axes, joined("nthPack < ", packs, "u")), " return ", readyPack(), ";"));
   auto half = [&](const char *vector) { return joined("packOperands(", exact, "Vector(", coordinates, vector, "))"); };
   emitter.line(needsVectors ? joined("return uvec4(", half("2u * nthPack"), ", ", half("2u * nthPack + 1u"), ");")
-                          : "return uvec4(0);");
+                            : "return uvec4(0);");
   emitter.finishHook(joined("uvec4 ", exact, "(", axes.parameters("nthPack"), ")"));
 
   // A pack that straddles the end of a row is safe to read, since tensors take whole aligned blocks.
@@ -122,8 +123,8 @@ void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsi
   forVector(
       emitter, axes,
       [&](const Index &flat) {
-        emitter.bind(root,
-                     [&](const Index &at) { return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset()); });
+        emitter.bind(
+            root, [&](const Index &at) { return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset()); });
         emitter.storeResults(results, flat);
       },
       [&](const Index &flat) {
@@ -142,7 +143,7 @@ bool StridedTensor::hasAlignedRows(const HookAxes &axes) const {
 std::optional<StridedTensor> asStrided(const KernelContext &context, Value value, const HookAxes &axes) {
   Index flat = axes.flat();
   while (Operation *op = value.getDefiningOp()) {
-    if (auto view = dyn_cast<ViewOpInterface>(op)) {
+    if (auto view = dyn_cast<ViewOpInterface>(op); view && !flat.isLong()) {
       flat = indexThroughView(view, flat);
       value = view.getInput();
     } else if (isFloatCast(op)) {

@@ -1,5 +1,5 @@
-// Hooks are generated functions through which a skeleton reaches tensors. Each takes the coordinates of all axes but the
-// last, along which it counts groups of neighbours that one instruction moves:
+// Hooks are generated functions through which a skeleton reaches tensors. Each takes the coordinates of all axes but
+// the last, along which it counts groups of neighbours that one instruction moves:
 //
 //   vector   four elements, as a vec4 or ivec4 whatever type they are stored in
 //   pack     eight 16-bit matrix operands, as the raw bits of a uvec4

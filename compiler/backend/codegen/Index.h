@@ -45,6 +45,10 @@ public:
   /// The factor of a variable in a linear expression.
   int64_t strideOf(const std::string &name) const;
 
+  /// Each view that does not cancel repeats the index under it, so a chain of them doubles the text again and again.
+  /// Whoever follows such a chain stops at an index this long, or gives it a name.
+  bool isLong() const { return text().size() > 1000; }
+
   /// As a GLSL expression. Equal expressions give equal text.
   std::string text() const;
 

@@ -147,7 +147,8 @@ private:
     shader.constant(name + "_PITCH", tensor.stride(1));
   }
 
-  /// Whether the epilogue reads the operand in step with the product and nowhere else, so that it can load a tile of it.
+  /// Whether the epilogue reads the operand in step with the product and nowhere else, so that it can load a tile of
+  /// it.
   bool isTileInput(mlir::BlockArgument argument) const {
     std::optional<StridedTensor> tensor = asStrided(context.operand(argument), region.output);
     Type element = elementOf(argument);

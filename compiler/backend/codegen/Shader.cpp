@@ -134,8 +134,8 @@ DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
     types = skeletonText("bfloat16.glsl");
   if ((code.features & Feature::Storage16) == Feature::Storage16)
     types += "BUFFERS(F16, float16_t, f16vec4, 2)\n";
-  code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", definitions, addresses(),
-                       "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
+  code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", definitions,
+                       addresses(), "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
   return std::move(code);
 }
 

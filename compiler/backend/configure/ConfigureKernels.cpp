@@ -79,8 +79,8 @@ private:
     int64_t threads = profile.streamingThreads, vectors = ceilDiv(shapeOf(op).back(), kLanes);
     int64_t perRow = std::min(powerOfTwoAbove(vectors), kMaxThreadsPerRow);
     int64_t indices = std::min(roundUp(shapeOf(op.getIndices()).back(), 32), kMarkBits / (threads / perRow));
-    return ScatterConfigAttr::get(mlirContext, threads, perRow, std::min(ceilDiv(vectors, perRow), kMaxVectorsPerThread),
-                                  indices);
+    return ScatterConfigAttr::get(mlirContext, threads, perRow,
+                                  std::min(ceilDiv(vectors, perRow), kMaxVectorsPerThread), indices);
   }
 
   mlir::Attribute topK(TopKOp op) const {

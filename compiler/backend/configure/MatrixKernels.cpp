@@ -26,7 +26,7 @@ public:
       takeOverride(context.kernel, options, choice.forcedBy);
     tile = choice.tile;
     if (tile.engine == Engine::Matvec)
-      tile.n = kLanes * overridden("matvec_quads", matvecThreadsAcross(rhs));
+      tile.n = kLanes * overridden("matvec_vectors", overridden("matvec_quads", matvecThreadsAcross(rhs)));
 
     auto split = region.op->getAttrOfType<mlir::IntegerAttr>(kSplitAttribute);
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
@@ -119,7 +119,8 @@ AttentionConfigAttr configurePass(const KernelContext &context, const BackendOpt
   constexpr int64_t kLargestSmallHead = 128, kThreadsPerRowInRegisters = 4;
   auto describe = [&](Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads) {
     MLIRContext *mlirContext = context.kernel.getContext();
-    return AttentionConfigAttr::get(mlirContext, engine, own, other, mlir::DenseI64ArrayAttr::get(mlirContext, threads));
+    return AttentionConfigAttr::get(mlirContext, engine, own, other,
+                                    mlir::DenseI64ArrayAttr::get(mlirContext, threads));
   };
   Engine engine = options.target == Target::Portable ? Engine::Registers
                   : isAddressable(context, pass)     ? Engine::TensorAddressing

@@ -5,6 +5,7 @@
 // Afterwards, independent kernels of one shape are batched.
 #include "compiler/backend/fusion/Groups.h"
 
+#include "compiler/backend/fusion/ShaderLimits.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
 #include "compiler/backend/target/Tuning.h"
@@ -14,8 +15,8 @@
 namespace hlx {
 namespace {
 
-/// Larger groups mean more registers and more addresses than push constants hold.
-constexpr size_t kMaxNodes = 24, kMaxBatchedNodes = 8;
+/// Larger batches need more registers, and more addresses than push constants hold.
+constexpr size_t kMaxBatchedNodes = 8;
 
 class Grouper {
 public:
@@ -78,25 +79,28 @@ private:
   }
 
   bool isLegal(const Node &node, const Group &group) const {
+    if (group.nodes.size() >= kMaxKernelNodes || outsideInputs(group).size() + node.inputs.size() > kMaxKernelInputs)
+      return false;
     // A group that others wait for cannot move to a later level: one of them may be what the node waits for.
-    if (group.nodes.size() >= kMaxNodes || group.nodes.front()->isAssembled ||
-        (group.hasConsumers && earliestLevel(node, &group) > group.level))
+    if (group.nodes.front()->isAssembled || (group.hasConsumers && earliestLevel(node, &group) > group.level))
       return false;
     const Domain &own = node.domain, &host = group.domain;
     auto allInputs = [&](auto accepts) {
       return llvm::all_of(node.inputs,
                           [&](const NodeInput &input) { return groupOf(input) != &group || accepts(input); });
     };
-    auto inStep = [&](const NodeInput &input) { return input.divisor == 1 && sizeOf(input.value) == own.size; };
+    auto inStep = [&](const NodeInput &input) {
+      return input.divisor == NodeInput::kInStep && sizeOf(input.value) == own.size;
+    };
     auto inStepOrPerRow = [&](const NodeInput &input) {
       return inStep(input) || (input.divisor == host.length && sizeOf(input.value) == host.outer);
     };
 
     if (own.root == KernelRoot::Matmul)
       return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) &&
-             shapeOf(node.op->getOperand(0)) == ArrayRef({host.outer, host.length}) &&
+             shapeOf(cast<MatmulOp>(node.op).getLhs()) == ArrayRef({host.outer, host.length}) &&
              allInputs([&](const NodeInput &input) {
-               return input.operand == 0 && input.divisor == 1 && sizeOf(input.value) == host.size;
+               return input.divisor == NodeInput::kInStep && sizeOf(input.value) == host.size;
              });
     if (own.root == KernelRoot::Row)
       return host.root == KernelRoot::Map ? host.size == own.size && allInputs(inStep)
@@ -185,12 +189,14 @@ private:
       auto &candidates = hosts[{group.level, domain.root, domain.size, domain.length, domain.inner}];
       DenseSet<Value> inputs = outsideInputs(group);
       auto suits = [&](const Group *host) {
-        bool sharesInput = llvm::any_of(outsideInputs(*host), [&](Value value) {
+        DenseSet<Value> hostInputs = outsideInputs(*host);
+        bool sharesInput = llvm::any_of(hostInputs, [&](Value value) {
           return inputs.contains(value) && sizeOf(value) >= domain.outer * domain.length * domain.inner &&
                  sizeOf(value) >= domain.size;
         });
         bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= options.profile->bytesPerDispatch / 2;
-        return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes && (sharesInput || isSmall);
+        return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes &&
+               hostInputs.size() + inputs.size() <= kMaxKernelInputs && (sharesInput || isSmall);
       };
       constexpr size_t kLookBack = 8;
       ArrayRef<Group *> recent = ArrayRef(candidates).take_back(kLookBack);

@@ -1,5 +1,7 @@
 #include "compiler/backend/fusion/Fusion.h"
+#include "compiler/backend/fusion/ShaderLimits.h"
 #include "compiler/backend/target/GraphQueries.h"
+#include "compiler/backend/target/Sizes.h"
 #include "compiler/ir/Builder.h"
 #include "compiler/ir/Limits.h"
 #include "compiler/transforms/decompose/Decompose.h"
@@ -51,13 +53,28 @@ void logSumExpAlongRows(ReduceOp op) {
   op.replaceAllUsesWith(builder.reduce(op.getKind(), builder.moveAxis(op.getInput(), op.getAxis(), -1), {-1}));
 }
 
+/// concat(a, b, ..., z)   ->   concat(concat(a, b, ...), ..., concat(..., z))
+void concatAsTree(ConcatOp op) {
+  Builder builder = Builder::before(op);
+  SmallVector<Value> parts(op.getInputs());
+  while (parts.size() > kMaxConcatParts) {
+    size_t branches = llvm::divideCeil(parts.size(), kMaxConcatParts);
+    size_t partsOfEach = llvm::divideCeil(parts.size(), branches);
+    SmallVector<Value> joinedParts;
+    for (size_t first = 0; first < parts.size(); first += partsOfEach)
+      joinedParts.push_back(builder.concat(ArrayRef(parts).drop_front(first).take_front(partsOfEach), op.getAxis()));
+    parts = std::move(joinedParts);
+  }
+  op.getInputsMutable().assign(parts);
+}
+
 bool lacksKernel(Operation *op, FuseMode mode) {
-  if (isAttention(op))
-    return mode == FuseMode::None ||
-           std::max(shapeOf(op->getOperand(0)).back(), shapeOf(op->getOperand(2)).back()) > kMaxHeadSize;
-  if (isa<NormOp, SoftmaxOp, CrossEntropyOp>(op))
-    return mode == FuseMode::None || shapeOf(op->getOperand(0)).back() == 1;
-  return false;
+  if (auto attention = dyn_cast<AttentionOpInterface>(op)) {
+    AttentionSize size = AttentionSize::of(attention);
+    return mode == FuseMode::None || std::max(size.querySize, size.valueSize) > kMaxHeadSize;
+  }
+  auto reduction = dyn_cast<ReductionOpInterface>(op);
+  return reduction && isComposite(op) && (mode == FuseMode::None || ReductionSize::of(reduction).length == 1);
 }
 
 } // namespace
@@ -76,6 +93,8 @@ void legalize(ModuleOp module, const BackendOptions &options) {
         topKAsRanking(topK);
       else if (auto reduce = dyn_cast<ReduceOp>(op))
         logSumExpAlongRows(reduce);
+      else if (auto concat = dyn_cast<ConcatOp>(op))
+        concatAsTree(concat);
     }
     eraseDeadOps(entry);
   }

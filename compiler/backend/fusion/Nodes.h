@@ -19,20 +19,25 @@ struct Domain {
   bool operator==(const Domain &) const = default;
 };
 
-/// How a node reads a tensor: at its own flat index divided by `divisor`, or in some other order if that is zero.
-/// So one is element by element, and a row's length is one value for each row.
+/// A tensor that a node reads. To compute its element `i`, the node reads the tensor's element `i / divisor`. So a
+/// divisor that is a row's length reads one value for each row.
 struct NodeInput {
+  static constexpr int64_t kInStep = 1;
+  /// For a transpose, a lookup, and whatever else no divisor describes.
+  static constexpr int64_t kOtherOrder = 0;
+
   Value value;
   int64_t divisor;
-  /// The operand of the node's op through which it is read.
-  unsigned operand;
 };
+
+/// The divisor at which an op that is no root reads an operand, if its own result is read at `divisor`.
+int64_t divisorThrough(mlir::OpOperand &use, int64_t divisor);
 
 /// An op whose results may be stored, with the expression that is computed on the way to it.
 struct Node {
   Operation *op;
   Domain domain;
-  /// In program order, without `op`. Cheap ops appear in several nodes.
+  /// The ops of that expression, without `op`. Cheap ops appear in several nodes.
   SmallVector<Operation *> inlined;
   SmallVector<NodeInput> inputs;
   /// A concatenation that needs no kernel, since its producers write their parts in place.

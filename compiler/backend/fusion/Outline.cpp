@@ -18,8 +18,8 @@ std::string headline(Operation *op) {
   if (auto norm = dyn_cast<NormOp>(op))
     return (stringifyEnum(norm.getKind()) + "_norm").str();
   if (auto reduce = dyn_cast<ReduceOp>(op))
-    return ((Domain::of(op).root == KernelRoot::Row ? "row_" : "column_") + stringifyEnum(reduce.getKind())).str();
-  if (Domain::of(op).root != KernelRoot::Map || isa<GatherOp>(op))
+    return ((reduce.getKernelRoot() == KernelRoot::Row ? "row_" : "column_") + stringifyEnum(reduce.getKind())).str();
+  if (isRoot(op) || isa<GatherOp>(op))
     return op->getName().stripDialect().str();
   return "";
 }

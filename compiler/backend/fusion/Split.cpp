@@ -27,8 +27,8 @@ void splitReduction(ReduceOp op, const DeviceProfile &profile) {
   constexpr int64_t kWorkgroupsPerUnit = 8, kMinElements = 16384, kColumnsPerWorkgroup = 128;
   auto [outer, length, inner] = ReductionSize::of(op);
   int64_t workgroups = outer * ceilDiv(inner, kColumnsPerWorkgroup);
-  int64_t wanted =
-      std::min(kWorkgroupsPerUnit * profile.computeUnits / workgroups, length * std::min(inner, kColumnsPerWorkgroup) / kMinElements);
+  int64_t wanted = std::min(kWorkgroupsPerUnit * profile.computeUnits / workgroups,
+                            length * std::min(inner, kColumnsPerWorkgroup) / kMinElements);
   if (wanted < 8)
     return;
 

@@ -48,7 +48,8 @@ private:
     for (Value input : concat.getInputs()) {
       Value part = beforeReshapes(input);
       Layout layout = layouts.lookup(part);
-      storage[part] = {whole.block, uint64_t(start * elementBytes), uint64_t(layout.extent(sizeOf(part)) * elementBytes)};
+      storage[part] = {whole.block, uint64_t(start * elementBytes),
+                       uint64_t(layout.extent(sizeOf(part)) * elementBytes)};
       start += layout.rowLength;
     }
   }

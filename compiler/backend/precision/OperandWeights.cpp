@@ -109,6 +109,6 @@ private:
 
 } // namespace
 
-void storeNarrowWeights(ModuleOp module, Type operandType) { OperandWeights(module, operandType).run(); }
+void storeOperandWeights(ModuleOp module, Type operandType) { OperandWeights(module, operandType).run(); }
 
 } // namespace hlx

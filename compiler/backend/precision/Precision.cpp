@@ -1,63 +1,109 @@
-// matmul(a, b) : f32   ->   matmul(cast(a), cast(b)) : f16, and the bias and activation after it in f16 too.
-// A type only says how a value is stored if it leaves a kernel: arithmetic is f32 throughout.
+// Mixed precision:   matmul(a, b) : f32   ->   matmul(cast(a), cast(b)) : f16
+//
+// A type only says how a value is stored if it leaves a kernel, since arithmetic is f32 throughout. The result of a
+// product is an *activation*, and so is what follows from activations without changing their range much: a bias, GELU,
+// a gate. Activations are stored in 16 bits. Any other op gets its operands cast back to f32, which costs nothing
+// inside a kernel, and so residuals and statistics stay f32.
 #include "compiler/backend/precision/Precision.h"
 
+#include "compiler/backend/precision/Casts.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
-#include "compiler/ir/Builder.h"
 
 namespace hlx {
 namespace {
 
-bool usesMatrixUnits(Operation *op) {
-  return isa<GroupedMatmulOp>(op) || (isa<MatmulOp>(op) && !MatmulSize::of(cast<ProductOpInterface>(op)).isMatvec());
+/// The values that reach a buffer without passing a reduction or a product. They keep all their bits.
+DenseSet<Value> findExactValues(EntryOp entry) {
+  DenseSet<Value> exact;
+  for (Operation &op : llvm::reverse(*entry.getBody())) {
+    if (auto write = dyn_cast<WriteOp>(op))
+      exact.insert(write.getValue());
+    else if (!exact.contains(op.getResult(0)))
+      continue;
+    else if (auto view = dyn_cast<ViewOpInterface>(op))
+      exact.insert(view.getInput());
+    else if (auto update = dyn_cast<UpdateOpInterface>(op))
+      exact.insert(update.getBase());
+    else if (isElementwise(&op) || isa<AlongAxisOpInterface>(op))
+      exact.insert(op.operand_begin(), op.operand_end());
+  }
+  return exact;
 }
 
 bool isCache(Value value) {
-  value = beforeViews(value);
-  return isFloatCast(value.getDefiningOp()) ? isCache(value.getDefiningOp()->getOperand(0))
-                                            : bool(value.getDefiningOp<InsertOp>());
+  Operation *source = beforeViews(value).getDefiningOp();
+  return isFloatCast(source) ? isCache(cast<CastOp>(source).getInput()) : isa<InsertOp>(source);
 }
 
-/// Attention takes a cache as it is, and with few queries it needs no matrix units.
-bool narrowsOperand(Operation *attention, unsigned index) {
-  if (auto forward = dyn_cast<AttentionOp>(attention))
-    return shapeOf(forward.getQuery())[1] > kMatvecRows && index < 3 && !isCache(attention->getOperand(index));
-  constexpr unsigned kLogSum = 4, kOutputGrad = 5;
-  return index <= kOutputGrad && index != kLogSum;
-}
+/// The operands that an op wants in 16 bits.
+using Operands = SmallVector<mlir::OpOperand *>;
 
-class EntryNarrower {
+class PrecisionAssigner {
 public:
-  EntryNarrower(EntryOp entry, Type narrow, const DenseSet<mlir::Attribute> &weights)
-      : entry(entry), narrow(narrow), weights(weights) {}
+  PrecisionAssigner(EntryOp entry, Type sixteenBits, const DenseSet<mlir::Attribute> &weights)
+      : entry(entry), sixteenBits(sixteenBits), casts(weights), exact(findExactValues(entry)) {}
 
   void run() {
-    findExactValues();
-    SmallVector<Operation *> ops(llvm::make_pointer_range(*entry.getBody()));
-    for (Operation *op : ops)
-      rewrite(op);
+    for (Operation *op : SmallVector<Operation *>(llvm::make_pointer_range(*entry.getBody()))) {
+      traceProducts(op);
+      castOperands(op, retypeResults(op));
+    }
     for (ReduceOp reduce : llvm::to_vector(entry.getOps<ReduceOp>()))
-      sumNarrowCopy(reduce);
+      sumMultipliedCopy(reduce);
     eraseDeadOps(entry);
   }
 
 private:
-  /// What reaches a buffer without passing a reduction or a product keeps all its bits.
-  void findExactValues() {
-    for (Operation &op : llvm::reverse(*entry.getBody())) {
-      if (!isa<WriteOp>(op) && !exact.contains(op.getResult(0)))
-        continue;
-      if (isView(&op) || isa<WriteOp, ScatterOp>(op))
-        exact.insert(op.getOperand(0));
-      else if (isElementwise(&op) || isa<ConcatOp, PadOp>(op))
-        exact.insert(op.operand_begin(), op.operand_end());
-    }
+  void traceProducts(Operation *op) {
+    auto comesFromProduct = [&](mlir::OpOperand &use) { return !isAnchor(use) && fromProducts.contains(use.get()); };
+    if (isMatmul(op) || isAttention(op) ||
+        (!isa<BroadcastOp>(op) && llvm::any_of(op->getOpOperands(), comesFromProduct)))
+      fromProducts.insert(op->result_begin(), op->result_end());
   }
 
-  bool isWeight(Value value) const {
-    auto read = beforeViews(value).getDefiningOp<ReadOp>();
-    return read && weights.contains(read.getBufferAttr());
+  Operands retypeResults(Operation *op) {
+    if (auto matmul = dyn_cast<ProductOpInterface>(op))
+      return retypeProduct(matmul);
+    if (auto attention = dyn_cast<AttentionOpInterface>(op))
+      return retypeAttention(attention);
+    if (isa<WriteOp>(op) || exact.contains(op->getResult(0)))
+      return {};
+    // The backward pass reads a norm's result. It is no activation, since what is computed from it may be a residual.
+    if (auto norm = dyn_cast<NormOp>(op)) {
+      retype(norm.getResult());
+      return {};
+    }
+    if (!continuesActivation(op))
+      return {};
+    makeActivation(op->getResult(0));
+    return operandsOf(op, [](mlir::OpOperand &use) { return isFloat(use.get()); });
+  }
+
+  /// A matrix-vector product runs in f32, and gains only by reading less of its weights.
+  Operands retypeProduct(ProductOpInterface op) {
+    bool usesMatrixUnits = isa<GroupedMatmulOp>(op) || !MatmulSize::of(op).isMatvec();
+    if (usesMatrixUnits && !exact.contains(op->getResult(0)))
+      makeActivation(op->getResult(0));
+    return operandsOf(op, [&](mlir::OpOperand &use) {
+      return isMatrixOperand(use) && (usesMatrixUnits || casts.isWeight(use.get()));
+    });
+  }
+
+  /// Attention takes a cache as it is, and with few queries it needs no matrix units.
+  Operands retypeAttention(AttentionOpInterface op) {
+    bool isForward = isa<AttentionOp>(op);
+    if (isForward && AttentionSize::of(op).isDecoding())
+      return {};
+    for (Value result : op->getResults())
+      if (result != op.getLogSum())
+        makeActivation(result);
+    return operandsOf(op,
+                      [&](mlir::OpOperand &use) { return isMatrixOperand(use) && !(isForward && isCache(use.get())); });
+  }
+
+  static Operands operandsOf(Operation *op, llvm::function_ref<bool(mlir::OpOperand &)> isWanted) {
+    return Operands(llvm::make_pointer_range(llvm::make_filter_range(op->getOpOperands(), isWanted)));
   }
 
   /// Whether the op turns activations into an activation of similar range.
@@ -65,124 +111,75 @@ private:
     auto isActivationValue = [&](Value value) { return activations.contains(value); };
     if (!isFloat(op->getResult(0)) || llvm::none_of(op->getOperands(), isActivationValue))
       return false;
-    if (isView(op))
-      return isActivationValue(op->getOperand(0));
+    if (auto view = dyn_cast<ViewOpInterface>(op))
+      return isActivationValue(view.getInput());
     if (auto unary = dyn_cast<UnaryOp>(op))
       return isActivation(op) ||
              llvm::is_contained({UnaryKind::Neg, UnaryKind::Tanh, UnaryKind::Sigmoid}, unary.getKind());
+
+    // A gate, a mask or a scale. A square could overflow, and so could a factor that is an f32 product.
     auto binary = dyn_cast<BinaryOp>(op);
     if (binary && binary.getKind() == BinaryKind::Mul)
       return binary.getLhs() != binary.getRhs() && llvm::all_of(op->getOperands(), [&](Value operand) {
-               return isActivationValue(operand) || !computed.contains(operand);
+               return isActivationValue(operand) || !fromProducts.contains(operand);
              });
-    if (binary && !llvm::is_contained({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Max}, binary.getKind()))
-      return false;
-    return isa<BinaryOp, SelectOp, ConcatOp, PadOp>(op) && llvm::all_of(op->getOperands(), [&](Value operand) {
-             return isActivationValue(operand) || isBool(operand) || isWeight(operand) || splatValue(operand) == 0.0;
+
+    // A bias, or a choice among activations. Any other addend is taken for a residual.
+    bool keepsRange = binary ? llvm::is_contained({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Max}, binary.getKind())
+                             : isa<SelectOp, AlongAxisOpInterface>(op);
+    return keepsRange && llvm::all_of(op->getOperands(), [&](Value operand) {
+             return isActivationValue(operand) || isBool(operand) || casts.isWeight(operand) ||
+                    splatValue(operand) == 0.0;
            });
   }
 
-  void setType(Value value) { value.setType(typeOf(value).clone(narrow)); }
+  bool retype(Value result) {
+    if (!elementOf(result).isF32())
+      return false;
+    result.setType(typeOf(result).clone(sixteenBits));
+    retyped.insert(result);
+    return true;
+  }
 
-  void rewrite(Operation *op) {
-    SmallVector<Type> wanted;
-    for (Value operand : op->getOperands())
-      wanted.push_back(narrowed.contains(operand) ? mlir::Float32Type::get(op->getContext()) : elementOf(operand));
-    auto narrowResult = [&](Value result, bool isActivationValue) {
-      if (!elementOf(result).isF32())
-        return;
-      setType(result);
-      narrowed.insert(result);
-      if (isActivationValue)
-        activations.insert(result);
-    };
+  void makeActivation(Value result) {
+    if (retype(result))
+      activations.insert(result);
+  }
 
-    if (isMatmul(op)) {
-      bool onMatrixUnits = usesMatrixUnits(op);
-      for (unsigned index : {0, 1})
-        if (onMatrixUnits || isWeight(op->getOperand(index)))
-          wanted[index] = narrow;
-      if (onMatrixUnits && !exact.contains(op->getResult(0)))
-        narrowResult(op->getResult(0), true);
-    } else if (isAttention(op)) {
-      for (unsigned index = 0; index < wanted.size(); ++index)
-        if (narrowsOperand(op, index))
-          wanted[index] = narrow;
-      if (narrowsOperand(op, 0))
-        for (Value result : op->getResults().take_front(isa<AttentionOp>(op) ? 1 : 3))
-          narrowResult(result, true);
-    } else if (auto norm = dyn_cast<NormOp>(op)) {
-      // Only the copy for the backward pass is narrow: what is computed from it may be a residual.
-      if (!exact.contains(norm.getResult()))
-        narrowResult(norm.getResult(), false);
-    } else if (!isa<WriteOp>(op) && !exact.contains(op->getResult(0)) && continuesActivation(op)) {
-      for (auto [index, operand] : llvm::enumerate(op->getOperands()))
-        if (isFloat(operand) && !(isa<AfterOp>(op) && index == 1))
-          wanted[index] = narrow;
-      narrowResult(op->getResult(0), true);
-    }
-
-    bool isProduct = isMatmul(op) || isAttention(op);
-    for (auto [operand, type] : llvm::zip(op->getOpOperands(), wanted)) {
-      if (isa<AfterOp>(op) && operand.getOperandNumber() == 1)
+  /// Every operand that the op does not want in 16 bits gets the type back that it had before this pass.
+  void castOperands(Operation *op, const Operands &inSixteenBits) {
+    bool multiplies = isMatmul(op) || isAttention(op);
+    for (mlir::OpOperand &use : op->getOpOperands()) {
+      if (isAnchor(use))
         continue;
-      if (isProduct || (computed.contains(operand.get()) && !isa<BroadcastOp>(op)))
-        computed.insert(op->result_begin(), op->result_end());
-      if (isProduct && type == narrow && !isWeight(operand.get()))
-        multiplied.insert(beforeViews(operand.get()));
-      operand.set(isProduct ? convertedAtSource(operand.get(), type) : converted(operand.get(), type));
+      Value operand = use.get();
+      Type original = retyped.contains(operand) ? mlir::Float32Type::get(op->getContext()) : elementOf(operand);
+      Type wanted = llvm::is_contained(inSixteenBits, &use) ? sixteenBits : original;
+      if (multiplies && wanted == sixteenBits && !casts.isWeight(operand))
+        multiplied.insert(beforeViews(operand));
+      use.set(multiplies ? casts.underViews(operand, wanted) : casts.of(operand, wanted));
     }
   }
 
-  /// A bias gradient sums what the weight gradient multiplies. One narrow copy serves both, so no wide one is stored.
-  void sumNarrowCopy(ReduceOp reduce) {
+  /// A bias gradient sums what the weight gradient multiplies. One 16-bit copy serves both, so no f32 one is stored.
+  void sumMultipliedCopy(ReduceOp reduce) {
     Value input = reduce.getInput(), source = beforeViews(input);
-    bool sumsColumns = reduce.getKind() == ReduceKind::Sum && reduce.getAxis() + 1 < std::ssize(shapeOf(input));
+    bool sumsColumns = reduce.getKind() == ReduceKind::Sum && reduce.getAxis() + 1 < rankOf(input);
     if (sumsColumns && elementOf(input).isF32() && sizeOf(source) == sizeOf(input) && multiplied.contains(source))
-      reduce->setOperand(0, converted(convertedAtSource(input, narrow), elementOf(input)));
+      reduce.getInputMutable().set(casts.of(casts.underViews(input, sixteenBits), elementOf(input)));
   }
-
-  Value converted(Value value, Type type) {
-    if (elementOf(value) == type)
-      return value;
-    Value &known = casts[{value, type}];
-    if (!known) {
-      Builder builder = Builder::after(value.getDefiningOp());
-      std::optional<double> splat = splatValue(value);
-      // A splat keeps its f32 value, which the kernel uses unrounded.
-      known = splat == 0.0 ? builder.splat(type, shapeOf(value), 0) : builder.convert(value, type);
-    }
-    return known;
-  }
-
-  /// Casts under the views, where the cast joins the kernel that made the value and one copy serves all users.
-  Value convertedAtSource(Value value, Type type) {
-    Operation *view = value.getDefiningOp();
-    if (elementOf(value) == type || !isView(view) || (isa<SliceOp>(view) && !isWeight(value) && !isSplit(view)))
-      return converted(value, type);
-    Value source = convertedAtSource(view->getOperand(0), type);
-    Value &known = viewCasts[{value, type}];
-    if (!known) {
-      Builder builder = Builder::after(view);
-      Operation *copy = builder.clone(*view);
-      copy->setOperand(0, source);
-      known = copy->getResult(0);
-      known.setType(typeOf(value).clone(type));
-    }
-    return known;
-  }
-
-  /// Whether the slice takes so much of its input that casting all of it is no waste.
-  static bool isSplit(Operation *slice) { return 8 * sizeOf(slice->getResult(0)) >= sizeOf(slice->getOperand(0)); }
 
   EntryOp entry;
-  Type narrow;
-  const DenseSet<mlir::Attribute> &weights;
-  /// `computed` holds what follows from a product element by element, unlike a broadcast factor or a mask.
-  DenseSet<Value> exact, narrowed, activations, computed;
-  /// Values of which a product reads a narrow copy.
+  /// The target's type of matrix operands.
+  Type sixteenBits;
+  Casts casts;
+  const DenseSet<Value> exact;
+  /// The results that were f32 before this pass, and those of them that are activations.
+  DenseSet<Value> retyped, activations;
+  /// What follows from a product element by element, unlike a broadcast factor or a mask.
+  DenseSet<Value> fromProducts;
+  /// The values of which a product reads a 16-bit copy.
   DenseSet<Value> multiplied;
-  DenseMap<std::pair<Value, Type>, Value> casts, viewCasts;
 };
 
 } // namespace
@@ -190,14 +187,14 @@ private:
 void assignPrecision(ModuleOp module, const BackendOptions &options) {
   if (options.target == Target::Portable)
     return;
-  Type narrow = operandType(options.target, module.getContext());
+  Type sixteenBits = operandType(options.target, module.getContext());
   DenseSet<mlir::Attribute> weights;
   for (BufferOp buffer : module.getOps<BufferOp>())
-    if (buffer.getRole() == Role::Parameter || buffer.getRole() == Role::Frozen)
+    if (buffer.isWeight())
       weights.insert(mlir::FlatSymbolRefAttr::get(buffer.getSymNameAttr()));
   for (EntryOp entry : module.getOps<EntryOp>())
-    EntryNarrower(entry, narrow, weights).run();
-  storeNarrowWeights(module, narrow);
+    PrecisionAssigner(entry, sixteenBits, weights).run();
+  storeOperandWeights(module, sixteenBits);
 }
 
 } // namespace hlx

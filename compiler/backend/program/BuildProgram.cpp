@@ -1,6 +1,6 @@
-#include "compiler/backend/memory/Storage.h"
 #include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/Spirv.h"
+#include "compiler/backend/memory/Storage.h"
 #include "compiler/backend/schedule/HazardVerifier.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Parallel.h"

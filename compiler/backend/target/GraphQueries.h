@@ -1,6 +1,7 @@
 // Small questions about ops that several stages of the backend ask.
 #pragma once
 
+#include "compiler/ir/Builder.h"
 #include "compiler/ir/Queries.h"
 
 namespace hlx {
@@ -8,6 +9,19 @@ namespace hlx {
 inline bool isMatmul(Operation *op) { return isa<ProductOpInterface>(op); }
 inline bool isAttention(Operation *op) { return isa<AttentionOpInterface>(op); }
 inline bool isRoot(Operation *op) { return isa<RootOpInterface>(op); }
+
+/// Whether the op's result lies in memory before any kernel runs.
+inline bool isInMemory(Operation *op) {
+  auto constant = dyn_cast<ConstantOp>(op);
+  return isa<ReadOp>(op) || (constant && !constant.getValue().isSplat());
+}
+
+/// A choice such as `accumulate` or `dropout rate > 0`, which is the same for all elements and often saves work.
+inline bool isSwitch(Operation *op) {
+  auto select = dyn_cast<SelectOp>(op);
+  return select && sizeOf(select) > 1 && sizeOf(beforeViews(select.getCondition())) == 1 &&
+         (splatValue(select.getOnTrue()) || splatValue(select.getOnFalse()));
+}
 
 inline bool isFloatCast(Operation *op) {
   auto conversion = llvm::dyn_cast_or_null<CastOp>(op);
@@ -28,6 +42,13 @@ bool isUseOf(mlir::OpOperand &use, mlir::OpOperand &(Op::*operand)()) {
 
 /// An anchor only delays an op, which never reads it.
 inline bool isAnchor(mlir::OpOperand &use) { return isUseOf(use, &AfterOp::getAnchorMutable); }
+
+/// Whether a product or attention multiplies this operand, unlike the bounds of groups or a mask.
+inline bool isMatrixOperand(mlir::OpOperand &use) {
+  if (auto attention = dyn_cast<AttentionOpInterface>(use.getOwner()))
+    return attention.isMatrixOperand(use);
+  return isUseOf(use, &ProductOpInterface::getLhsMutable) || isRightOperandOfProduct(use);
+}
 
 /// Whether a kernel reads each element of a value only to compute the element at the same flat index, or, with
 /// `orByRows`, also to reduce its row.

@@ -24,6 +24,8 @@ constexpr Key kKeys[] = {
     {"attention_key_grad", kAttentionTile},
     {"row_threads", kCount},
     {"row_prologue_elements", kCount},
+    {"matvec_vectors", kCount},
+    // The name that the first release gave to `matvec_vectors`.
     {"matvec_quads", kCount},
 };
 

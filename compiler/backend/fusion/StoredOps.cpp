@@ -1,0 +1,258 @@
+// Two walks over an entry. The first goes forwards, and finds what each value would cost to compute again. The second
+// goes backwards, so that it knows all of an op's users when it decides: an op is stored if it is a root, if a user
+// demands it, or if it is costly and would be computed more than once.
+#include "compiler/backend/fusion/StoredOps.h"
+
+#include "compiler/backend/fusion/Nodes.h"
+#include "compiler/backend/fusion/ShaderLimits.h"
+#include "compiler/backend/target/GraphQueries.h"
+#include "compiler/backend/target/Tiling.h"
+#include "compiler/ir/Builder.h"
+
+#include <unordered_map>
+
+namespace hlx {
+namespace {
+
+/// What it takes to compute a value from the tensors that are in memory anyway.
+struct Cost {
+  static constexpr int64_t kCheapOps = 12;
+
+  /// An op counts once for each path to it. Counting stops once the value is not cheap.
+  int64_t ops = 0;
+  /// Whether it depends on another kernel's result.
+  bool needsKernel = false;
+
+  bool isCheap() const { return !needsKernel && ops <= kCheapOps; }
+};
+
+DenseMap<Operation *, Cost> measureCosts(EntryOp entry) {
+  // A lookup of more elements is as costly to repeat as it is to store.
+  constexpr int64_t kLargeLookup = 1 << 15;
+  DenseMap<Operation *, Cost> costs;
+  for (Operation &op : *entry.getBody()) {
+    auto gather = dyn_cast<GatherOp>(op);
+    Cost cost{.needsKernel = isRoot(&op) || (gather && sizeOf(gather) > kLargeLookup)};
+    if (!isRoot(&op) && !isInMemory(&op)) {
+      cost.ops = isView(&op) || isFloatCast(&op) || isa<ConstantOp>(op) ? 0 : 1;
+      for (mlir::OpOperand &use : op.getOpOperands()) {
+        Cost operand = costs.lookup(use.get().getDefiningOp());
+        cost.ops = std::min(cost.ops + (isAnchor(use) ? 0 : operand.ops), Cost::kCheapOps + 1);
+        cost.needsKernel |= operand.needsKernel;
+      }
+    }
+    costs[&op] = cost;
+  }
+  return costs;
+}
+
+/// What an op's users would do with it if it were not stored.
+struct Usage {
+  /// The node that would compute it. Null if only writes and assembled concatenations use it.
+  Operation *node = nullptr;
+  /// Several nodes would compute it, or one would at several indices.
+  bool isShared = false;
+  /// It is read in another order than its own.
+  bool isReordered = false;
+  /// Each element is read many times, as through a broadcast.
+  bool isRepeated = false;
+  /// A user can only read it from memory.
+  bool isDemanded = false;
+  /// It is part of a product's prologue, which was found to pay as a whole.
+  bool isPrologue = false;
+  /// The ops between it and its node, and the levels of branches that their code opens.
+  int64_t depth = 0, nesting = 0;
+};
+
+/// A view, a cast to a larger type and a splat or an iota take fewer bytes to read than their stored result would.
+bool isFreeToRepeat(Operation *op) {
+  bool isWidening = isFloatCast(op) && bytesOf(op->getResult(0)) > bytesOf(cast<CastOp>(op).getInput());
+  return isView(op) || isWidening || op->getNumOperands() == 0;
+}
+
+bool readsElementsRepeatedly(mlir::OpOperand &use) {
+  Operation *op = use.getOwner();
+  // Every workgroup of a scatter reads all indices, and every column of a lookup reads its row's.
+  return isa<BroadcastOp>(op) || isUseOf(use, &ScatterOp::getIndicesMutable) ||
+         (isUseOf(use, &GatherOp::getIndicesMutable) && shapeOf(op->getResult(0)).back() > 1);
+}
+
+/// True of a one-hot matrix and of 8-bit weights, but not of an f32 input that is cast to 16 bits.
+bool readsLessThanItMakes(Operation *op) {
+  SmallVector<Operation *> pending{op};
+  int64_t bytes = 0;
+  while (!pending.empty()) {
+    Operation *next = pending.pop_back_val();
+    bytes += isInMemory(next) ? bytesOf(next->getResult(0)) : 0;
+    for (Value operand : next->getOperands())
+      pending.push_back(operand.getDefiningOp());
+  }
+  return bytes < bytesOf(op->getResult(0));
+}
+
+bool isWritten(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return isa<WriteOp>(user) || (isa<ReshapeOp>(user) && isWritten(user->getResult(0)));
+  });
+}
+
+/// Attention's three gradients go straight into the gradient of a joint projection.
+bool canAssemble(ConcatOp concat) {
+  // Every row of every part must start on 16 bytes.
+  constexpr int64_t kAlignedElements = 8;
+  if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat))
+    return false;
+  bool hasAttention = false;
+  for (Value part : concat.getInputs()) {
+    if (product(shapeOf(part).drop_front(concat.getAxis())) % kAlignedElements != 0)
+      return false;
+    while (part.hasOneUse() && part.getDefiningOp<ReshapeOp>())
+      part = part.getDefiningOp<ReshapeOp>().getInput();
+    if (!part.hasOneUse() || isInMemory(part.getDefiningOp()) || part.getDefiningOp<ConcatOp>())
+      return false;
+    hasAttention |= isAttention(part.getDefiningOp());
+  }
+  return hasAttention;
+}
+
+class StoreChooser {
+public:
+  StoreChooser(EntryOp entry, const BackendOptions &options)
+      : entry(entry), options(options), costs(measureCosts(entry)) {}
+
+  StoredOps run() {
+    for (Operation &op : llvm::reverse(*entry.getBody())) {
+      if (auto write = dyn_cast<WriteOp>(op))
+        demand(beforeReshapes(write.getValue()));
+      else if (!isInMemory(&op) && (isRoot(&op) || usages[&op].node || usages[&op].isDemanded))
+        decide(&op);
+    }
+    return std::move(stored);
+  }
+
+private:
+  void demand(Value value) { usages[value.getDefiningOp()].isDemanded = true; }
+
+  void decide(Operation *op) {
+    bool isNode = isRoot(op) ? !joinsTopK(op) : mustBeStored(op);
+    if (isNode)
+      stored.nodes.insert(op);
+    auto concat = dyn_cast<ConcatOp>(op);
+    if (isNode && concat && options.fuse != FuseMode::None && canAssemble(concat)) {
+      stored.assembled.insert(op);
+      for (Value part : concat.getInputs())
+        demand(beforeReshapes(part));
+      return;
+    }
+    // A node computes its operands once, whatever its own users do.
+    Usage usage = isNode ? Usage{.node = op} : usages[op];
+    for (mlir::OpOperand &use : op->getOpOperands()) {
+      passUsageTo(use, usage);
+      if (isAnchor(use))
+        demand(beforeViews(use.get()));
+    }
+    if (isMatmul(op) || isAttention(op))
+      decideMatrixOperands(op);
+  }
+
+  bool mustBeStored(Operation *op) {
+    const Usage &usage = usages[op];
+    if (usage.isDemanded || usage.depth > kMaxExpressionDepth || usage.nesting + branchLevelsOf(op) > kMaxNesting)
+      return true;
+    if (isFreeToRepeat(op) || usage.isPrologue)
+      return false;
+    if (options.fuse == FuseMode::None)
+      return !isFloatCast(op);
+    if (costs[op].isCheap() || (isActivation(op) && !usage.isRepeated))
+      return false;
+    return usage.isShared || usage.isRepeated;
+  }
+
+  void passUsageTo(mlir::OpOperand &use, const Usage &user) {
+    Operation *op = use.getOwner();
+    Usage &operand = usages[use.get().getDefiningOp()];
+    operand.isReordered |=
+        user.isReordered || (!isRoot(op) && divisorThrough(use, NodeInput::kInStep) != NodeInput::kInStep);
+    operand.isShared |= user.isShared || (operand.node && (operand.node != user.node || operand.isReordered));
+    operand.node = user.node;
+    operand.isRepeated |= user.isRepeated || readsElementsRepeatedly(use);
+    operand.depth = std::max(operand.depth, user.depth + 1);
+    operand.nesting = std::max(operand.nesting, user.nesting + branchLevelsOf(op));
+  }
+
+  /// Matrix operands are loaded once for each tile, so they are stored first unless a prologue pays.
+  void decideMatrixOperands(Operation *op) {
+    for (mlir::OpOperand &use : op->getOpOperands()) {
+      Operation *source = beforeViews(use.get()).getDefiningOp();
+      if (!isMatrixOperand(use))
+        usages[source].isRepeated = true;
+      else if (!isRoot(source) && !isInMemory(source) && !(isMatmul(op) && takesPrologue(use, source)))
+        usages[source].isDemanded = true;
+    }
+  }
+
+  /// Whether a product computes this operand itself, each time it loads a tile of it.
+  bool takesPrologue(mlir::OpOperand &use, Operation *source) {
+    constexpr int64_t kMostCheapReloads = 4;
+    if (options.fuse == FuseMode::None)
+      return false;
+    MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(use.getOwner()));
+    bool isRight = isRightOperandOfProduct(use);
+    // A matrix-vector product reads each element on the right once.
+    if (size.isMatvec() && isRight) {
+      usages[source].isPrologue = isa<GatherOp>(source) || isFloatCast(source);
+      return true;
+    }
+    MatmulTile tile = chooseTile(options, size, MatmulOperands::Computed).tile;
+    int64_t reloads = isRight ? ceilDiv(size.m, tile.m) : ceilDiv(size.n, tile.n);
+    if (costs[source].isCheap() && (reloads <= kMostCheapReloads || readsLessThanItMakes(source)))
+      return true;
+
+    Operation *uncast = isFloatCast(source) ? cast<CastOp>(source).getInput().getDefiningOp() : source;
+    if (!isActivation(uncast) || !activationPrologueWins(cast<UnaryOp>(uncast), reloads))
+      return false;
+    usages[source].isPrologue = usages[uncast].isPrologue = true;
+    return true;
+  }
+
+  bool activationPrologueWins(UnaryOp activation, int64_t reloads) const {
+    if (beforeViews(activation.getInput()).hasOneUse() && activation.getInput().hasOneUse()) {
+      explainDeclined(activation, options, "activation prologue: as an epilogue it stores just as little");
+      return false;
+    }
+    if (options.fuse != FuseMode::All && reloads > 1) {
+      explainDeclined(activation, options,
+                      "activation prologue: it would be computed " + llvm::Twine(reloads) + " times");
+      return false;
+    }
+    return true;
+  }
+
+  /// topk(softmax(x)) needs no probabilities but the K that it keeps.
+  bool joinsTopK(Operation *op) const {
+    auto softmax = dyn_cast<SoftmaxOp>(op);
+    if (!softmax)
+      return false;
+    Operation *user = op;
+    while (user->hasOneUse() && (user == op || isa<ReshapeOp>(user)))
+      user = *user->user_begin();
+    if (auto topK = dyn_cast<TopKOp>(user); topK && shapeOf(topK.getInput()).back() == shapeOf(softmax).back())
+      return true;
+    if (llvm::any_of(user->getUsers(), llvm::IsaPred<TopKOp>))
+      explainDeclined(op, options, "softmax + top-k: the probabilities have another user");
+    return false;
+  }
+
+  EntryOp entry;
+  const BackendOptions &options;
+  DenseMap<Operation *, Cost> costs;
+  /// References into it stay valid as it grows.
+  std::unordered_map<Operation *, Usage> usages;
+  StoredOps stored;
+};
+
+} // namespace
+
+StoredOps chooseStoredOps(EntryOp entry, const BackendOptions &options) { return StoreChooser(entry, options).run(); }
+
+} // namespace hlx
