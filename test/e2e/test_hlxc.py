@@ -76,8 +76,16 @@ class CompilerTest(ToolTest):
     def test_a_tile_override_changes_the_plan(self):
         self.compile(self.spec)
         usual = self.plan.read_bytes()
-        self.compile(self.spec, "--tune", "matmul=1x128x128x8x256", "--tune", "split.8x8x8=2")
+        self.compile(self.spec, "--tune", "matmul=1x128x128x8x256")
         self.assertNotEqual(self.plan.read_bytes(), usual)
+
+    def test_an_override_that_cannot_be_followed_is_refused(self):
+        for override, cause in [
+            ("split.9x9x9=3", "no kernel of the chosen targets can follow"),
+            ("matmul=1x128x128x8x128", "threads must be 256"),
+        ]:
+            with self.subTest(override):
+                self.assertIn(cause, run("hlxc", self.spec, "-o", self.plan, "--tune", override, status=1).stderr)
 
     def test_refusals_leave_files_alone(self):
         self.plan.write_text("older")

@@ -6,13 +6,13 @@ hlx.buffer output @losses : tensor<2xf32>
 hlx.buffer state @query : tensor<1x5x4x8xf32>
 hlx.buffer input @key : tensor<1x7x2x8xf32>
 
-// CHECK-LABEL: @narrow_norm_computes_in_f32
+// CHECK-LABEL: @f16_norm_computes_in_f32
 // CHECK: hlx.cast {{.*}} -> tensor<2x8xf32>
 // CHECK-COUNT-2: hlx.reduce sum {{.*}} axis 1 : tensor<2x8xf32>
 // CHECK: hlx.unary rsqrt
 // CHECK: hlx.cast {{.*}} -> tensor<2x8xf16>
 // CHECK-NEXT: hlx.write
-hlx.entry @narrow_norm_computes_in_f32 {
+hlx.entry @f16_norm_computes_in_f32 {
   %x = hlx.read @half : tensor<2x8xf16>
   %y, %scale = hlx.norm layer %x epsilon 1.0e-5 : tensor<2x8xf16> -> tensor<2x8xf16>, tensor<2xf32>
   hlx.write @half, %y : tensor<2x8xf16>

@@ -6,8 +6,8 @@
 module {
   hlx.buffer input @ids : tensor<1x5xi32> {declared = i64, index_limit = 2 : i64, label = "input ids"}
   hlx.buffer input @key : tensor<4xi32>
-  hlx.buffer internal @bank : tensor<128xf32>
-  hlx.buffer parameter @w : tensor<2x3xf32> {init_stddev = 2.000000e-02 : f64, no_decay, offset = 64 : i64, within = @bank}
+  hlx.buffer internal @flat : tensor<128xf32>
+  hlx.buffer parameter @w : tensor<2x3xf32> {init_stddev = 2.000000e-02 : f64, no_decay, offset = 64 : i64, within = @flat}
   hlx.buffer state @cache : tensor<1x9x3xf32>
   hlx.entry @elementwise {
     %0 = hlx.read @w : tensor<2x3xf32>

@@ -3,10 +3,10 @@
 // RUN: hlx-opt --split-input-file --assign-precision=portable %s | FileCheck %s --check-prefix=F32
 // F32-NOT: f16
 
-// Operands and the activation are narrow; the residual and the output are not. A parameter gets a narrow copy, which
+// Operands and the activation are f16; the residual and the output are not. A parameter gets an f16 copy, which
 // `update` and `prepare` write, and a frozen weight needs no f32 at all.
 // CHECK:       hlx.buffer parameter @up : tensor<8x16xf32>
-// CHECK:       hlx.buffer frozen @down : tensor<16x8xf16> {declared = f32}
+// CHECK:       hlx.buffer frozen @down : tensor<16x8xf16> {encoding = "f16"}
 // CHECK:       hlx.buffer internal @up.operand : tensor<8x16xf16>
 // CHECK-LABEL: hlx.entry @forward
 // CHECK:         hlx.read @up.operand

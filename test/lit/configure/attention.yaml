@@ -1,0 +1,12 @@
+# RUN: hlxc %s --dim batch=2 --dim sequence=128 --target portable,coopmat2 --emit fused | FileCheck %s
+# RUN: hlxc %s --loss none --target portable --emit fused | FileCheck %s --check-prefix=DECODE
+
+# CHECK-LABEL: // target coopmat2
+# CHECK:       "attention" {{.*}} #hlx_config.attention<engine = tensor_addressing, own = 64, other = 32
+# The gradient is two dispatches.
+# CHECK:       "attention_grad" {{.*}} [#hlx_config.attention<engine = tensor_addressing{{.*}}, #hlx_config.attention<
+# CHECK-LABEL: // target portable
+# CHECK:       "attention" {{.*}} #hlx_config.attention<engine = registers, own = 32, other = 16
+# DECODE-LABEL: hlx.entry @decode
+# DECODE:       "attention" {{.*}} #hlx_config.decoding<threads = 128, keys_per_part = 64>
+{layers: 1, width: 64, vocabulary: 260, attention: {heads: 2}, mlp: {activation: gelu}}
