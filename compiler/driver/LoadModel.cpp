@@ -2,15 +2,14 @@
 
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Pipelines.h"
+#include "compiler/frontend/common/AttachTokenizer.h"
 #include "compiler/frontend/huggingface/ImportFolder.h"
 #include "compiler/frontend/onnx/Import.h"
 #include "compiler/frontend/spec/ImportSpec.h"
-#include "compiler/ir/IndexLimits.h"
 #include "compiler/weights/Adapters.h"
 #include "compiler/weights/TrainedWeights.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/support/Text.h"
-#include "runtime/text/Tokenizer.h"
 #include "llvm/Support/GlobPattern.h"
 
 #include <filesystem>
@@ -57,27 +56,9 @@ FailureOr<Model> runFrontEnd(MLIRContext &context, ModelKind kind, const LoadOpt
   return model;
 }
 
-/// The size of the table that the model's tokens index, if it shows.
-std::optional<int64_t> vocabularyOf(ModuleOp module) {
-  for (BufferOp buffer : module.getOps<BufferOp>())
-    if (buffer.getRole() == Role::Input && buffer.getUserName() == "input_ids")
-      return buffer.getIndexLimit();
-  return std::nullopt;
-}
-
-Status checkTokenizer(Model &model, const std::string &name) {
-  HLX_ASSIGN(auto tokenizer, parseTokenizer(model.tokenizer.text(), name));
-  limitIndices(*model.module);
-  std::optional<int64_t> vocabulary = vocabularyOf(*model.module);
-  if (vocabulary && tokenizer->vocabularySize() > *vocabulary)
-    return Status::error(printable(name), " has ", tokenizer->vocabularySize(),
-                         " tokens, but the model's vocabulary is ", *vocabulary);
-  return {};
-}
-
-Status attachTokenizer(Model &model, const LoadOptions &options) {
+Status chooseTokenizer(Model &model, const LoadOptions &options) {
   if (!options.tokenizerFile.empty()) {
-    HLX_ASSIGN(model.tokenizer, mapFile(options.tokenizerFile));
+    HLX_TRY(attachTokenizer(model, options.tokenizerFile));
     return checkTokenizer(model, options.tokenizerFile);
   }
   HLX_ASSIGN(ModelKind kind, kindOfModel(options.path));
@@ -140,7 +121,7 @@ FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, P
 LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineRunner &runner) {
   MLIRContext &context = *model.module->getContext();
   Result<TrainedWeights> trained = readTrainedWeights(options.weightFiles);
-  if (failed(report(context, trained.status())) || failed(report(context, attachTokenizer(model, options))))
+  if (failed(report(context, trained.status())) || failed(report(context, chooseTokenizer(model, options))))
     return failure();
 
   bool addsAdapters = options.lora.rank > 0;

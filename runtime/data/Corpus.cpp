@@ -4,6 +4,7 @@
 #include "runtime/data/JsonRecord.h"
 #include "runtime/data/TextReader.h"
 #include "runtime/support/Checksum.h"
+#include "runtime/support/Lists.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "runtime/support/Utf8.h"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr size_t kSmallestCachedFile = 64 << 10;
 /// Part of each cache file's name. Raise it when the image or the ids of a text change.
-constexpr int kCacheVersion = 1;
+constexpr int kCacheVersion = 2;
 
 /// The last place after `from` where text can be cut without changing its tokens, or zero: before a space that follows
 /// a character that is no space. Byte-level tokenizers start a word there.
@@ -31,39 +32,44 @@ size_t lastWordBoundary(std::string_view text, size_t from) {
 
 class CorpusTokenizer {
 public:
-  CorpusTokenizer(const SharedBytes &contents, const std::string &name, TextFormat format, const TextEncoding &encoding)
+  CorpusTokenizer(const SharedBytes &contents, const std::string &name, TextFormat format,
+                  const PlanTokenizer &encoding)
       : contents(contents), name(name), format(format), encoding(encoding), tokenizer(*encoding.tokenizer) {}
 
   std::string cacheFileName() const {
-    std::string key = joined(kCacheVersion, " ", static_cast<int>(format), " ", encoding.tokenizerChecksum, " ",
-                             encoding.endToken, " ", contents.bytes.size());
+    std::string key =
+        joined(kCacheVersion, " ", static_cast<int>(format), " ", encoding.checksum, " ",
+               commaSeparated(encoding.endTokens, [](int32_t id) { return joined(id); }), " ", contents.bytes.size());
     return formatted("%016" PRIx64 "%016" PRIx64 ".tokens", checksum(contents.bytes), checksum(key));
   }
 
   Status writeImage(CorpusImageWriter::Sink sink) const {
-    const uint64_t droppedBefore = tokenizer.droppedBytes();
-    CorpusImageWriter image(std::move(sink), std::max(tokenizer.vocabularySize(), encoding.endToken + 1));
-    HLX_TRY(format == TextFormat::Plain ? addRunningText(image) : addRecords(image));
-    return image.finish(tokenizer.droppedBytes() - droppedBefore);
+    CorpusImageWriter image(std::move(sink), std::max(tokenizer.vocabularySize(),
+                                                      encoding.endTokens.empty() ? 0 : encoding.endTokens.front() + 1));
+    EncodedText encoded;
+    HLX_TRY(format == TextFormat::Plain ? addRunningText(encoded, image) : addRecords(encoded, image));
+    return image.finish(encoded.droppedBytes);
   }
 
 private:
-  Status addRunningText(CorpusImageWriter &image) const {
-    std::string text;
-    std::vector<int32_t> ids;
+  Status addRunningText(EncodedText &encoded, CorpusImageWriter &image) const {
+    std::string text, before;
+    std::vector<int32_t> &ids = encoded.ids;
     for (TextReader reader(contents.text(), name); !reader.atEnd(); ids.clear()) {
       size_t searched = text.size();
       HLX_TRY(reader.readPiece(text));
       size_t cut = reader.atEnd() ? text.size() : lastWordBoundary(text, searched);
-      if (Status status = tokenizer.encode(std::string_view(text).substr(0, cut), ids); !status.ok())
+      if (Status status = tokenizer.encode({std::string_view(text).substr(0, cut), before}, encoded); !status.ok())
         return Status::error(printable(name), ": ", status.message());
       HLX_TRY(image.addTokens(ids));
+      if (cut > 0)
+        before = text.substr(0, cut);
       text.erase(0, cut);
     }
     return {};
   }
 
-  Status addRecords(CorpusImageWriter &image) const {
+  Status addRecords(EncodedText &encoded, CorpusImageWriter &image) const {
     std::string text;
     uint64_t lineNumber = 0;
     for (TextReader reader(contents.text(), name); !reader.atEnd();) {
@@ -73,14 +79,13 @@ private:
         text += '\n';
       for (size_t end = text.find('\n', searched); end != text.npos; begin = end + 1, end = text.find('\n', begin)) {
         ++lineNumber;
-        std::vector<int32_t> ids;
         std::string_view line = std::string_view(text).substr(begin, end - begin);
         if (line.find_first_not_of(" \t") == line.npos)
           continue;
-        Result<uint64_t> promptTokens = encodeRecord(line, ids);
+        Result<uint64_t> promptTokens = encodeRecord(line, encoded);
         if (!promptTokens.ok())
           return Status::error(printable(name), ":", lineNumber, ": ", promptTokens.status().message());
-        HLX_TRY(image.addTokens(ids));
+        HLX_TRY(image.addTokens(encoded.ids));
         image.endRecord(*promptTokens);
       }
       text.erase(0, begin);
@@ -89,22 +94,22 @@ private:
   }
 
   /// Returns how many of the ids are the prompt.
-  Result<uint64_t> encodeRecord(std::string_view line, std::vector<int32_t> &ids) const {
+  Result<uint64_t> encodeRecord(std::string_view line, EncodedText &encoded) const {
     HLX_ASSIGN(JsonRecord record, parseJsonRecord(line));
-    ids.assign(tokenizer.prefix().begin(), tokenizer.prefix().end());
-    HLX_TRY(tokenizer.encode(record.prompt, ids));
-    uint64_t promptTokens = ids.size();
-    HLX_TRY(tokenizer.encode(record.text, ids));
-    ids.insert(ids.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
-    if (tokenizer.suffix().empty() && encoding.endToken >= 0 && (ids.empty() || ids.back() != encoding.endToken))
-      ids.push_back(encoding.endToken);
+    HLX_ASSIGN(EncodedText start, tokenizer.encodeStart(record.prompt.empty() ? record.text : record.prompt));
+    std::vector<int32_t> &ids = encoded.ids = std::move(start.ids);
+    encoded.droppedBytes += start.droppedBytes;
+    const uint64_t promptTokens = record.prompt.empty() ? tokenizer.prefix().size() : ids.size();
+    if (!record.prompt.empty())
+      HLX_TRY(tokenizer.encode({record.text, record.prompt}, encoded));
+    encoding.endRecord(ids, promptTokens);
     return promptTokens;
   }
 
   const SharedBytes &contents;
   const std::string &name;
   TextFormat format;
-  const TextEncoding &encoding;
+  const PlanTokenizer &encoding;
   const Tokenizer &tokenizer;
 };
 
@@ -146,8 +151,8 @@ Result<std::optional<CorpusImage>> throughCache(const CorpusTokenizer &source, c
 } // namespace
 
 Result<Corpus> tokenizeCorpus(const SharedBytes &contents, const std::string &name, TextFormat format,
-                              const TextEncoding &encoding, const Notify &notify) {
-  if (format == TextFormat::Plain && encoding.tokenizerChecksum == 0 && TextReader::isPlain(contents.text())) {
+                              const PlanTokenizer &encoding, const Notify &notify) {
+  if (format == TextFormat::Plain && encoding.checksum == 0 && TextReader::isPlain(contents.text())) {
     Corpus corpus;
     corpus.tokens.append(contents, ElementType::U8, name);
     return corpus;

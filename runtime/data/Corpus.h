@@ -2,7 +2,7 @@
 
 #include "runtime/data/Dataset.h"
 #include "runtime/data/TokenSequence.h"
-#include "runtime/text/Tokenizer.h"
+#include "runtime/text/PlanTokenizer.h"
 
 namespace hlx::data {
 
@@ -19,18 +19,10 @@ struct Corpus {
   std::vector<Record> records;
 };
 
-struct TextEncoding {
-  const Tokenizer *tokenizer = nullptr;
-  /// Tells tokenizers apart in the cache. Zero for the byte tokenizer.
-  uint64_t tokenizerChecksum = 0;
-  /// Ends each record unless the tokenizer's template has a suffix, or is -1.
-  int32_t endToken = -1;
-};
-
 enum class TextFormat { Plain, JsonLines };
 
 /// Tokenizes a file. The ids of a large one go straight to a file in the cache folder, where later runs find them.
 Result<Corpus> tokenizeCorpus(const SharedBytes &contents, const std::string &name, TextFormat format,
-                              const TextEncoding &encoding, const Notify &notify);
+                              const PlanTokenizer &encoding, const Notify &notify);
 
 } // namespace hlx::data

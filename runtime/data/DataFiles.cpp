@@ -84,13 +84,13 @@ Status checkAhead(const TokenSequence &tokens, int64_t idLimit) {
 
 Result<Corpus> loadText(const std::string &path, const SharedBytes &contents, Format format, int64_t idLimit,
                         const DataConsumer &consumer) {
-  TextEncoding encoding = consumer.encoding;
-  if (format == Format::JsonLines && encoding.endToken >= idLimit) {
+  PlanTokenizer encoding = consumer.tokenizer;
+  if (format == Format::JsonLines && !encoding.endTokens.empty() && encoding.endTokens.front() >= idLimit) {
     consumer.notify(
-        joined("records get no end token: its id ", encoding.endToken, " is not in the model's vocabulary"));
-    encoding.endToken = -1;
+        joined("records get no end token: its id ", encoding.endTokens.front(), " is not in the model's vocabulary"));
+    encoding.endTokens.clear();
   }
-  if (encoding.tokenizerChecksum == 0 && idLimit > 1 << 12 && idLimit != INT32_MAX)
+  if (encoding.checksum == 0 && idLimit > 1 << 12 && idLimit != INT32_MAX)
     consumer.notify(joined("the plan has no tokenizer, so text is read as bytes, although the model has ",
                            describeCount(idLimit), " ids; to use its own, compile with --tokenizer tokenizer.json"));
   return tokenizeCorpus(contents, path, format == Format::Text ? TextFormat::Plain : TextFormat::JsonLines, encoding,

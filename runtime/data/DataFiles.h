@@ -7,7 +7,7 @@ namespace hlx::data {
 /// What the data has to fit.
 struct DataConsumer {
   std::vector<BatchInput> inputs;
-  TextEncoding encoding;
+  PlanTokenizer tokenizer = PlanTokenizer::ofBytes();
   /// See TokenLayout. Called only for text and tokens.
   std::function<Result<bool>()> wantsShiftedLabels = [] { return Result(true); };
   Notify notify;

@@ -1,9 +1,9 @@
+add_subdirectory(unicode)
+
 find_package(nlohmann_json REQUIRED CONFIG)
 find_library(PCRE2_LIBRARY libpcre2-8.a REQUIRED)
 find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
-# utf8proc is loaded when a tokenizer needs it, so only its header is needed here.
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 
-hlx_library(hlx-text hlx-plan)
-target_include_directories(hlx-text SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+hlx_library(hlx-text hlx-plan hlx-unicode)
+target_include_directories(hlx-text SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR})
 target_link_libraries(hlx-text PRIVATE nlohmann_json::nlohmann_json ${PCRE2_LIBRARY})

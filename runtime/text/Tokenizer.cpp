@@ -1,5 +1,6 @@
 #include "runtime/text/Tokenizer.h"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -10,9 +11,11 @@ class ByteTokenizer final : public Tokenizer {
 public:
   ByteTokenizer() { std::iota(bytes.begin(), bytes.end(), 0); }
 
-  Status encode(std::string_view text, std::vector<int32_t> &ids) const override {
-    const auto *first = reinterpret_cast<const uint8_t *>(text.data());
-    ids.insert(ids.end(), first, first + text.size());
+  std::unique_ptr<Tokenizer> clone() const override { return makeByteTokenizer(); }
+  Status encode(const Passage &passage, EncodedText &encoded) const override {
+    const auto *first = reinterpret_cast<const uint8_t *>(passage.text.data());
+    encoded.ids.insert(encoded.ids.end(), first, first + passage.text.size());
+    encoded.marks.insert(encoded.marks.end(), passage.marks.begin(), passage.marks.end());
     return {};
   }
   std::string_view bytesOf(int32_t id) const override {
@@ -21,6 +24,7 @@ public:
     return {reinterpret_cast<const char *>(&bytes[id]), 1};
   }
   bool isSpecial(int32_t id) const override { return id >= kPadToken && id < kByteVocabularySize; }
+  int32_t addedToken(std::string_view) const override { return -1; }
   int32_t vocabularySize() const override { return kByteVocabularySize; }
   std::span<const int32_t> prefix() const override { return {}; }
   std::span<const int32_t> suffix() const override { return {}; }
@@ -32,11 +36,22 @@ private:
 
 } // namespace
 
+Result<EncodedText> Tokenizer::encodeStart(std::string_view text) const {
+  EncodedText encoded;
+  HLX_TRY(encode({text}, encoded));
+  // All but the part of the prefix that the text starts with.
+  const std::span<const int32_t> whole = prefix();
+  auto spelled = whole.begin();
+  while (std::ranges::mismatch(std::span(spelled, whole.end()), encoded.ids).in1 != whole.end())
+    ++spelled;
+  encoded.ids.insert(encoded.ids.begin(), whole.begin(), spelled);
+  return encoded;
+}
+
 Result<std::vector<int32_t>> Tokenizer::encodeWithTemplate(std::string_view text) const {
-  std::vector<int32_t> ids(prefix().begin(), prefix().end());
-  HLX_TRY(encode(text, ids));
-  ids.insert(ids.end(), suffix().begin(), suffix().end());
-  return ids;
+  HLX_ASSIGN(EncodedText encoded, encodeStart(text));
+  encoded.ids.insert(encoded.ids.end(), suffix().begin(), suffix().end());
+  return std::move(encoded.ids);
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {

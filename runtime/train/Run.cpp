@@ -86,8 +86,7 @@ private:
       return Status::error("there is no ", inQuotes(recipe.dataFile), "; name the training data with --data");
     HLX_ASSIGN(PlanTokenizer tokenizer, loadTokenizer(*run.plan));
     const data::DataConsumer consumer{.inputs = batchInputsOf(*run.plan),
-                                      .encoding = {tokenizer.tokenizer.get(), tokenizer.checksum,
-                                                   tokenizer.endTokens.empty() ? -1 : tokenizer.endTokens.front()},
+                                      .tokenizer = tokenizer,
                                       .wantsShiftedLabels = [this] { return wantsShiftedLabels(); },
                                       .notify = notify};
 

@@ -67,10 +67,8 @@ protected:
 
   test::ScratchFolder folder;
   std::string notes;
-  std::unique_ptr<Tokenizer> bytes = makeByteTokenizer();
   DataConsumer consumer{
       .inputs = {{"input_ids", ElementType::I32, {1, 4}, 260}, {"labels", ElementType::I32, {1, 4}, 260}},
-      .encoding = {bytes.get(), 0, kEndToken},
       .notify = [this](const std::string &note) { notes += note + "\n"; }};
 };
 

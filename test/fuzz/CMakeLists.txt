@@ -21,7 +21,7 @@ endfunction()
 
 hlx_fuzzer(Plan FOLDERS runtime/plan LIBRARIES hlx-plan hlx-executor)
 hlx_fuzzer(Safetensors FOLDERS runtime/tensor LIBRARIES hlx-tensor)
-hlx_fuzzer(Tokenizer FOLDERS runtime/text LIBRARIES hlx-text)
+hlx_fuzzer(Tokenizer FOLDERS runtime/text runtime/text/json runtime/text/models runtime/text/pipeline LIBRARIES hlx-text)
 hlx_fuzzer(Data FOLDERS runtime/data LIBRARIES hlx-data)
 hlx_fuzzer(Spec FOLDERS compiler/frontend/spec LIBRARIES hlx-spec)
 hlx_fuzzer(Onnx FOLDERS compiler/frontend/onnx LIBRARIES hlx-onnx)

@@ -5,8 +5,7 @@
 using namespace hlx;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  static const std::unique_ptr<Tokenizer> tokenizer = makeByteTokenizer();
-  data::DataConsumer consumer{.encoding = {tokenizer.get(), 0, kEndToken}, .notify = [](const std::string &) {}};
+  data::DataConsumer consumer{.notify = [](const std::string &) {}};
   std::vector<std::byte> ids(2 * 4 * sizeof(int32_t)), labels(ids);
   std::span<std::byte> batch[] = {ids, labels};
   for (const char *name : {"input_ids", "labels"})

@@ -3,11 +3,13 @@
     tools/dev build print-tokens
     tools/dev exec PYTHON test/peers/tokenizers_check.py TEXT_FILE
 
-Downloads the tokenizers of GPT-2, SmolLM2 and RoBERTa. The pipelines of Llama 3 and Qwen are put around GPT-2's
-vocabulary, so that the check needs no gated model.
+Downloads the tokenizers of GPT-2, SmolLM2, RoBERTa, T5, XLM-RoBERTa and BERT. So that the check needs no gated model,
+the pipelines of Llama 3 and Qwen are put around GPT-2's vocabulary, and those of Llama 2 and Mistral around one that is
+learnt from the file.
 """
 
 import argparse
+import json
 import os
 import random
 import subprocess
@@ -18,10 +20,12 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from tokenizers import AddedToken, Regex, Tokenizer, normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 PRINT_TOKENS = Path(__file__).resolve().parents[2] / "build" / "test" / "bin" / "print-tokens"
 PUBLISHED = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/roberta-base"]
+PUBLISHED += ["google-t5/t5-small", "FacebookAI/xlm-roberta-base"]
+PUBLISHED += ["google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"]
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -78,6 +82,27 @@ def with_inverted_split(tokenizer):
     split_pipeline(tokenizer, LLAMA3_PATTERN, "removed", invert=True)
 
 
+def sentencepiece_files(folder, text):
+    learner = Tokenizer(models.BPE(unk_token="<unk>", byte_fallback=True, fuse_unk=True))
+    learner.pre_tokenizer = pre_tokenizers.Metaspace()
+    learner.train_from_iterator([text], trainers.BpeTrainer(vocab_size=4000, special_tokens=["<unk>", "<s>"]))
+    definition = json.loads(learner.to_str())
+    vocabulary = definition["model"]["vocab"]
+    vocabulary.update(
+        {f"<0x{byte:02X}>": index for byte, index in enumerate(range(len(vocabulary), len(vocabulary) + 256))}
+    )
+    llama2, mistral = (Tokenizer.from_str(json.dumps(definition)) for _ in range(2))
+    llama2.pre_tokenizer = None
+    llama2.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    mistral.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    files = {}
+    for name, tokenizer in [("llama2", llama2), ("mistral", mistral)]:
+        tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+        files[f"learnt as {name}"] = str(folder / f"{name}.json")
+        tokenizer.save(files[f"learnt as {name}"])
+    return files
+
+
 def tokenizer_files(folder):
     files = {name: hf_hub_download(name, "tokenizer.json") for name in PUBLISHED}
     for change in [as_llama3, as_qwen, with_other_options, with_inverted_split]:
@@ -122,7 +147,9 @@ def check(name, path, texts, folder):
     sample = mixed_text(2000) + "\r\n \r" + "a" * 5000 + " " * 5000
     expected = tokenizer.encode(sample).ids
     passed &= agree(tokenizer, print_tokens(path, sample, "encode", folder).stdout, expected)
-    if print_tokens(path, sample, "decode", folder).stdout.decode(errors="replace") != tokenizer.decode(expected):
+    # HLX decodes ids as they go on from earlier text, so it keeps a first space.
+    decoded = print_tokens(path, sample, "decode", folder).stdout.decode(errors="replace")
+    if decoded.lstrip(" ") != tokenizer.decode(expected).lstrip(" "):
         print(f"{name}: the decoded text DIFFERS")
         passed = False
     return passed
@@ -135,7 +162,8 @@ def main():
     texts = {"file": parser.parse_args().text.read_text("utf-8"), "mixed": mixed_text(250_000)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        results = [check(name, path, texts, folder) for name, path in tokenizer_files(folder).items()]
+        files = tokenizer_files(folder) | sentencepiece_files(folder, texts["file"])
+        results = [check(name, path, texts, folder) for name, path in files.items()]
     return 0 if all(results) else 1
 
 

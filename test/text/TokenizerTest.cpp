@@ -1,5 +1,5 @@
-#include "runtime/text/Tokenizer.h"
 #include "runtime/support/Utf8.h"
+#include "runtime/text/PlanTokenizer.h"
 #include "test/support/Expect.h"
 
 namespace hlx {
@@ -55,14 +55,23 @@ TEST(BytePairs, MergesByRankAndThenFromTheLeft) {
 
 TEST(BytePairs, TakesAVeryLongWord) { EXPECT_EQ(TokenizerFile().encode(std::string(200'000, 'a')), Ids(100'000, 7)); }
 
+TEST(BytePairs, TakesAVeryLongRunOfSpacesOrOfMarks) {
+  EXPECT_EQ(TokenizerFile().encode(std::string(1'000'000, ' ')), Ids(1'000'000, 3));
+  std::string marks = "e";
+  for (int i = 0; i < 100'000; ++i)
+    marks += "\u0301\u0323";
+  // The dots below come first. One joins the letter, and the vocabulary has only the first byte of the others.
+  EXPECT_EQ(TokenizerFile{.normalizer = R"({"type": "NFC"})"}.encode(marks).size(), 99'999U + 2 * 100'000);
+}
+
 TEST(BytePairs, CanTakeWholeWordsWithoutMerging) {
   EXPECT_EQ(TokenizerFile{.model = R"("ignore_merges": true)"}.encode("abc"), Ids{11});
 }
 
 TEST(BytePairs, CountsOrReplacesBytesWithoutAToken) {
-  auto tokenizer = TokenizerFile().load();
-  EXPECT_EQ(*tokenizer->encodeWithTemplate("xxc xxc xxc"), (Ids{2, 3, 2, 3, 2}));
-  EXPECT_EQ(tokenizer->droppedBytes(), 6U);
+  const EncodedText encoded = test::must(TokenizerFile().load()->encodeStart("xxc xxc xxc"));
+  EXPECT_EQ(encoded.ids, (Ids{2, 3, 2, 3, 2}));
+  EXPECT_EQ(encoded.droppedBytes, 6U);
   EXPECT_EQ(TokenizerFile{.model = R"("unk_token": "?")"}.encode("xxc"), (Ids{17, 17, 2}));
   EXPECT_EQ(TokenizerFile{.model = R"("unk_token": "?", "fuse_unk": true)"}.encode("xxc"), (Ids{17, 2}));
 }
@@ -99,18 +108,95 @@ TEST(BytePairs, AppliesTheTemplate) {
   TokenizerFile file{.postProcessor = R"({"type": "TemplateProcessing", "special_tokens": {"s": {"ids": [20]}},
       "single": [{"SpecialToken": {"id": "s"}}, {"Sequence": {"id": "A"}}]})"};
   EXPECT_EQ(file.encode("c"), (Ids{20, 2}));
+  EXPECT_EQ(file.encode("<|endoftext|>c"), (Ids{20, 2}));
 }
 
 TEST(BytePairs, RefusesInvalidText) { EXPECT_FALSE(TokenizerFile().load()->encodeWithTemplate("a\xFF").ok()); }
 
+/// Llama 2's kind. Ids 3 and 4 are the bytes of é.
+const std::string kSentencePiece = R"({"model": {"type": "BPE", "byte_fallback": true, "fuse_unk": true,
+    "unk_token": "<unk>", "merges": ["▁ a", "a b", "▁a b"], "vocab": {"<unk>": 0, "<s>": 1, "</s>": 2, "<0xC3>": 3,
+    "<0xA9>": 4, "▁": 5, "a": 6, "b": 7, "▁a": 8, "ab": 9, "▁ab": 10, "\n": 11}},
+  "added_tokens": [{"id": 1, "content": "<s>", "special": true}, {"id": 2, "content": "</s>", "special": true}],
+  "normalizer": {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"},
+    {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
+  "decoder": {"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+    {"type": "ByteFallback"}, {"type": "Fuse"}]}})";
+
+PlanTokenizer load(const std::string &json, const std::string &config = "", const Ids &endTokens = {}) {
+  return test::must(PlanTokenizer::parse(json, config, endTokens, "t.json"));
+}
+Ids encode(const PlanTokenizer &tokens, std::string_view text) {
+  return test::must(tokens.tokenizer->encodeWithTemplate(text));
+}
+
+TEST(SentencePiece, SpellsInBytesWhatItLacks) {
+  const PlanTokenizer tokens = load(kSentencePiece);
+  EXPECT_EQ(encode(tokens, "ab é??b"), (Ids{10, 5, 3, 4, 0, 7}));
+  EXPECT_EQ(tokens.tokenizer->decode(Ids{10, 5, 3, 4, 2}), " ab é");
+}
+
+TEST(SentencePiece, PutsItsSpaceWhereTheClassSays) {
+  EXPECT_EQ(encode(load(kSentencePiece), "a<s>a"), (Ids{8, 1, 8}));
+  EXPECT_EQ(encode(load(kSentencePiece, R"({"tokenizer_class": "LlamaTokenizer"})"), "a<s>a"), (Ids{8, 1, 6}));
+}
+
+TEST(SentencePiece, AddsNoSpaceInsideAText) {
+  EncodedText encoded;
+  test::must(load(kSentencePiece).tokenizer->encode({.text = "ab", .before = "b"}, encoded));
+  EXPECT_EQ(encoded.ids, Ids{9});
+}
+
+TEST(SentencePiece, MarksEachTokenWithAMarkedByte) {
+  EncodedText encoded;
+  const std::string marks = {0, 0, 0, 1, 1, 1, 1, 1, 0};
+  test::must(load(kSentencePiece).tokenizer->encode({.text = "a ab</s>b", .marks = marks}, encoded));
+  EXPECT_EQ(encoded.ids, (Ids{8, 10, 2, 5, 7}));
+  EXPECT_EQ(encoded.marks, (std::vector<uint8_t>{0, 1, 1, 0, 0}));
+}
+
+TEST(Unigram, TakesTheLikeliestPathAndNotTheLongestToken) {
+  const PlanTokenizer tokens = load(R"({"pre_tokenizer": {"type": "Metaspace"}, "model": {"type": "Unigram",
+      "unk_id": 0, "vocab": [["<unk>", 0], ["▁", -2], ["▁ab", -3], ["▁a", -2], ["bc", -2], ["c", -4]]}})");
+  EXPECT_EQ(encode(tokens, "abc ab ??c"), (Ids{3, 4, 2, 1, 0, 5}));
+}
+
+TEST(WordPiece, TakesTheLongestTokenOrGivesUpOnTheWord) {
+  const PlanTokenizer tokens = load(R"({"normalizer": {"type": "BertNormalizer"}, "decoder": {"type": "WordPiece"},
+      "pre_tokenizer": {"type": "BertPreTokenizer"}, "model": {"type": "WordPiece", "unk_token": "[UNK]",
+      "vocab": {"[UNK]": 0, "ca": 1, "caf": 2, "##e": 3, "##fe": 4, "!": 5}}})");
+  EXPECT_EQ(encode(tokens, "CAFÉ! cafx"), (Ids{2, 3, 5, 0}));
+  EXPECT_EQ(tokens.tokenizer->decode(Ids{2, 3, 5}), " cafe!");
+}
+
+TEST(SpecialTokens, ComeFromTheConfigurationToo) {
+  EXPECT_EQ(
+      encode(load(kSentencePiece, R"({"added_tokens_decoder": {"12": {"content": "<t>", "special": true}}})"), "<t>"),
+      Ids{12});
+  EXPECT_EQ(encode(load(kSentencePiece, R"({"added_tokens": {"<t>": 13}})"), "<t>"), Ids{13});
+  EXPECT_TRUE(test::failsWith(
+      PlanTokenizer::parse(kSentencePiece, R"({"added_tokens_decoder": {"2": {"content": "<t>"}}})", {}, "t.json"),
+      "belongs to '</s>'"));
+}
+
+TEST(SpecialTokens, EndARecordOnceAndWithEosToken) {
+  const PlanTokenizer tokens = load(kSentencePiece, R"({"eos_token": {"content": "</s>"}})", {1, 2});
+  auto ended = [&](Ids ids, size_t from = 0) {
+    tokens.endRecord(ids, from);
+    return ids;
+  };
+  EXPECT_EQ(ended({6}), (Ids{6, 2}));
+  EXPECT_EQ(ended({6, 1}), (Ids{6, 1}));
+  EXPECT_EQ(ended({6, 2, 11}), (Ids{6, 2, 11}));
+  EXPECT_EQ(ended({2, 6}), (Ids{2, 6, 2}));
+  EXPECT_EQ(ended({6, 2}, 2), (Ids{6, 2, 2})); // The prompt's end is not the completion's.
+}
+
 TEST(TokenizerJson, RefusesOtherKindsByName) {
-  expectRefusal(TokenizerFile{.model = R"("type": "WordPiece")"}.json(), "'WordPiece'");
-  expectRefusal(R"({"model": {"vocab": [["a", 0.0]]}})", "'Unigram'");
-  expectRefusal(TokenizerFile{.model = R"("byte_fallback": true)"}.json(), "SentencePiece");
+  expectRefusal(TokenizerFile{.model = R"("type": "WordLevel")"}.json(), "'WordLevel'");
   expectRefusal(TokenizerFile{.model = R"("end_of_word_suffix": "</w>")"}.json(), "end_of_word_suffix");
-  expectRefusal(TokenizerFile{.preTokenizer = R"({"type": "Metaspace"})"}.json(), "'Metaspace'");
-  expectRefusal(TokenizerFile{.preTokenizer = "null"}.json(), "without a ByteLevel");
-  expectRefusal(TokenizerFile{.normalizer = R"({"type": "Lowercase"})"}.json(), "'Lowercase'");
+  expectRefusal(TokenizerFile{.preTokenizer = R"({"type": "UnicodeScripts"})"}.json(), "'UnicodeScripts'");
+  expectRefusal(TokenizerFile{.normalizer = R"({"type": "Reverse"})"}.json(), "'Reverse'");
 }
 
 TEST(TokenizerJson, RefusesDamage) {

@@ -43,20 +43,6 @@ private:
   std::string kept;
 };
 
-/// An empty prompt starts where a document does.
-Result<std::vector<int32_t>> encodePrompt(const PlanFile &plan, const PlanTokenizer &tokens,
-                                          const std::string &prompt) {
-  std::vector<int32_t> ids(tokens.tokenizer->prefix().begin(), tokens.tokenizer->prefix().end());
-  if (Status status = tokens.tokenizer->encode(prompt, ids); !status.ok())
-    return Status::error("cannot read the prompt: ", status.message());
-  const plan::Tokenizer *stored = plan.table().tokenizer();
-  if (ids.empty() && stored && stored->begin_token() >= 0)
-    ids.push_back(stored->begin_token());
-  if (ids.empty() && !tokens.endTokens.empty())
-    ids.push_back(tokens.endTokens.front());
-  return ids;
-}
-
 double rate(int64_t tokens, double seconds) { return seconds > 0 ? double(tokens) / seconds : 0; }
 
 std::string jsonList(std::span<const int32_t> tokens) {
@@ -100,7 +86,7 @@ Status runGeneration(const CommonOptions &common, const GenerateFlags &flags) {
   HLX_ASSIGN(std::shared_ptr<const PlanFile> plan, PlanFile::open(common.plan));
   HLX_ASSIGN(PlanTokenizer tokens, loadTokenizer(*plan));
   GenerationRequest request = flags.request;
-  HLX_ASSIGN(request.prompt, encodePrompt(*plan, tokens, flags.prompt));
+  HLX_ASSIGN(request.prompt, tokens.encodePrompt(flags.prompt));
   if (!flags.ignoresEnd)
     request.endTokens = tokens.endTokens;
   HLX_ASSIGN(std::vector<std::string> entries, generationEntries(*plan, request));

@@ -1,5 +1,6 @@
 #include "compiler/frontend/huggingface/ImportFolder.h"
 
+#include "compiler/frontend/common/AttachTokenizer.h"
 #include "compiler/frontend/huggingface/Folder.h"
 #include "compiler/models/BuildModel.h"
 #include "runtime/support/Text.h"
@@ -8,7 +9,6 @@ namespace hlx {
 namespace {
 
 using huggingface::Folder;
-using huggingface::JsonObject;
 
 /// Sizes that fit a consumer card. A cache for a model's full context can take more memory than its weights.
 constexpr int64_t kDefaultBatch = 4, kDefaultSequence = 256, kDefaultContext = 4096;
@@ -39,33 +39,6 @@ Status attachWeights(const Folder &folder, Model &model) {
   return {};
 }
 
-/// Adds the end tokens of a configuration file. Ids outside the vocabulary, which are often leftover defaults, can
-/// never be sampled.
-Status addSpecialTokens(const JsonObject &json, int64_t vocabulary, Model &model) {
-  using transformer::kMaxExtent;
-  if (int64_t begin = json.integer("bos_token_id", -1, kMaxExtent).value_or(-1); begin >= 0 && begin < vocabulary)
-    model.beginToken = int32_t(begin);
-  for (int64_t end : json.integers("eos_token_id", -1, kMaxExtent))
-    if (end >= 0 && end < vocabulary && !llvm::is_contained(model.endTokens, end))
-      model.endTokens.push_back(int32_t(end));
-  return json.status();
-}
-
-Status attachTokenizer(MLIRContext &context, const Folder &folder, Model &model) {
-  if (!folder.has("tokenizer.json")) {
-    mlir::emitWarning(mlir::UnknownLoc::get(&context))
-        << folder.path.string() << " has no tokenizer.json; unless --tokenizer gives one, text is read as bytes";
-  } else {
-    HLX_ASSIGN(model.tokenizer, mapFile(folder.file("tokenizer.json")));
-  }
-  int64_t vocabulary = folder.architecture.config.vocabulary;
-  HLX_TRY(addSpecialTokens(folder.json, vocabulary, model));
-  if (!folder.has("generation_config.json"))
-    return {};
-  HLX_ASSIGN(JsonObject json, JsonObject::read(folder.file("generation_config.json")));
-  return addSpecialTokens(json, vocabulary, model);
-}
-
 /// The folder's own name, or the repository's for a snapshot in Hugging Face's cache.
 std::string nameOf(const std::filesystem::path &path) {
   std::error_code ignored;
@@ -91,7 +64,7 @@ Result<Model> load(MLIRContext &context, const std::string &path, const ImportOp
   model->training.clip_norm = 1;
   model->training.dropout = architecture.dropoutRate;
   HLX_TRY(attachWeights(folder, *model));
-  HLX_TRY(attachTokenizer(context, folder, *model));
+  HLX_TRY(attachTokenizer(*model, path));
   return model;
 }
 

@@ -1,2 +1,2 @@
 find_package(yaml-cpp REQUIRED CONFIG)
-hlx_library(hlx-spec hlx-models yaml-cpp::yaml-cpp)
+hlx_library(hlx-spec hlx-models hlx-frontend-common yaml-cpp::yaml-cpp)

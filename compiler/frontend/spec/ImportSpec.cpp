@@ -1,5 +1,6 @@
 #include "compiler/frontend/spec/ImportSpec.h"
 
+#include "compiler/frontend/common/AttachTokenizer.h"
 #include "compiler/frontend/spec/Spec.h"
 #include "compiler/models/BuildModel.h"
 
@@ -23,9 +24,8 @@ Result<Model> load(MLIRContext &context, const std::string &path, const ImportOp
     return Status::error(path, ": ", model.status().message());
   model->name = spec.name;
   model->training = spec.training;
-  if (!spec.tokenizerFile.empty()) {
-    HLX_ASSIGN(model->tokenizer, mapFile(spec.tokenizerFile));
-  }
+  if (!spec.tokenizerFile.empty())
+    HLX_TRY(attachTokenizer(*model, spec.tokenizerFile));
   return model;
 }
 

@@ -10,22 +10,23 @@
 namespace hlx {
 namespace {
 
-Result<std::vector<int32_t>> corpusIds(const SharedBytes &text, const char *name, const Tokenizer &tokenizer) {
+Result<std::vector<int32_t>> corpusIds(const SharedBytes &text, const char *name, const PlanTokenizer &tokens) {
   const auto start = std::chrono::steady_clock::now();
   HLX_ASSIGN(data::Corpus corpus,
-             data::tokenizeCorpus(text, name, data::TextFormat::Plain, {&tokenizer, 1}, [](const std::string &) {}));
+             data::tokenizeCorpus(text, name, data::TextFormat::Plain, tokens, [](const std::string &) {}));
   std::fprintf(stderr, "%f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   std::vector<int32_t> ids(corpus.tokens.size());
-  HLX_TRY(corpus.tokens.read(0, ids, tokenizer.vocabularySize()));
+  HLX_TRY(corpus.tokens.read(0, ids, tokens.tokenizer->vocabularySize()));
   return ids;
 }
 
 Status printTokens(const char *tokenizerPath, const char *textPath, std::string_view mode) {
   HLX_ASSIGN(SharedBytes json, mapFile(tokenizerPath));
-  HLX_ASSIGN(auto tokenizer, parseTokenizer(json.text(), tokenizerPath));
+  HLX_ASSIGN(PlanTokenizer tokens, PlanTokenizer::parse(json.text(), "", {}, tokenizerPath));
+  const Tokenizer *tokenizer = tokens.tokenizer.get();
   HLX_ASSIGN(SharedBytes text, mapFile(textPath));
   HLX_ASSIGN(auto ids,
-             mode == "corpus" ? corpusIds(text, textPath, *tokenizer) : tokenizer->encodeWithTemplate(text.text()));
+             mode == "corpus" ? corpusIds(text, textPath, tokens) : tokenizer->encodeWithTemplate(text.text()));
   const std::string output = mode == "decode" ? tokenizer->decode(ids) : std::string(SharedBytes::adopt(ids).text());
   std::fwrite(output.data(), 1, output.size(), stdout);
   return {};

@@ -8,7 +8,7 @@
 
 namespace hlx {
 
-/// A Unicode pattern in the dialect of tokenizer.json, run by PCRE2.
+/// A Unicode pattern in the dialect of tokenizer.json, run by PCRE2. Threads may share one.
 class Regex {
 public:
   static Result<Regex> compile(std::string_view pattern);

@@ -1,0 +1,17 @@
+// Gives a model its tokenizer, special tokens and chat template, whichever front end it came from.
+#pragma once
+
+#include "compiler/ir/Model.h"
+
+namespace hlx {
+
+/// `path` is a tokenizer's file or the folder that holds it. A file named tokenizer.json brings what the files beside
+/// it say: tokenizer_config.json, the chat templates, and the token ids of config.json and generation_config.json.
+/// These replace what the model had. A folder without a tokenizer.json gets a warning.
+Status attachTokenizer(Model &model, const std::string &path);
+
+/// Checks that the runtime reads the model's tokenizer and that it fits the vocabulary. Drops the special ids beyond
+/// the vocabulary, which are often leftover defaults and can never be sampled. `name` is for messages.
+Status checkTokenizer(Model &model, const std::string &name);
+
+} // namespace hlx
