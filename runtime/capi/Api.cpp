@@ -1,11 +1,14 @@
 #include "runtime/capi/hlx.h"
 
-#include "runtime/executor/Batch.h"
 #include "runtime/executor/Encoding.h"
+#include "runtime/executor/Overflow.h"
+#include "runtime/generate/Generator.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
+#include "runtime/train/Trainer.h"
 
 #include <cmath>
+#include <cstring>
 
 using namespace hlx;
 using plan::Role;
@@ -16,10 +19,8 @@ struct hlx_plan {
 
 struct hlx_session {
   Session session;
-  uint64_t seed;
-  /// Holds the labels that were last set, since the loss is a mean over those that are not ignored.
-  Batch batch = {};
-  int32_t trainedSteps = 0;
+  train::Trainer trainer;
+  Generator generator;
 };
 
 namespace {
@@ -89,9 +90,18 @@ hlx_tensor_info infoOf(const plan::Tensor &tensor) {
           tensor.shape()->size(), tensor.shape()->data(),  size_t(elementCount(shapeOf(tensor)))};
 }
 
-SessionOptions convertOptions(const PlanFile &plan, const hlx_session_options &given) {
-  if (given.struct_size != sizeof given)
+/// Completes the options of a program that was built against an earlier, shorter struct.
+hlx_session_options completeOptions(const hlx_session_options *given) {
+  hlx_session_options options = HLX_SESSION_OPTIONS_INIT;
+  if (!given)
+    return options;
+  if (given->struct_size != sizeof options && given->struct_size != offsetof(hlx_session_options, generates))
     throw InvalidArgument{"the options are from a newer HLX, or do not start from HLX_SESSION_OPTIONS_INIT"};
+  std::memcpy(&options, given, given->struct_size);
+  return options;
+}
+
+Result<SessionOptions> convertOptions(const PlanFile &plan, const hlx_session_options &given) {
   if (given.device < -1)
     throw InvalidArgument{joined(given.device, " is not a device")};
   SessionOptions options{.target = given.target ? given.target : "", .seed = given.seed};
@@ -100,51 +110,26 @@ SessionOptions convertOptions(const PlanFile &plan, const hlx_session_options &g
   for (size_t index = 0; index < given.entry_count; ++index)
     options.entries.emplace_back(required(required(given.entries, "entries")[index], "entries[i]"));
   for (const char *entry : {step::kForwardEntry, step::kEvaluateEntry, step::kGradientsEntry, step::kUpdateEntry})
-    if (given.entry_count == 0 && plan.hasEntry(entry))
+    if (given.entry_count == 0 && !given.generates && plan.hasEntry(entry))
       options.entries.emplace_back(entry);
+  if (given.generates) {
+    HLX_ASSIGN(std::vector<std::string> entries, Generator::allEntries(plan));
+    options.entries.insert(options.entries.end(), entries.begin(), entries.end());
+  }
   return options;
 }
 
-Result<float> computeGradients(hlx_session &state, std::span<const float> settings) {
-  Session &session = state.session;
-  HLX_TRY(session.set(Role::Input, step::kSettings, HostTensor::fromFloats({step::SettingCount}, settings)));
-  std::array<int32_t, step::RandomKeySlotCount> key = {};
-  key[step::Seed] = step::foldSeed(state.seed);
-  key[step::Step] = state.trainedSteps;
-  if (session.plan().findTensor(Role::Input, step::kRandomKey))
-    HLX_TRY(session.set(Role::Input, step::kRandomKey, HostTensor::fromInts({step::RandomKeySlotCount}, key)));
-  HLX_TRY(session.run(step::kGradientsEntry));
-  HLX_ASSIGN(HostTensor loss, session.get(Role::Output, step::kLoss));
-  return float(loss.at(0));
-}
-
-Result<float> trainStep(hlx_session &state, float learningRate) {
-  const PlanFile &plan = state.session.plan();
-  if (!plan.hasEntry(step::kUpdateEntry))
-    return Status::error(inQuotes(plan.name()), " has no loss, so it cannot train; compile it with --loss");
-  if (plan.findTensor(Role::Input, step::kLabels) && state.batch.inputs.empty())
-    return Status::error("set the input 'labels' before a training step");
-  std::vector<float> settings = state.batch.settings(plan, std::nullopt).toFloats();
-  settings[step::LearningRate] = learningRate;
-  Result<float> loss = computeGradients(state, settings);
-  // Only training steps drop out.
-  settings[step::DropoutRate] = 0;
-  HLX_TRY(state.session.set(Role::Input, step::kSettings, HostTensor::fromFloats({step::SettingCount}, settings)));
-  HLX_TRY(loss.status());
-  if (!std::isfinite(*loss))
-    return Status::error("the loss is ", *loss, " after ", state.trainedSteps, " steps; the weights are unchanged");
-  HLX_TRY(state.session.run(step::kUpdateEntry));
-  ++state.trainedSteps;
-  return loss;
-}
-
-/// Lets "evaluate" and "gradients" give the mean loss of the labels, without the caller touching `$settings`.
-Status noteLabels(hlx_session &state, const HostTensor &labels) {
-  const PlanFile &plan = state.session.plan();
-  state.batch.inputs[step::kLabels] = labels;
-  if (!plan.findTensor(Role::Input, step::kSettings))
-    return {};
-  return state.session.set(Role::Input, step::kSettings, state.batch.settings(plan, 0));
+GenerationRequest convertOptions(const PlanFile &plan, const hlx_generate_options &given) {
+  if (given.struct_size != sizeof given)
+    throw InvalidArgument{"the options are from a newer HLX, or do not start from HLX_GENERATE_OPTIONS_INIT"};
+  GenerationRequest request{
+      .temperature = given.temperature, .topK = given.top_k, .topP = given.top_p, .seed = given.seed};
+  const plan::Tokenizer *stored = plan.table().tokenizer();
+  if (given.end_tokens)
+    request.endTokens.assign(given.end_tokens, given.end_tokens + given.end_token_count);
+  else if (stored && stored->end_tokens())
+    request.endTokens.assign(stored->end_tokens()->begin(), stored->end_tokens()->end());
+  return request;
 }
 
 } // namespace
@@ -212,12 +197,12 @@ hlx_status hlx_plan_find_tensor(const hlx_plan *plan, hlx_role role, const char 
 hlx_status hlx_session_open(const hlx_plan *plan, const hlx_session_options *options, hlx_session **session) {
   return guarded([&]() -> Status {
     *required(session, "session") = nullptr;
-    const hlx_session_options defaults = HLX_SESSION_OPTIONS_INIT;
-    SessionOptions converted = convertOptions(*required(plan, "plan")->file, options ? *options : defaults);
+    HLX_ASSIGN(SessionOptions converted, convertOptions(*required(plan, "plan")->file, completeOptions(options)));
     HLX_ASSIGN(Session opened, Session::open(plan->file, converted));
-    if (plan->file->findTensor(Role::Input, step::kSettings))
-      HLX_TRY(opened.set(Role::Input, step::kSettings, Batch().settings(*plan->file, 0)));
-    *session = new hlx_session{std::move(opened), converted.seed};
+    train::Recipe recipe = train::Recipe::defaultsOf(plan->file->table().training());
+    recipe.seed = converted.seed;
+    HLX_ASSIGN(train::Trainer trainer, train::Trainer::create(opened, std::move(recipe)));
+    *session = new hlx_session{opened, std::move(trainer), Generator(opened)};
     return {};
   });
 }
@@ -238,8 +223,8 @@ hlx_status hlx_session_set(hlx_session *session, hlx_role role, const char *name
     HLX_ASSIGN(const plan::Tensor *tensor, findTensor(required(session, "session")->session.plan(), role, name));
     HostTensor value{checkedEnum<ElementType>(type, "type"), shapeOf(*tensor)};
     value.data = SharedBytes::copyOf(data, checkedBufferBytes(*tensor, value.type, data, count));
-    HLX_TRY(session->session.set(tensor->role(), name, value));
-    return role == HLX_INPUT && nameOf(*tensor) == step::kLabels ? noteLabels(*session, value) : Status();
+    return role == HLX_INPUT ? session->trainer.setInput(name, value)
+                             : session->session.set(tensor->role(), name, value);
   });
 }
 
@@ -250,7 +235,8 @@ hlx_status hlx_session_get(hlx_session *session, hlx_role role, const char *name
     auto wanted = checkedEnum<ElementType>(type, "type");
     checkedBufferBytes(*tensor, wanted, data, count);
     HLX_ASSIGN(HostTensor value, session->session.get(tensor->role(), name));
-    return convertElements(value.type, value.data.bytes, wanted, static_cast<std::byte *>(data));
+    HLX_TRY(convertElements(value.type, value.data.bytes, wanted, static_cast<std::byte *>(data)));
+    return checkOverflow(session->session, *tensor, value);
   });
 }
 
@@ -262,10 +248,29 @@ hlx_status hlx_session_train_step(hlx_session *session, float learning_rate, flo
   return guarded([&]() -> Status {
     if (!std::isfinite(learning_rate) || learning_rate < 0)
       throw InvalidArgument{joined(learning_rate, " is not a learning rate")};
-    HLX_ASSIGN(float value, trainStep(*required(session, "session"), learning_rate));
+    HLX_ASSIGN(train::StepResult result, required(session, "session")->trainer.trainStep(learning_rate));
     if (loss)
-      *loss = value;
+      *loss = static_cast<float>(result.loss);
     return {};
+  });
+}
+
+hlx_status hlx_session_generate(hlx_session *session, const int32_t *prompt, size_t prompt_count,
+                                const hlx_generate_options *options, int32_t *tokens, size_t capacity, size_t *count) {
+  return guarded([&]() -> Status {
+    *required(count, "count") = 0;
+    required(tokens, "tokens");
+    const hlx_generate_options defaults = HLX_GENERATE_OPTIONS_INIT, &given = options ? *options : defaults;
+    GenerationRequest request = convertOptions(required(session, "session")->session.plan(), given);
+    request.prompt.assign(required(prompt, "prompt"), prompt + prompt_count);
+    request.maxTokens = static_cast<int64_t>(std::min<size_t>(capacity, INT32_MAX));
+    if (Status status = request.checkSampling(); !status.ok())
+      throw InvalidArgument{status.message()};
+    auto onToken = [&](int32_t token) {
+      tokens[(*count)++] = token;
+      return Result(given.on_token && given.on_token(token, given.context) ? AfterToken::Stop : AfterToken::Continue);
+    };
+    return session->generator.generate(request, onToken).status();
   });
 }
 

@@ -105,10 +105,12 @@ typedef struct hlx_session_options {
    * also "evaluate", "gradients" and "update". */
   const char *const *entries;
   size_t entry_count;
+  /* Not zero: hlx_session_generate will be called. If `entries` names none, the session is for that alone. */
+  int64_t generates;
 } hlx_session_options;
 
 /* clang-format off */
-#define HLX_SESSION_OPTIONS_INIT {sizeof(hlx_session_options), -1, NULL, 0, NULL, 0}
+#define HLX_SESSION_OPTIONS_INIT {sizeof(hlx_session_options), -1, NULL, 0, NULL, 0, 0}
 /* clang-format on */
 
 /* Loads a plan on a device. `options` may be null. */
@@ -119,7 +121,8 @@ HLX_API void hlx_session_close(hlx_session *session);
 HLX_API const char *hlx_session_device_name(const hlx_session *session);
 HLX_API const char *hlx_session_target(const hlx_session *session);
 
-/* Both copy a whole tensor of `count` elements, row-major, and convert between `type` and the tensor's own. */
+/* Both copy a whole tensor of `count` elements, row-major, and convert between `type` and the tensor's own. Getting
+ * a loss that is not finite, or an output that overflowed f16, copies it and fails. */
 HLX_API hlx_status hlx_session_set(hlx_session *session, hlx_role role, const char *name, hlx_type type,
                                    const void *data, size_t count);
 HLX_API hlx_status hlx_session_get(hlx_session *session, hlx_role role, const char *name, hlx_type type, void *data,
@@ -131,7 +134,35 @@ HLX_API hlx_status hlx_session_run(hlx_session *session, const char *entry);
  * null. A loss that is not finite is a failure, and leaves the weights as they were. */
 HLX_API hlx_status hlx_session_train_step(hlx_session *session, float learning_rate, float *loss);
 
-/* Both use safetensors files, as `hlx-run --weights` does. A file is written whole or not at all. */
+/* Start from HLX_GENERATE_OPTIONS_INIT. Later releases only append fields. */
+typedef struct hlx_generate_options {
+  size_t struct_size;
+  /* Divides the logits. Zero always takes the likeliest token. */
+  double temperature;
+  /* Zero is no limit. */
+  int64_t top_k;
+  double top_p;
+  uint64_t seed;
+  /* The tokens that end the text. With a null pointer, those that the plan has from the model's configuration. */
+  const int32_t *end_tokens;
+  size_t end_token_count;
+  /* If not null, gets each token as soon as it is drawn. A result other than zero ends the text after that token. */
+  int (*on_token)(int32_t token, void *context);
+  void *context;
+} hlx_generate_options;
+
+/* clang-format off */
+#define HLX_GENERATE_OPTIONS_INIT {sizeof(hlx_generate_options), 0.8, 0, 1.0, 0, NULL, 0, NULL, NULL}
+/* clang-format on */
+
+/* Continues `prompt` with up to `capacity` tokens, without the end token, and sets `count` to their number, also on a
+ * failure. `options` may be null. Logits that are not finite are a failure. */
+HLX_API hlx_status hlx_session_generate(hlx_session *session, const int32_t *prompt, size_t prompt_count,
+                                        const hlx_generate_options *options, int32_t *tokens, size_t capacity,
+                                        size_t *count);
+
+/* Both use safetensors files, as `hlx-run --weights` does. A checkpoint that was trained on another base model is
+ * refused. A file is written whole or not at all. */
 HLX_API hlx_status hlx_session_load_weights(hlx_session *session, const char *path);
 HLX_API hlx_status hlx_session_save_weights(hlx_session *session, const char *path);
 

@@ -2,10 +2,12 @@
 
 #include "runtime/executor/Encoding.h"
 #include "runtime/executor/InitialValues.h"
+#include "runtime/executor/Overflow.h"
 #include "runtime/executor/Poison.h"
 #include "runtime/executor/SessionState.h"
 #include "runtime/executor/WeightsFile.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/support/MappedFiles.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
 
@@ -70,7 +72,17 @@ Status setAll(Session::State &state, const WeightValues &values) {
   return {};
 }
 
+/// Every checkpoint holds the frozen scalars, such as LoRA's alpha, so they must not depend on the plan's file.
+void copyFrozenScalars(Session::State &state) {
+  for (const plan::Tensor *tensor : state.plan->tensors(Role::Frozen))
+    if (tensor->data() && elementCount(shapeOf(*tensor)) <= 1) {
+      const std::span<const std::byte> bytes = state.plan->read(*tensor->data()).bytes;
+      state.hostValues[tensor] = {tensor->type(), shapeOf(*tensor), SharedBytes::copyOf(bytes.data(), bytes.size())};
+    }
+}
+
 Status setFirstValues(Session::State &state, const WeightValues &weights) {
+  copyFrozenScalars(state);
   HLX_TRY(setAll(state, weights));
   for (const plan::Tensor *tensor : *state.plan->table().tensors()) {
     if (hasStoredValue(tensor->role()) && state.placementOf(*tensor) && !weights.contains(tensor)) {
@@ -96,7 +108,7 @@ Result<Session> Session::open(std::shared_ptr<const PlanFile> plan, const Sessio
   HLX_ASSIGN(state->debug, options.debug ? *options.debug : DebugOptions::fromEnvironment());
   WeightValues weights;
   if (!options.weightsFile.empty()) {
-    HLX_ASSIGN(weights, readWeights(*state->plan, options.weightsFile));
+    HLX_ASSIGN(weights, readWeights(state->baseModel(), options.weightsFile));
   }
 
   HLX_TRY(openDevice(*state, options));
@@ -135,18 +147,33 @@ Result<HostTensor> Session::get(Role role, std::string_view name) {
 }
 
 Status Session::loadWeights(const std::string &path) {
-  HLX_ASSIGN(WeightValues weights, readWeights(*state->plan, path));
+  HLX_ASSIGN(WeightValues weights, readWeights(state->baseModel(), path));
   return setAll(*state, weights);
 }
 
 Status Session::saveWeights(const std::string &path) {
   std::vector<LazyTensor> weights;
-  for (const plan::Tensor *tensor : *plan().table().tensors())
-    if (tensor->role() == Role::Parameter || tensor->role() == Role::Frozen)
-      weights.push_back(
-          {tensor->name()->str(), tensor->type(), shapeOf(*tensor), [this, tensor] { return state->get(*tensor); }});
-  return writeSafetensors(path, std::move(weights), {});
+  std::map<std::string, std::string> metadata;
+  for (const plan::Tensor *tensor : *plan().table().tensors()) {
+    if (tensor->role() != Role::Parameter && tensor->role() != Role::Frozen)
+      continue;
+    const bool isInPlanFile = tensor->role() == Role::Frozen && tensor->data() && !state->hostValues.contains(tensor);
+    if (isInPlanFile && isRewritten(plan().read(*tensor->data()))) {
+      recordStoredWeight(*tensor, metadata);
+      continue;
+    }
+    auto fetch = [this, tensor]() -> Result<HostTensor> {
+      HLX_ASSIGN(HostTensor value, state->get(*tensor));
+      if (tensor->role() == Role::Parameter && !isFinite(value))
+        return Status::error("the ", describeTensor(*tensor), " is not finite");
+      return value;
+    };
+    weights.push_back({tensor->name()->str(), tensor->type(), shapeOf(*tensor), fetch});
+  }
+  return writeSafetensors(path, std::move(weights), metadata);
 }
+
+BaseModel Session::baseModel() const { return state->baseModel(); }
 
 Status Session::run(std::string_view entry) {
   HLX_ASSIGN(const plan::Entry *found, state->findEntry(entry));

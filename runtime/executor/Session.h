@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/device/DeviceInfo.h"
+#include "runtime/executor/BaseModel.h"
 #include "runtime/executor/SessionOptions.h"
 #include "runtime/executor/Step.h"
 #include "runtime/plan/PlanFile.h"
@@ -8,6 +9,7 @@
 namespace hlx {
 
 /// One program of a plan, loaded on a device. Work runs in the order of the calls. For one thread at a time.
+/// A copy is another handle to the same session.
 ///
 /// Weights start with the plan's values, the loss scale at the program's first, and everything else as zeros.
 class Session {
@@ -30,10 +32,14 @@ public:
   Result<HostTensor> get(plan::Role role, std::string_view name);
 
   /// Sets every trainable weight from a safetensors file, and the frozen ones that it has. Optimizer state in the
-  /// file is ignored; any other extra tensor, a missing one or another shape is refused before anything changes.
+  /// file is ignored. Any other extra tensor, a missing one, another shape, or a checkpoint that was trained on another
+  /// base model is refused before anything changes.
   Status loadWeights(const std::string &path);
-  /// Writes the trainable and frozen weights as a safetensors file.
+  /// Writes the trainable and frozen weights as a safetensors file, unless a trainable one is not finite. If the plan's
+  /// file has been rewritten, the frozen weights that it stored are named by their checksums, as in a checkpoint.
   Status saveWeights(const std::string &path);
+  /// Lasts as long as the session.
+  BaseModel baseModel() const;
 
   /// Runs an entry and waits for it.
   Status run(std::string_view entry);

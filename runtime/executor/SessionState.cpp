@@ -4,6 +4,7 @@
 #include "runtime/executor/EntryRecorder.h"
 #include "runtime/executor/InitialValues.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/support/MappedFiles.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {
@@ -33,8 +34,12 @@ Status Session::State::set(const plan::Tensor &tensor, const HostTensor &value) 
   }
   if (placementOf(tensor))
     HLX_TRY(upload(tensor, value));
-  if (!placementOf(tensor) || tensor.role() == Role::Frozen)
-    hostValues[&tensor] = value;
+  if (!placementOf(tensor) || tensor.role() == Role::Frozen) {
+    HostTensor &kept = hostValues[&tensor] = value;
+    // A session that trains will save the value, long after the file that it is mapped from may have changed.
+    if (findEntry(step::kUpdateEntry).ok())
+      kept.data = SharedBytes::copyOf(value.data.bytes.data(), value.data.bytes.size());
+  }
   return {};
 }
 
@@ -53,8 +58,12 @@ Result<HostTensor> Session::State::get(const plan::Tensor &tensor) {
   const plan::Placement *placement = placementOf(tensor);
   if (!placement && tensor.role() == Role::Output && elementCount(shapeOf(tensor)))
     return Status::error("none of the session's entries writes the ", describeTensor(tensor));
-  if (!placement || tensor.role() == Role::Frozen)
+  if (!placement || tensor.role() == Role::Frozen) {
+    if (tensor.data() && isRewritten(plan->read(*tensor.data())))
+      return Status::error("the ", describeTensor(tensor), " is lost: ", inQuotes(plan->name()),
+                           " was rewritten while it was in use");
     return initialValue(*plan, tensor, seed);
+  }
 
   ArenaRange range = ArenaRange::of(tensor, *placement);
   std::vector<std::byte> bytes;

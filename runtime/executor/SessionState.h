@@ -25,6 +25,7 @@ struct Session::State {
   std::map<const plan::Entry *, std::unique_ptr<CommandList>> recordedEntries;
   bool needsPrepare = false;
 
+  BaseModel baseModel() const { return {*plan, hostValues, seed}; }
   Result<const plan::Entry *> findEntry(std::string_view name) const;
   /// Null if the tensor is not on the device.
   const plan::Placement *placementOf(const plan::Tensor &tensor) const;

@@ -3,11 +3,8 @@
 #include "runtime/executor/Encoding.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/plan/StoredWeights.h"
-#include "runtime/support/Checksum.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
-
-#include <cinttypes>
 
 namespace hlx {
 namespace {
@@ -55,18 +52,15 @@ Status addValue(const PlanFile &plan, const plan::Tensor &tensor, const HostTens
   return {};
 }
 
-std::string checksumKey(std::string_view tensorName) { return joined("hlx.checksum.", tensorName); }
-std::string hexChecksum(std::span<const std::byte> bytes) { return formatted("%016" PRIx64, checksum(bytes)); }
-
-Result<WeightValues> readWeights(const PlanFile &plan, const std::string &path) {
+Result<WeightValues> readWeights(const BaseModel &base, const std::string &path) {
   HLX_ASSIGN(SafetensorsFile file, readSafetensors(path));
   for (const auto &[name, value] : file.tensors)
     if (auto stored = file.metadata.find(checksumKey(name));
         stored != file.metadata.end() && stored->second != hexChecksum(value.data.bytes))
       return Status::error(inQuotes(path), " is damaged: the tensor ", inQuotes(name), " does not match its checksum");
-  Result<WeightValues> weights = match(plan, std::move(file.tensors));
-  if (!weights.ok())
-    return Status::error(inQuotes(path), " does not fit ", inQuotes(plan.name()), ": ", weights.status().message());
+  Result<WeightValues> weights = match(base.plan, file.tensors);
+  if (Status status = weights.ok() ? base.check(file) : weights.status(); !status.ok())
+    return Status::error(inQuotes(path), " does not fit ", inQuotes(base.plan.name()), ": ", status.message());
   return weights;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/plan/PlanFile.h"
+#include "runtime/executor/BaseModel.h"
 
 namespace hlx {
 
@@ -9,11 +9,7 @@ using WeightValues = std::map<const plan::Tensor *, HostTensor>;
 /// Checks a tensor's value and adds it. A wider value for an FP8 weight is quantized, and adds its scales too.
 Status addValue(const PlanFile &plan, const plan::Tensor &tensor, const HostTensor &value, WeightValues &values);
 
-/// A checkpoint's metadata holds each tensor's hexChecksum under this key.
-std::string checksumKey(std::string_view tensorName);
-std::string hexChecksum(std::span<const std::byte> bytes);
-
 /// Matches a safetensors file to a plan's weights, as Session::loadWeights describes. Needs no device.
-Result<WeightValues> readWeights(const PlanFile &plan, const std::string &path);
+Result<WeightValues> readWeights(const BaseModel &base, const std::string &path);
 
 } // namespace hlx

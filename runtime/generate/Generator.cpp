@@ -1,11 +1,13 @@
 #include "runtime/generate/Generator.h"
 
+#include "runtime/executor/Overflow.h"
 #include "runtime/plan/GenerateProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <chrono>
 #include <cmath>
 
@@ -33,11 +35,15 @@ int64_t candidateCount(const PlanFile &plan, const GenerationRequest &request) {
   return isGreedy(request) ? 1 : request.topK > 0 ? std::min(request.topK, vocabulary) : vocabulary;
 }
 
+std::vector<std::string> logitsEntries(const PlanFile &plan) {
+  if (plan.hasEntry(kDecodeEntry))
+    return {kDecodeEntry};
+  return {step::kForwardEntry, kPickEntry};
+}
+
 /// The entries that give one token.
 std::vector<std::string> tokenEntries(const PlanFile &plan, const GenerationRequest &request) {
-  std::vector<std::string> entries = {kDecodeEntry};
-  if (!plan.hasEntry(kDecodeEntry))
-    entries = {step::kForwardEntry, kPickEntry};
+  std::vector<std::string> entries = logitsEntries(plan);
   int64_t candidates = candidateCount(plan, request);
   if (candidates > kFewCandidates && (candidates < stateSize(plan, kLogits) || request.topP < 1))
     entries.emplace_back(kCutoffEntry);
@@ -45,11 +51,22 @@ std::vector<std::string> tokenEntries(const PlanFile &plan, const GenerationRequ
   return entries;
 }
 
-class Generator {
+Status checkCanGenerate(const PlanFile &plan) {
+  if (!plan.table().causal())
+    return Status::error(plan.name(), ": cannot generate, because the model is not a causal language model");
+  if (stateSize(plan, kContext) == 0 || !plan.hasEntry(kSampleFewEntry))
+    return Status::error(plan.name(), ": has no entries for generation; compile it without --no-generate");
+  return {};
+}
+
+} // namespace
+
+/// The work on one request.
+class Generator::Continuation {
 public:
-  Generator(Session &session, const GenerationRequest &request, const std::function<Status(int32_t)> &onToken)
-      : session(session), plan(session.plan()), request(request), onToken(onToken), text(request.prompt),
-        context(stateSize(plan, kContext)) {}
+  Continuation(Generator &generator, const GenerationRequest &request, const TokenHandler &onToken)
+      : session(generator.session), recorded(generator.recorded), plan(session.plan()), request(request),
+        onToken(onToken), text(request.prompt), context(stateSize(plan, kContext)) {}
 
   Result<GenerationReport> run() {
     HLX_TRY(setSampling());
@@ -58,6 +75,33 @@ public:
   }
 
 private:
+  /// So many steps that are alike.
+  Result<std::span<Step>> stepsFor(const StepOptions &options, size_t count) {
+    std::vector<Step> &steps = recorded[options.entries];
+    while (steps.size() < count) {
+      HLX_ASSIGN(Step step, session.record(options));
+      steps.push_back(std::move(step));
+    }
+    return std::span(steps);
+  }
+
+  /// The logits come back too, since a sampler makes a token even of NaN.
+  Result<std::span<Step>> tokenSteps(std::vector<std::string> inputs, size_t count) {
+    return stepsFor(
+        {.inputs = std::move(inputs), .entries = tokenEntries(plan, request), .outputs = {kCursor, kLogits}}, count);
+  }
+
+  Status checkLogits(std::span<const float> logits) const {
+    if (isSoundRow(logits))
+      return {};
+    const std::string advice = float16Advice(session.program());
+    return Status::error(
+        "the logits for token ", report.tokens.size() + 1, " are not finite",
+        advice.empty()
+            ? "; a weight is not finite, or a value has overflowed, as one above 65,504 does with --kv-cache f16"
+            : advice);
+  }
+
   Status setSampling() {
     std::array<float, SamplingSlotCount> settings{};
     settings[Temperature] = isGreedy(request) ? 1 : float(request.temperature);
@@ -78,7 +122,8 @@ private:
     return session.set(Role::State, kCursor, HostTensor::fromInts({CursorSlotCount}, cursor));
   }
 
-  int64_t remaining() const { return report.reachedEndToken ? 0 : request.maxTokens - std::ssize(report.tokens); }
+  bool hasStopped() const { return report.stop != StopCause::MaxTokens; }
+  int64_t remaining() const { return hasStopped() ? 0 : request.maxTokens - std::ssize(report.tokens); }
 
   /// Waits for a step's token and hands it on.
   Status collect(Step &step) {
@@ -92,28 +137,29 @@ private:
     std::span<const int32_t> cursor = step.output<int32_t>(kCursor);
     if (cursor.size() != CursorSlotCount)
       return Status::error(plan.name(), ": has no valid ", kCursor);
+    HLX_TRY(checkLogits(step.output<float>(kLogits)));
     int32_t token = cursor[Token];
-    report.reachedEndToken = std::ranges::count(request.endTokens, token) > 0;
-    if (report.reachedEndToken)
+    if (std::ranges::count(request.endTokens, token) > 0) {
+      report.stop = StopCause::EndToken;
       return {};
+    }
     text.push_back(token);
     report.tokens.push_back(token);
-    return onToken(token);
+    HLX_ASSIGN(AfterToken next, onToken(token));
+    if (next == AfterToken::Stop)
+      report.stop = StopCause::Handler;
+    return {};
   }
 
   Status runOnCaches() {
-    HLX_ASSIGN(Step prefillStep, session.record({.inputs = {kPrompt}, .entries = {kPrefillEntry}}));
-    std::vector<Step> steps;
-    while (std::ssize(steps) < kTokensInFlight) {
-      HLX_ASSIGN(Step step, session.record({.entries = tokenEntries(plan, request), .outputs = {kCursor}}));
-      steps.push_back(std::move(step));
-    }
+    HLX_ASSIGN(std::span<Step> prefillSteps, stepsFor({.inputs = {kPrompt}, .entries = {kPrefillEntry}}, 1));
+    HLX_ASSIGN(std::span<Step> steps, tokenSteps({}, kTokensInFlight));
 
     start = Clock::now();
     // A full cache starts again from its second half, because the cached keys depend on their positions.
     for (int64_t kept = std::ssize(text); remaining() > 0; kept = (context + 1) / 2) {
       report.outgrewContext = !report.tokens.empty();
-      HLX_TRY(prefill(prefillStep, std::span(text).last(kept)));
+      HLX_TRY(prefill(prefillSteps[0], std::span(text).last(kept)));
       HLX_TRY(decode(steps, std::min(remaining(), context - kept + 1)));
     }
     return {};
@@ -134,8 +180,8 @@ private:
     return setCursor(std::ssize(tokens) - 1);
   }
 
-  Status decode(std::vector<Step> &steps, int64_t count) {
-    for (int64_t submitted = 0, collected = 0; collected < count && !report.reachedEndToken; ++collected) {
+  Status decode(std::span<Step> steps, int64_t count) {
+    for (int64_t submitted = 0, collected = 0; collected < count && !hasStopped(); ++collected) {
       for (; submitted < std::min(count, collected + kTokensInFlight); ++submitted)
         HLX_TRY(steps[submitted % kTokensInFlight].submit());
       HLX_TRY(collect(steps[collected % kTokensInFlight]));
@@ -173,8 +219,8 @@ private:
 
   Status runOnWindows() {
     HLX_ASSIGN(std::string input, prepareWindowInputs());
-    HLX_ASSIGN(Step step,
-               session.record({.inputs = {input}, .entries = tokenEntries(plan, request), .outputs = {kCursor}}));
+    HLX_ASSIGN(std::span<Step> steps, tokenSteps({input}, 1));
+    Step &step = steps[0];
     std::span<int32_t> ids = step.input<int32_t>(input);
     if (std::ssize(ids) < context)
       return Status::error(plan.name(), ": has no valid ", inQuotes(input));
@@ -191,9 +237,10 @@ private:
   }
 
   Session &session;
+  decltype(Generator::recorded) &recorded;
   const PlanFile &plan;
   const GenerationRequest &request;
-  const std::function<Status(int32_t)> &onToken;
+  const TokenHandler &onToken;
   /// The prompt and all that followed.
   std::vector<int32_t> text;
   int64_t context;
@@ -201,15 +248,29 @@ private:
   GenerationReport report;
 };
 
-} // namespace
+Status GenerationRequest::checkSampling() const {
+  if (!(temperature >= 0 && temperature <= FLT_MAX))
+    return Status::error("the temperature must be a number of 0 or more, not ", temperature);
+  if (topK < 0)
+    return Status::error("top-k must be 0 or more, not ", topK);
+  if (!(topP >= FLT_MIN && topP <= 1))
+    return Status::error("top-p must be above 0 and at most 1, not ", topP);
+  return {};
+}
 
-Result<std::vector<std::string>> generationEntries(const PlanFile &plan, const GenerationRequest &request) {
+Result<std::vector<std::string>> Generator::allEntries(const PlanFile &plan) {
+  HLX_TRY(checkCanGenerate(plan));
+  std::vector<std::string> entries = logitsEntries(plan);
+  for (const char *entry : {kPrefillEntry, kSampleFewEntry, kCutoffEntry, kSampleAllEntry})
+    if (plan.hasEntry(entry))
+      entries.emplace_back(entry);
+  return entries;
+}
+
+Result<std::vector<std::string>> Generator::entriesFor(const PlanFile &plan, const GenerationRequest &request) {
+  HLX_TRY(checkCanGenerate(plan));
+  HLX_TRY(request.checkSampling());
   int64_t context = stateSize(plan, kContext), vocabulary = stateSize(plan, kLogits);
-  if (!plan.table().causal())
-    return Status::error(plan.name(), ": cannot generate, because the model is not a causal language model");
-  if (context == 0 || !plan.hasEntry(kSampleFewEntry))
-    return Status::error(plan.name(), ": has no entries for generation; compile it without --no-generate");
-
   bool hasCaches = plan.hasEntry(kDecodeEntry);
   if (request.prompt.empty())
     return Status::error("the prompt has no tokens");
@@ -227,10 +288,9 @@ Result<std::vector<std::string>> generationEntries(const PlanFile &plan, const G
   return entries;
 }
 
-Result<GenerationReport> generateTokens(Session &session, const GenerationRequest &request,
-                                        const std::function<Status(int32_t)> &onToken) {
-  HLX_TRY(generationEntries(session.plan(), request).status());
-  return Generator(session, request, onToken).run();
+Result<GenerationReport> Generator::generate(const GenerationRequest &request, const TokenHandler &onToken) {
+  HLX_TRY(entriesFor(session.plan(), request).status());
+  return Continuation(*this, request, onToken).run();
 }
 
 } // namespace hlx

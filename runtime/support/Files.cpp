@@ -1,5 +1,6 @@
 #include "runtime/support/Files.h"
 
+#include "runtime/support/MappedFiles.h"
 #include "runtime/support/Text.h"
 
 #include <atomic>
@@ -10,7 +11,6 @@
 #include <set>
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -123,11 +123,7 @@ Result<SharedBytes> mapFile(const std::string &path) {
   if (size == 0)
     return SharedBytes();
 
-  void *address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, *file, 0);
-  if (address == MAP_FAILED)
-    return systemError("map", path);
-  SharedBytes mapping{{static_cast<const std::byte *>(address), size},
-                      std::shared_ptr<void>(address, [size](void *start) { ::munmap(start, size); })};
+  HLX_ASSIGN(SharedBytes mapping, mapDescriptor(*file, path));
   if (size < 1024 && mapping.text().starts_with("version https://git-lfs"))
     return Status::error(inQuotes(path), " is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
   return mapping;

@@ -2,7 +2,9 @@
 
 #include <filesystem>
 
+#include <fcntl.h>
 #include <glob.h>
+#include <unistd.h>
 
 namespace hlx {
 
@@ -33,6 +35,11 @@ bool isSameFile(const std::string &first, const std::string &second) {
     return isRegularFile(first) && fs::equivalent(first, second, error);
   auto resolved = [&](const std::string &path) { return fs::weakly_canonical(fs::absolute(path, error), error); };
   return !resolved(first).empty() && resolved(first) == resolved(second);
+}
+
+bool claimPath(const std::string &path) {
+  const int descriptor = ::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+  return descriptor >= 0 && ::close(descriptor) == 0;
 }
 
 std::vector<std::string> expandWildcards(const std::string &pattern) {

@@ -3,28 +3,19 @@
 #include "runtime/support/Files.h"
 #include "runtime/support/Text.h"
 
-#include <atomic>
 #include <climits>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 namespace hlx {
 namespace {
-
-std::atomic<bool> stopFlag;
-
-void onStopSignal(int number) {
-  if (stopFlag.exchange(true) && number == SIGINT) {
-    std::signal(SIGINT, SIG_DFL);
-    std::raise(SIGINT);
-  }
-}
 
 /// The value of a line such as "VmRSS:  1024 kB" in a file of /proc.
 std::optional<uint64_t> readKernelCounter(const char *path, const char *key) {
@@ -60,19 +51,16 @@ const char *vulkanLoaderName() {
 #endif
 }
 
-void catchStopSignals() {
-  struct sigaction action = {};
-  action.sa_handler = onStopSignal;
-  action.sa_flags = SA_RESTART;
-  ::sigaction(SIGINT, &action, nullptr);
-  ::sigaction(SIGTERM, &action, nullptr);
-}
-
-bool stopRequested() { return stopFlag; }
-
 void ignoreWriteSignals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void reserveStandardStreams() {
+  // A new descriptor is the lowest that is free. One that is only for reading fails writes, as a closed one does.
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::open("/dev/null", O_RDONLY);
 }
 
 bool isTerminal(std::FILE *stream) { return ::isatty(::fileno(stream)) != 0; }

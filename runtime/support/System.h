@@ -28,11 +28,10 @@ private:
 /// The file name of the system's Vulkan loader.
 const char *vulkanLoaderName();
 
-/// From now on the first Ctrl-C or SIGTERM only sets stopRequested(). A second Ctrl-C ends the process.
-void catchStopSignals();
-bool stopRequested();
 /// Makes a closed pipe or a file size limit fail the write, instead of ending the process.
 void ignoreWriteSignals();
+/// Takes the place of standard streams that are closed. The next files to be opened would, and get the messages.
+void reserveStandardStreams();
 
 bool isTerminal(std::FILE *stream);
 /// 80 if the width is unknown.

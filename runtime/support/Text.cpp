@@ -9,10 +9,10 @@
 namespace hlx {
 namespace {
 
-/// Also the characters that break a line or reorder the text around them.
+/// Also the characters that break a line or reorder the text around them, and the two that XML forbids.
 bool isControl(uint32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-         (code >= 0x2066 && code <= 0x2069);
+         (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
 }
 
 } // namespace

@@ -23,6 +23,12 @@ bool isInputUsed(const Session &session, std::string_view name) {
   return tensor && session.holds(*tensor);
 }
 
+HostBatch::HostBatch(std::vector<data::BatchInput> batchInputs) : inputs(std::move(batchInputs)) {
+  for (const data::BatchInput &input : inputs)
+    memory.emplace_back(elementCount(input.shape) * elementBytes(input.type));
+  batch.assign(memory.begin(), memory.end());
+}
+
 Result<BatchStep> BatchStep::record(Session &session, StepOptions options) {
   std::vector<data::BatchInput> inputs = batchInputsOf(session.plan());
   inputs.push_back({step::kSettings, ElementType::F32, {step::SettingCount}});

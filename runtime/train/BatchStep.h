@@ -11,6 +11,18 @@ std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan);
 /// Whether the plan has the input, and the session's entries read it.
 bool isInputUsed(const Session &session, std::string_view name);
 
+/// Host memory for a dataset to fill.
+struct HostBatch {
+  explicit HostBatch(std::vector<data::BatchInput> batchInputs);
+  HostBatch(const HostBatch &) = delete;
+
+  std::vector<data::BatchInput> inputs;
+  std::vector<std::span<std::byte>> batch;
+
+private:
+  std::vector<std::vector<std::byte>> memory;
+};
+
 /// A recorded step that uploads one batch with its settings and random key, and reads the loss back.
 class BatchStep {
 public:

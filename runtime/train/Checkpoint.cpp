@@ -1,12 +1,11 @@
 #include "runtime/train/Checkpoint.h"
 
-#include "runtime/executor/WeightsFile.h"
+#include "runtime/executor/Overflow.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 #include <set>
 
 namespace hlx::train {
@@ -23,6 +22,8 @@ constexpr const char *kEpochSizeKey = "hlx.epoch_size";
 constexpr const char *kTargetKey = "hlx.target";
 constexpr const char *kBestLossKey = "hlx.best_val_loss";
 constexpr const char *kBestStepKey = "hlx.best_val_step";
+constexpr const char *kValidationChecksumKey = "hlx.val_checksum";
+constexpr const char *kValidationDueKey = "hlx.val_due";
 /// Covers all other keys of ours.
 constexpr const char *kMetadataChecksumKey = "hlx.checksum";
 constexpr std::string_view kFlagPrefix = "hlx.flag.";
@@ -49,19 +50,6 @@ bool readNumber(const Metadata &metadata, const char *key, Number &number) {
   return error == std::errc() && end == text.data() + text.size();
 }
 
-/// Trainable weights and optimizer state are always f32.
-bool isFinite(const HostTensor &tensor) {
-  constexpr uint32_t kExponent = 0x7F800000;
-  const std::span<const std::byte> bytes = tensor.data.bytes;
-  bool finite = true;
-  for (size_t offset = 0; offset + sizeof(float) <= bytes.size(); offset += sizeof(float)) {
-    uint32_t bits = 0;
-    std::memcpy(&bits, bytes.data() + offset, sizeof bits);
-    finite &= (bits & kExponent) != kExponent;
-  }
-  return finite;
-}
-
 Metadata metadataOf(const RunState &state, const Session &session) {
   Metadata metadata = {{kVersionKey, joined(kFormatVersion)},
                        {kStepKey, joined(state.position.step)},
@@ -72,25 +60,18 @@ Metadata metadataOf(const RunState &state, const Session &session) {
     metadata[kBestLossKey] = formatted("%.17g", state.best->loss);
     metadata[kBestStepKey] = joined(state.best->step);
   }
+  if (!state.validationChecksum.empty())
+    metadata[kValidationChecksumKey] = state.validationChecksum;
+  if (state.isValidationDue)
+    metadata[kValidationDueKey] = "1";
   for (const auto &[name, value] : state.flags)
     metadata[joined(kFlagPrefix, name)] = value;
   return metadata;
 }
 
 /// A frozen scalar, such as LoRA's alpha, is kept anyway: exporting the trained weights needs it.
-bool isLeftToPlan(const PlanFile &plan, const plan::Tensor &tensor, const HostTensor &value) {
-  return tensor.role() == Role::Frozen && value.size() > 1 && tensor.data() &&
-         plan.read(*tensor.data()).text() == value.data.text();
-}
-
-/// Another target's loss scale says nothing about this one's.
-HostTensor withFirstLossScale(const HostTensor &optimizer, const plan::Program &program) {
-  std::vector<float> values = optimizer.toFloats();
-  if (values.size() >= step::OptimizerSlotCount) {
-    values[step::LossScale] = program.initial_loss_scale();
-    values[step::StepsSinceOverflow] = 0;
-  }
-  return HostTensor::fromFloats(optimizer.shape, values);
+bool isLeftToPlan(const Session &session, const plan::Tensor &tensor) {
+  return tensor.role() == Role::Frozen && elementCount(shapeOf(tensor)) > 1 && session.baseModel().isAsStored(tensor);
 }
 
 } // namespace
@@ -102,12 +83,15 @@ Status saveCheckpoint(const std::string &path, Session &session, const RunState 
   for (Role role : kSavedRoles)
     for (const plan::Tensor *tensor : session.plan().tensors(role)) {
       const std::string name(nameOf(*tensor));
+      if (isLeftToPlan(session, *tensor)) {
+        recordStoredWeight(*tensor, metadata);
+        continue;
+      }
       HLX_ASSIGN(HostTensor value, session.get(role, name));
       if (role != Role::Frozen && !isFinite(value))
         return Status::error(inQuotes(name), " is not finite after step ", state.position.step);
       metadata[checksumKey(name)] = hexChecksum(value.data.bytes);
-      if (!isLeftToPlan(session.plan(), *tensor, value))
-        tensors.push_back({name, value.type, value.shape, [&session, role, name] { return session.get(role, name); }});
+      tensors.push_back({name, value.type, value.shape, [&session, role, name] { return session.get(role, name); }});
     }
   metadata[kMetadataChecksumKey] = metadataChecksum(metadata);
   return writeSafetensors(path, std::move(tensors), metadata);
@@ -142,6 +126,8 @@ Status Checkpoint::readState() {
   if (BestValidation best{};
       readNumber(metadata, kBestLossKey, best.loss) && readNumber(metadata, kBestStepKey, best.step))
     state.best = best;
+  state.validationChecksum = valueOf(metadata, kValidationChecksumKey);
+  state.isValidationDue = metadata.contains(kValidationDueKey);
   for (const auto &[key, value] : metadata)
     if (key.starts_with(kFlagPrefix))
       state.flags[key.substr(kFlagPrefix.size())] = value;
@@ -177,6 +163,8 @@ Status Checkpoint::checkTensors(const PlanFile &plan) const {
 }
 
 Status Checkpoint::restore(Session &session) const {
+  if (Status status = session.baseModel().check(file); !status.ok())
+    return Status::error("cannot resume from ", inQuotes(path), ": ", status.message());
   const bool isSameTarget = valueOf(file.metadata, kTargetKey) == session.program().target()->str();
   for (Role role : kSavedRoles)
     for (const plan::Tensor *tensor : session.plan().tensors(role)) {
@@ -185,12 +173,7 @@ Status Checkpoint::restore(Session &session) const {
         const bool resetsScale = name == step::kOptimizer && !isSameTarget;
         HLX_TRY(session.set(role, name,
                             resetsScale ? withFirstLossScale(found->second, session.program()) : found->second));
-        continue;
       }
-      HLX_ASSIGN(HostTensor frozen, session.get(role, name));
-      if (hexChecksum(frozen.data.bytes) != valueOf(file.metadata, checksumKey(name)))
-        return Status::error("cannot resume from ", inQuotes(path), ": it is from another model: the frozen tensor ",
-                             inQuotes(name), " has other values in the plan");
     }
   return {};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/tensor/Safetensors.h"
-#include "runtime/train/StepQueue.h"
+#include "runtime/train/Trainer.h"
 
 namespace hlx::train {
 
@@ -18,6 +18,10 @@ struct RunState {
   /// The examples of an epoch, to notice other data.
   uint64_t epochSize = 0;
   std::optional<BestValidation> best;
+  /// See Validator::checksumOfExamples. Empty without validation, and in a checkpoint from before it was recorded.
+  std::string validationChecksum;
+  /// Whether the run stopped before it had validated this step, which the resumed run then does first.
+  bool isValidationDue = false;
 };
 
 /// A checkpoint that is whole, and whose tensors fit the plan.

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/train/StepQueue.h"
+#include "runtime/support/Status.h"
+#include "runtime/train/StepResult.h"
 
 namespace hlx::train {
 

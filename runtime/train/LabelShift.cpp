@@ -9,7 +9,8 @@
 
 namespace hlx::train {
 
-Result<bool> modelShiftsLabels(Session &session, const data::Notify &notify) {
+Result<bool> modelShiftsLabels(Trainer &trainer, const data::Notify &notify) {
+  Session &session = trainer.session;
   const std::vector<data::BatchInput> inputs = batchInputsOf(session.plan());
   HLX_ASSIGN(data::TokenLayout layout, data::TokenLayout::of(inputs));
   auto labelInput = std::ranges::find(layout.inputs, data::TokenLayout::Labels, &data::TokenLayout::Input::role);
@@ -17,7 +18,7 @@ Result<bool> modelShiftsLabels(Session &session, const data::Notify &notify) {
     return true; // It takes its labels from the tokens.
 
   HLX_ASSIGN(BatchStep probe, BatchStep::record(session, {.entries = {step::kGradientsEntry}}));
-  probe.settings[step::LabelWeight] = probe.settings[step::BatchWeight] = 1;
+  trainer.complete(probe, {});
   data::TokenSequence zeros;
   zeros.append(SharedBytes::adopt(std::vector<uint8_t>(layout.sequence + 1)), ElementType::U8, "");
   const auto dataset = data::makeWindowDataset(zeros, 0, zeros.size(), layout);

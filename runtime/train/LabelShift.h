@@ -1,13 +1,12 @@
 #pragma once
 
-#include "runtime/data/Dataset.h"
-#include "runtime/executor/Session.h"
+#include "runtime/train/Trainer.h"
 
 namespace hlx::train {
 
 /// Whether a model that computes its own loss shifts its labels, as those of `transformers` do and nanoGPT does not.
 /// Shifting twice or not at all would still train, but the wrong thing. Such a model ignores each row's first label.
 /// The plan must be one that text can feed.
-Result<bool> modelShiftsLabels(Session &session, const data::Notify &notify);
+Result<bool> modelShiftsLabels(Trainer &trainer, const data::Notify &notify);
 
 } // namespace hlx::train

@@ -1,5 +1,6 @@
 #include "runtime/train/MetricsFile.h"
 
+#include "runtime/support/Files.h"
 #include "runtime/support/Paths.h"
 #include "runtime/support/Text.h"
 
@@ -23,21 +24,24 @@ std::optional<double> numberAfter(std::string_view line, std::string_view key) {
 }
 
 /// Lines after the checkpoint's step belong to work that was lost, and that the resumed run does again.
-Result<std::string> linesUpTo(const std::string &path, uint64_t step,
+Result<std::string> linesUpTo(const std::string &path, const StepResult &resumed,
                               const std::function<void(const StepResult &)> &onKept) {
   HLX_ASSIGN(SharedBytes contents, mapFile(path));
   const std::string_view text = contents.text();
-  size_t kept = 0;
-  for (size_t end = text.find('\n'); end != text.npos; kept = end + 1, end = text.find('\n', kept)) {
-    std::string_view line = text.substr(kept, end - kept);
-    std::optional<double> lineStep = numberAfter(line, "step"), loss = numberAfter(line, "loss");
-    if (!lineStep || !loss || !(*lineStep >= 1 && *lineStep <= step))
+  std::string kept;
+  for (size_t start = 0, end = text.find('\n'); end != text.npos; start = end + 1, end = text.find('\n', start)) {
+    std::string line(text.substr(start, end - start));
+    std::optional<double> step = numberAfter(line, "step"), loss = numberAfter(line, "loss");
+    if (!step || !loss || !(*step >= 1 && *step <= resumed.position.step))
       break;
-    onKept({.position = {static_cast<uint64_t>(*lineStep)},
-            .loss = *loss,
-            .validationLoss = numberAfter(line, "val_loss")});
+    if (*step == resumed.position.step && resumed.validationLoss && !numberAfter(line, "val_loss") &&
+        line.ends_with('}'))
+      line.insert(line.size() - 1, ", \"val_loss\": " + jsonNumber(*resumed.validationLoss));
+    onKept(
+        {.position = {static_cast<uint64_t>(*step)}, .loss = *loss, .validationLoss = numberAfter(line, "val_loss")});
+    kept.append(line).push_back('\n');
   }
-  return std::string(text.substr(0, kept));
+  return kept;
 }
 
 Status writeFailure(const std::string &path) {
@@ -47,11 +51,11 @@ Status writeFailure(const std::string &path) {
 
 } // namespace
 
-Result<MetricsFile> MetricsFile::open(const std::string &path, uint64_t resumedStep,
+Result<MetricsFile> MetricsFile::open(const std::string &path, const StepResult &resumed,
                                       const std::function<void(const StepResult &)> &onKept) {
-  const bool continues = resumedStep > 0 && isRegularFile(path);
+  const bool continues = resumed.position.step > 0 && isRegularFile(path);
   if (continues) {
-    HLX_ASSIGN(std::string kept, linesUpTo(path, resumedStep, onKept));
+    HLX_ASSIGN(std::string kept, linesUpTo(path, resumed, onKept));
     HLX_TRY(writeFile(path, kept));
   }
   MetricsFile metrics;

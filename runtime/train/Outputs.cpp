@@ -4,6 +4,16 @@
 #include "runtime/support/Text.h"
 
 namespace hlx::train {
+namespace {
+
+std::string firstFreePath(const std::string &stem) {
+  std::string path;
+  for (int run = 1; path.empty() || pathExists(path); ++run)
+    path = joined(stem, ".run", run, ".safetensors");
+  return path;
+}
+
+} // namespace
 
 Status checkOutputPaths(const Options &options, const Recipe &recipe) {
   struct Use {
@@ -41,26 +51,34 @@ Status checkOutputPaths(const Options &options, const Recipe &recipe) {
   return {};
 }
 
-Result<std::string> chooseCheckpointPath(const std::string &planFile) {
-  const std::string stem = planFile.substr(0, planFile.size() - extensionOf(planFile).size());
+Result<std::string> chooseCheckpointStem(const std::string &planFile) {
+  const std::string beside = planFile.substr(0, planFile.size() - extensionOf(planFile).size());
   Status failure;
-  for (const std::string &start : {stem, fileNameOf(stem)}) {
-    std::string path;
-    for (int run = 1; path.empty() || pathExists(path); ++run)
-      path = joined(start, ".run", run, ".safetensors");
-    failure = AtomicFile::create(path).status();
+  for (const std::string &stem : {beside, fileNameOf(beside)}) {
+    failure = AtomicFile::create(firstFreePath(stem)).status();
     if (failure.ok())
-      return path;
+      return stem;
   }
   return Status::error(failure.message(), "; name a place for the result with --checkpoint, or use --no-checkpoint");
 }
 
-Status History::open(const Options &options, uint64_t resumedStep, std::string curveTitle) {
+Result<std::string> claimCheckpointPath(const std::string &stem) {
+  for (;;) {
+    const std::string path = firstFreePath(stem);
+    if (claimPath(path))
+      return path;
+    // Unless another run was quicker.
+    if (!pathExists(path))
+      return Status::error("cannot create ", inQuotes(path));
+  }
+}
+
+Status History::open(const Options &options, const StepResult &resumed, std::string curveTitle) {
   curveFile = options.curveFile;
   title = std::move(curveTitle);
   if (!options.metricsFile.empty()) {
     HLX_ASSIGN(metrics,
-               MetricsFile::open(options.metricsFile, resumedStep, [&](const StepResult &kept) { addToCurve(kept); }));
+               MetricsFile::open(options.metricsFile, resumed, [&](const StepResult &kept) { addToCurve(kept); }));
   }
   return {};
 }
@@ -77,9 +95,9 @@ Status History::add(const StepResult &result) {
 }
 
 Status History::write() {
-  if (metrics)
-    HLX_TRY(metrics->flush());
-  return curveFile.empty() ? Status() : writeFile(curveFile, curve.toSvg(title));
+  const Status flushed = metrics ? metrics->flush() : Status();
+  const Status drawn = curveFile.empty() ? Status() : writeFile(curveFile, curve.toSvg(title));
+  return flushed.ok() ? drawn : flushed;
 }
 
 } // namespace hlx::train

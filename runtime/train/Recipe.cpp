@@ -157,13 +157,17 @@ Recipe recipeOf(const plan::TrainingDefaultsT &defaults) {
 
 std::span<const RecipeFlag> recipeFlags() { return kFlags; }
 
-Result<Recipe> Recipe::from(const plan::TrainingDefaults *defaults, const Flags &flags) {
+Recipe Recipe::defaultsOf(const plan::TrainingDefaults *defaults) {
   plan::TrainingDefaultsT unpacked;
   if (defaults)
     defaults->UnPackTo(&unpacked);
-  Recipe recipe = recipeOf(unpacked);
-  if (recipe.accumulation < 1 || recipe.accumulation > kMaxAccumulation || unpacked.steps > kMaxSteps ||
-      unpacked.epochs > kMaxSteps || !(recipe.validationSplit >= 0 && recipe.validationSplit < 1))
+  return recipeOf(unpacked);
+}
+
+Result<Recipe> Recipe::from(const plan::TrainingDefaults *defaults, const Flags &flags) {
+  Recipe recipe = defaultsOf(defaults);
+  if (recipe.accumulation < 1 || recipe.accumulation > kMaxAccumulation || recipe.length.steps > kMaxSteps ||
+      recipe.length.epochs > kMaxSteps || !(recipe.validationSplit >= 0 && recipe.validationSplit < 1))
     return Status::error("the plan's accumulation, steps, epochs or validation split is out of range");
 
   for (const RecipeFlag &flag : kFlags)

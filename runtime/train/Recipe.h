@@ -16,6 +16,7 @@ using Flags = std::map<std::string, std::string>;
 
 /// How to train: the plan's defaults, changed by flags.
 struct Recipe {
+  static Recipe defaultsOf(const plan::TrainingDefaults *defaults);
   static Result<Recipe> from(const plan::TrainingDefaults *defaults, const Flags &flags);
 
   std::string dataFile;

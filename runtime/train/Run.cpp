@@ -27,6 +27,9 @@ public:
     HLX_TRY(resolveLength());
     HLX_TRY(openSession());
     HLX_TRY(checkRanksAgree());
+    resumed.reset();
+    // The session has all that it needs from the plan's file.
+    run.dataFiles = FileWatch::ofMappedFiles(options.planFile);
     return std::move(run);
   }
 
@@ -47,7 +50,10 @@ private:
       HLX_ASSIGN(resumed, Checkpoint::open(options.resumeFile, *run.plan));
       run.state = resumed->state;
     }
-    run.state.flags = mergeFlags(run.state.flags, options.flags);
+    const Flags stored = std::exchange(run.state.flags, mergeFlags(run.state.flags, options.flags));
+    for (const char *name : {"data", "val-data", "val-split", "val-batches"})
+      if (auto given = options.flags.find(name); given != options.flags.end())
+        run.hasNewValidationFlags |= !stored.contains(name) || stored.at(name) != given->second;
     HLX_ASSIGN(run.recipe, Recipe::from(run.plan->table().training(), run.state.flags));
     run.state.flags["seed"] = joined(run.recipe.seed);
     if (!options.bestCheckpointFile.empty() && !validates())
@@ -57,12 +63,11 @@ private:
 
   Status prepareOutputs() {
     HLX_TRY(checkOutputPaths(options, run.recipe));
-    run.checkpointFile = options.checkpointFile;
-    if (run.checkpointFile.empty() && !options.discardsResult) {
-      HLX_ASSIGN(run.checkpointFile, chooseCheckpointPath(options.planFile));
-    } else if (!resumed && isRegularFile(run.checkpointFile)) {
-      warn(joined(inQuotes(run.checkpointFile), " will be replaced by a new run; to continue it, use --resume"));
-    }
+    run.saves = !options.discardsResult;
+    if (run.saves && options.checkpointFile.empty())
+      HLX_TRY(chooseCheckpointStem(options.planFile).status());
+    else if (!resumed && isRegularFile(options.checkpointFile))
+      warn(joined(inQuotes(options.checkpointFile), " will be replaced by a new run; to continue it, use --resume"));
     return {};
   }
 
@@ -72,7 +77,7 @@ private:
     shiftsLabels = true;
     if (run.plan->table().loss() == plan::Loss::Model) {
       HLX_TRY(openSession());
-      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.session, notify));
+      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.trainer, notify));
       shiftsLabels = !shiftsItself;
     } else if (!run.plan->table().causal()) {
       warn("the model is not known to be causal, so it may see the next token, which text trains it to predict");
@@ -133,13 +138,13 @@ private:
     if (resumed && run.lastStep <= run.state.position.step) {
       warn(joined("the checkpoint is at step ", run.state.position.step, " and the run ends at step ", run.lastStep,
                   ", so there is nothing to train; raise --steps or --epochs"));
-      run.checkpointFile = group.isLeader() ? options.checkpointFile : "";
+      run.saves &= !options.checkpointFile.empty();
     }
     return {};
   }
 
   Status openSession() {
-    if (run.session)
+    if (run.trainer)
       return {};
     SessionOptions sessionOptions = options.session;
     sessionOptions.entries = {step::kGradientsEntry, step::kUpdateEntry};
@@ -147,11 +152,14 @@ private:
       sessionOptions.entries.emplace_back(step::kEvaluateEntry);
     sessionOptions.localRank = group.localRank();
     sessionOptions.seed = run.recipe.seed;
-    HLX_ASSIGN(run.session, Session::open(run.plan, sessionOptions));
-    console.print("Running on " + run.session->describe());
-    if (run.recipe.dropout > 0 && !isInputUsed(*run.session, step::kRandomKey))
+    HLX_ASSIGN(Session session, Session::open(run.plan, sessionOptions));
+    console.print("Running on " + session.describe());
+    if (run.recipe.dropout > 0 && !isInputUsed(session, step::kRandomKey))
       warn("the model has no dropout, so the dropout rate has no effect");
-    return resumed ? resumed->restore(*run.session) : Status();
+    if (resumed)
+      HLX_TRY(resumed->restore(session));
+    HLX_ASSIGN(run.trainer, Trainer::create(session, run.recipe));
+    return {};
   }
 
   Status checkRanksAgree() const {
@@ -162,8 +170,9 @@ private:
     const Recipe &recipe = run.recipe;
     const std::pair<const char *, std::string> facts[] = {
         {"plan", model},
-        {"target; choose one with --target", run.session->program().target()->str()},
-        {"checkpoint", joined(run.state.position.step, " ", run.state.position.examples)},
+        {"target; choose one with --target", run.trainer->session.program().target()->str()},
+        {"checkpoint",
+         joined(run.state.position.step, " ", run.state.position.examples, " ", run.state.isValidationDue)},
         {"data", joined(run.state.epochSize, " ", run.validationData ? run.validationData->size() : 0)},
         {"flags", joined(recipe.describe(run.lastDecayStep), " ", run.lastStep, " ", recipe.accumulation, " ",
                          recipe.validateEvery, " ", recipe.validationBatches)}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/data/DataFiles.h"
+#include "runtime/support/MappedFiles.h"
 #include "runtime/train/Checkpoint.h"
 #include "runtime/train/Console.h"
 #include "runtime/train/Train.h"
@@ -16,9 +17,13 @@ struct Run {
   Recipe recipe;
   RunState state;
   std::unique_ptr<data::Dataset> trainingData, validationData;
-  std::optional<Session> session;
-  /// Empty where nothing is saved.
-  std::string checkpointFile;
+  /// The files that the data is read from as the run goes on.
+  FileWatch dataFiles;
+  std::optional<Trainer> trainer;
+  /// Whether this process saves the run.
+  bool saves = false;
+  /// Whether the flags that choose the validation data are not those of the resumed checkpoint.
+  bool hasNewValidationFlags = false;
 
   uint64_t examplesPerStep = 0;
   uint64_t lastStep = 0;

@@ -12,11 +12,11 @@ constexpr uint64_t kBucketBytes = 25 << 20;
 
 } // namespace
 
-Result<StepQueue> StepQueue::create(Session &session, const Recipe &recipe, const data::Dataset &dataset,
+Result<StepQueue> StepQueue::create(Trainer &trainer, const data::Dataset &dataset, FileWatch &files,
                                     const mpi::ProcessGroup &group) {
-  StepQueue queue(recipe, dataset, group);
+  Session &session = trainer.session;
+  StepQueue queue(trainer, dataset, files, group);
   queue.rows = data::batchRows(batchInputsOf(session.plan()));
-  queue.scalesLoss = session.program().initial_loss_scale() > 1;
 
   StepOptions last{.entries = {step::kGradientsEntry, step::kUpdateEntry}, .outputs = {step::kReport}};
   if (group.usesMpi()) {
@@ -31,7 +31,7 @@ Result<StepQueue> StepQueue::create(Session &session, const Recipe &recipe, cons
   for (Slot &slot : queue.slots) {
     HLX_ASSIGN(slot.last, BatchStep::record(session, last));
     // The first also serves previewLoss.
-    if (recipe.accumulation > 1 || &slot == queue.slots.data()) {
+    if (trainer.recipe.accumulation > 1 || &slot == queue.slots.data()) {
       HLX_ASSIGN(slot.early, BatchStep::record(session, {.entries = {step::kGradientsEntry}}));
     }
   }
@@ -54,64 +54,82 @@ data::Dataset::Example StepQueue::exampleAt(uint64_t position) const {
   return recipe.shuffle ? dataset.shuffled(recipe.seed, position) : dataset.inOrder(position);
 }
 
-// Each rank measures the examples of all, which costs less than asking the others.
-data::ExampleSize StepQueue::measureStep(Position position) const {
+data::ExampleSize StepQueue::measureBatch(uint64_t firstPosition) const {
   data::ExampleSize total;
-  for (uint64_t i = 0; i < examplesPerStep(); ++i) {
-    data::ExampleSize size = dataset.measure(exampleAt(position.examples + i));
+  for (uint64_t row = 0; row < rows; ++row) {
+    const data::ExampleSize size = dataset.measure(exampleAt(firstPosition + row));
     total.tokens += size.tokens;
     total.labels += size.labels;
   }
   return total;
 }
 
+// Each rank measures the examples of all, which costs less than asking the others.
+StepQueue::StepSize StepQueue::measureStep(Position position) const {
+  StepSize total;
+  for (uint64_t firstExample = 0; firstExample < examplesPerStep(); firstExample += rows) {
+    const data::ExampleSize size = measureBatch(position.examples + firstExample);
+    total.tokens += size.tokens;
+    total.divisor.addBatch(size.labels);
+  }
+  return total;
+}
+
 Status StepQueue::fill(BatchStep &target, Position position, uint64_t microBatch, double learningRate,
-                       uint64_t labels) const {
+                       const LossDivisor &divisor) const {
   const uint64_t firstExample = (microBatch * group.size() + group.rank()) * rows;
-  for (uint64_t row = 0; row < rows; ++row)
-    HLX_TRY(dataset.fill(exampleAt(position.examples + firstExample + row), row, false, target.batch));
+  Status filled;
+  for (uint64_t row = 0; row < rows && filled.ok(); ++row)
+    filled = dataset.fill(exampleAt(position.examples + firstExample + row), row, false, target.batch);
+  const bool hasLabels =
+      divisor.batchesWithLabels == divisor.batches || measureBatch(position.examples + firstExample).labels > 0;
+  // A file that was rewritten is the cause of whatever else is wrong with the batch.
+  HLX_TRY(files.check());
+  trainer.complete(target, {.divisor = divisor,
+                            .hasLabels = hasLabels,
+                            .addsToGradients = microBatch > 0,
+                            .learningRate = learningRate,
+                            .dropsOut = true,
+                            .step = position.step,
+                            .firstExample = firstExample});
+  return filled;
+}
 
-  target.randomKey[step::Seed] = step::foldSeed(recipe.seed);
-  target.randomKey[step::Step] = static_cast<int32_t>(position.step);
-  target.randomKey[step::FirstExample] = static_cast<int32_t>(firstExample);
-
-  std::span<float> settings = target.settings;
-  settings[step::LearningRate] = learningRate;
-  settings[step::OneMinusBeta1] = 1 - recipe.beta1;
-  settings[step::OneMinusBeta2] = 1 - recipe.beta2;
-  settings[step::Epsilon] = recipe.epsilon;
-  settings[step::WeightDecay] = recipe.weightDecay;
-  settings[step::ClipNorm] = recipe.clipNorm;
-  settings[step::UseSgd] = recipe.optimizer == plan::OptimizerKind::Sgd;
-  settings[step::DropoutRate] = recipe.dropout;
-  settings[step::LabelWeight] = 1.0 / std::max<uint64_t>(labels, 1);
-  settings[step::BatchWeight] = 1.0 / (recipe.accumulation * group.size());
-  settings[step::Accumulate] = microBatch > 0;
-  settings[step::DynamicScale] = scalesLoss;
+Status StepQueue::submitMicroBatches(Position position, double learningRate) {
+  const StepSize size = measureStep(position);
+  const Position after{position.step + 1, position.examples + examplesPerStep()};
+  for (uint64_t microBatch = 0; microBatch < recipe.accumulation; ++microBatch) {
+    Slot &slot = slots[nextSlot];
+    HLX_TRY(retire(slot));
+    BatchStep &target = microBatch + 1 == recipe.accumulation ? slot.last : *slot.early;
+    dataFailure = fill(target, position, microBatch, learningRate, size.divisor);
+    if (!dataFailure.ok())
+      return {};
+    // This checks the range of indices before it starts any work.
+    dataFailure = target.step.submit();
+    if (!dataFailure.ok())
+      return {};
+    slot.running = &target;
+    slot.result = {.position = after, .learningRate = learningRate, .tokens = size.tokens};
+    nextSlot = (nextSlot + 1) % slots.size();
+  }
   return {};
 }
 
 Status StepQueue::submit(Position &position, double learningRate) {
   if (!lastFinish)
     lastFinish = Clock::now();
-  const data::ExampleSize size = measureStep(position);
-  const Position after{position.step + 1, position.examples + examplesPerStep()};
-
-  for (uint64_t microBatch = 0; microBatch < recipe.accumulation; ++microBatch) {
-    Slot &slot = slots[nextSlot];
-    HLX_TRY(retire(slot));
-    const bool isLast = microBatch + 1 == recipe.accumulation;
-    BatchStep &target = isLast ? slot.last : *slot.early;
-    HLX_TRY(fill(target, position, microBatch, learningRate, size.labels));
-    HLX_TRY(target.step.submit());
-    slot.running = &target;
-    slot.result = {.position = after, .learningRate = learningRate, .tokens = size.tokens};
-    nextSlot = (nextSlot + 1) % slots.size();
-    if (isLast && group.usesMpi())
-      HLX_TRY(exchangeAndUpdate(slot));
+  HLX_TRY(submitMicroBatches(position, learningRate));
+  Slot &newest = slots[(nextSlot + slots.size() - 1) % slots.size()];
+  dataFailure = group.shareFailure(dataFailure);
+  if (!dataFailure.ok()) {
+    // Under MPI this rank may have started the step, which the others will never join.
+    if (group.usesMpi())
+      newest.running = nullptr;
+    return {};
   }
-  position = after;
-  return {};
+  position = newest.result.position;
+  return group.usesMpi() ? exchangeAndUpdate(newest) : Status();
 }
 
 Status StepQueue::exchangeAndUpdate(Slot &slot) {
@@ -143,11 +161,7 @@ Status StepQueue::retire(Slot &slot) {
   HLX_TRY(group.sum(std::span(&result.loss, 1)));
   Step &updating = update ? *update : running.step;
   HLX_TRY(updating.wait());
-  std::span<const float> report = updating.output<float>(step::kReport);
-  result.gradientNorm = report[step::GradientNorm];
-  result.skipped = report[step::Skipped] != 0;
-  if (scalesLoss)
-    result.lossScale = report[step::NextLossScale];
+  trainer.readReport(updating.output<float>(step::kReport), result);
   const Clock::time_point now = Clock::now();
   result.seconds = std::chrono::duration<double>(now - *std::exchange(lastFinish, now)).count();
   finished.push_back(result);
@@ -163,7 +177,7 @@ Status StepQueue::drain() {
 
 Result<double> StepQueue::previewLoss(Position position) {
   BatchStep &target = *slots[0].early;
-  HLX_TRY(fill(target, position, 0, 0, measureStep(position).labels));
+  HLX_TRY(fill(target, position, 0, 0, measureStep(position).divisor));
   HLX_TRY(target.step.submit());
   HLX_TRY(target.step.wait());
   return target.loss();

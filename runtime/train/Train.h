@@ -25,7 +25,7 @@ struct Options {
   uint64_t logEvery = 0;
 };
 
-/// Trains until the last step, Ctrl-C or SIGTERM, with progress on standard error. Returns the closing lines, which are
+/// Trains until the last step or a signal, with progress on standard error. Returns the closing lines, which are
 /// empty on all ranks but the leader.
 Result<std::string> train(const Options &options, const mpi::ProcessGroup &group);
 

@@ -1,28 +1,26 @@
 #include "runtime/train/Validator.h"
 
-#include "runtime/plan/StepProtocol.h"
+#include "runtime/executor/BaseModel.h"
+#include "runtime/support/Checksum.h"
+#include "runtime/support/Signals.h"
 
 namespace hlx::train {
 
-Result<Validator> Validator::create(Session &session, const data::Dataset &dataset, uint64_t maxBatches,
-                                    const mpi::ProcessGroup &group) {
-  Validator validator(dataset, group);
-  validator.rows = data::batchRows(batchInputsOf(session.plan()));
+Result<Validator> Validator::create(Trainer &trainer, const data::Dataset &dataset, FileWatch &files,
+                                    uint64_t maxBatches, const mpi::ProcessGroup &group) {
+  const PlanFile &plan = trainer.session.plan();
+  Validator validator(trainer, dataset, files, group);
+  validator.rows = data::batchRows(batchInputsOf(plan));
   validator.examples = maxBatches == 0 ? dataset.size() : std::min(dataset.size(), maxBatches * validator.rows);
-  validator.batches = (validator.examples + validator.rows - 1) / validator.rows;
-
-  validator.fillersCount = session.plan().table().loss() != plan::Loss::CrossEntropy;
-  uint64_t labels = 0;
-  for (uint64_t i = 0; i < (validator.fillersCount ? validator.batches * validator.rows : validator.examples); ++i)
-    labels += dataset.measure(validator.exampleAt(i)).labels;
-  if (labels == 0)
+  validator.fillersCount = plan.table().loss() != plan::Loss::CrossEntropy;
+  for (uint64_t batch = 0; batch * validator.rows < validator.examples; ++batch)
+    validator.divisor.addBatch(validator.labelsOfBatch(batch));
+  if (validator.divisor.labels == 0)
     return Status::error("the validation data has no label that counts in the loss");
 
   validator.steps.resize(2);
   for (BatchStep &recorded : validator.steps) {
-    HLX_ASSIGN(recorded, BatchStep::record(session, {.entries = {step::kEvaluateEntry}}));
-    recorded.settings[step::LabelWeight] = 1.0 / labels;
-    recorded.settings[step::BatchWeight] = 1.0 / validator.batches;
+    HLX_ASSIGN(recorded, BatchStep::record(trainer.session, {.entries = {step::kEvaluateEntry}}));
   }
   return validator;
 }
@@ -32,7 +30,39 @@ data::Dataset::Example Validator::exampleAt(uint64_t index) const {
   return dataset.inOrder(static_cast<uint64_t>(index % examples * spacing));
 }
 
-Result<double> Validator::measure() {
+uint64_t Validator::labelsOfBatch(uint64_t batch) const {
+  uint64_t labels = 0;
+  for (uint64_t index = batch * rows; index < (batch + 1) * rows && (index < examples || fillersCount); ++index)
+    labels += dataset.measure(exampleAt(index)).labels;
+  return labels;
+}
+
+Result<std::string> Validator::checksumOfExamples() const {
+  const HostBatch scratch(batchInputsOf(trainer.session.plan()));
+  std::vector<uint64_t> checksums;
+  for (uint64_t index = 0; index < examples; ++index) {
+    HLX_TRY(dataset.fill(exampleAt(index), 0, false, scratch.batch));
+    // The first row alone, so that the batch size plays no part.
+    for (size_t input = 0; input < scratch.inputs.size(); ++input) {
+      const Shape &shape = scratch.inputs[input].shape;
+      const std::span<std::byte> bytes = scratch.batch[input];
+      const bool hasRows = !shape.empty() && shape[0] % rows == 0;
+      checksums.push_back(checksum(hasRows ? bytes.first(bytes.size() / rows) : bytes));
+    }
+  }
+  return hexChecksum(std::as_bytes(std::span(checksums)));
+}
+
+Status Validator::fill(BatchStep &target, uint64_t batch) const {
+  Status filled;
+  for (uint64_t row = 0, index = batch * rows; row < rows && filled.ok(); ++row, ++index)
+    filled = dataset.fill(exampleAt(index), row, index >= examples && !fillersCount, target.batch);
+  HLX_TRY(files.check());
+  trainer.complete(target, {.divisor = divisor, .hasLabels = labelsOfBatch(batch) > 0});
+  return filled;
+}
+
+Result<std::optional<double>> Validator::measureOwnBatches() {
   double loss = 0;
   uint64_t submitted = 0, collected = 0;
   auto collect = [&] {
@@ -42,18 +72,28 @@ Result<double> Validator::measure() {
     return Status();
   };
 
-  for (uint64_t batch = group.rank(); batch < batches; batch += group.size()) {
+  uint64_t batch = group.rank();
+  for (; batch < divisor.batches && !stopRequested(); batch += group.size()) {
     if (submitted - collected == steps.size())
       HLX_TRY(collect());
     BatchStep &next = steps[submitted++ % steps.size()];
-    for (uint64_t row = 0, index = batch * rows; row < rows; ++row, ++index)
-      HLX_TRY(dataset.fill(exampleAt(index), row, index >= examples && !fillersCount, next.batch));
+    HLX_TRY(fill(next, batch));
     HLX_TRY(next.step.submit());
   }
   while (collected < submitted)
     HLX_TRY(collect());
+  return batch < divisor.batches ? std::nullopt : std::optional(loss);
+}
+
+Result<std::optional<double>> Validator::measure() {
+  const Result<std::optional<double>> own = measureOwnBatches();
+  HLX_TRY(group.shareFailure(own.status()));
+  HLX_ASSIGN(bool wasStopped, group.isTrueAnywhere(!own->has_value()));
+  if (wasStopped)
+    return std::optional<double>();
+  double loss = **own;
   HLX_TRY(group.sum(std::span(&loss, 1)));
-  return loss;
+  return std::optional(loss);
 }
 
 } // namespace hlx::train

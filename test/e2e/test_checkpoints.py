@@ -5,7 +5,7 @@ import signal
 import time
 
 import numpy as np
-from harness import load_metadata, save_tensors
+from harness import load_metadata, run, save_tensors
 from training import TrainingTest, compiled, step_of
 
 RECIPE = "--dropout 0.1 --warmup 2 --schedule cosine --decay-steps 9 --clip 1 --weight-decay 0.1 --accumulate 2"
@@ -61,6 +61,17 @@ class LinearTest(TrainingTest):
         self.assertNotIn("b", self.tensors("small"))
         other = self.compile(LINEAR.replace("1, 2}", "1, 3}"))
         self.refused("a", "--resume small.safetensors", "another model", "'b'", plan=other)
+        self.refused("a", "--data xy.safetensors --weights small.safetensors", "another model", "'b'", plan=other)
+        one_batch = ["--weights", "small.safetensors", "--input", "xy.safetensors", "--output", "y.safetensors"]
+        self.assert_refused(["hlx-run", other, *one_batch], "another model", "'b'", cwd=self.folder)
+        run("hlx-run", self.plan, *one_batch, cwd=self.folder)
+
+    def test_outputs_that_overflow_f16_are_an_error(self):
+        save_tensors(self.folder / "huge.safetensors", {"x": 1e6 * self.x})
+        one_batch = ["hlx-run", self.plan, "--input", "huge.safetensors", "--output", "y.safetensors", "--target"]
+        self.assert_refused([*one_batch, "coopmat"], "not finite", "portable", cwd=self.folder)
+        self.assertFalse((self.folder / "y.safetensors").exists())
+        run(*one_batch, "portable", cwd=self.folder)
 
 
 class ResumeTest(TrainingTest):

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import subprocess
 import tempfile
 import time
@@ -59,19 +60,31 @@ class TrainingTest(ToolTest):
     def refused(self, name, flags, *causes, plan=None, **options):
         self.assert_refused(self.command(name, flags, plan), *causes, cwd=self.folder, **options)
 
-    def start(self, name, flags, launcher=()):
-        """Returns the process once it has saved a checkpoint."""
-        command = [str(word) for word in [*launcher, *self.command(name, flags)]]
+    def start(self, name, flags, plan=None, until_step=None):
+        """Returns the process once it has saved a checkpoint, or logged `until_step`."""
+        command = [str(word) for word in self.command(name, flags, plan)]
         log = self.enterContext((self.folder / f"{name}.log").open("w"))
         process = subprocess.Popen(command, cwd=self.folder, env=environment(), stdout=log, stderr=log)
         self.addCleanup(process.wait)
         self.addCleanup(process.terminate)
+        if until_step:
+            self.wait_for_step(name, process, until_step)
+        else:
+            self.wait_until(name, process, self.checkpoint(name).exists)
+        return process
+
+    def wait_until(self, name, process, condition):
         deadline = time.monotonic() + 600
-        while not self.checkpoint(name).exists():
+        while not condition():
             self.assertIsNone(process.poll(), self.log(name))
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.01)
-        return process
+
+    def wait_for_step(self, name, process, step):
+        self.wait_until(name, process, lambda: self.last_logged_step(name) >= step)
+
+    def last_logged_step(self, name):
+        return max(map(int, re.findall(r"step (\d+)\S* +loss", self.log(name))), default=0)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()

@@ -10,11 +10,16 @@ namespace {
 
 using plan::Role;
 
-/// The loss is w times the weight of one label, and an update subtracts the learning rate from w.
+/// The loss is w times the weight of one label, and an update subtracts the learning rate from w. It reports
+/// whether it may change the loss scale.
 class ApiTest : public testing::Test {
 protected:
-  void SetUp() override {
+  void SetUp() override { open(1); }
+
+  void open(float initialLossScale) {
+    TearDown();
     HandMadePlan made;
+    made.program().initial_loss_scale = initialLossScale;
     made.table.loss = plan::Loss::CrossEntropy;
     ArenaRange settings = made.add(Role::Input, step::kSettings, {step::SettingCount});
     made.add(Role::Input, step::kLabels, {1, 3}, 0, ElementType::I64, ElementType::I32);
@@ -25,6 +30,9 @@ protected:
     made.dispatch(step::kGradientsEntry, joined("F(2)[0] = F(1)[0] * F(0)[", int(step::LabelWeight), "]"),
                   {settings, w, loss});
     made.dispatch(step::kUpdateEntry, joined("F(1)[0] -= F(0)[", int(step::LearningRate), "]"), {settings, w});
+    made.dispatch(step::kUpdateEntry,
+                  joined("F(1)[", int(step::NextLossScale), "] = F(0)[", int(step::DynamicScale), "]"),
+                  {settings, made.add(Role::Output, step::kReport, {step::ReportSlotCount})});
     must(made.writer.write(folder / "plan.hlx", made.table));
     ASSERT_EQ(hlx_plan_open((folder / "plan.hlx").c_str(), &plan), HLX_OK) << hlx_last_error();
     ASSERT_EQ(hlx_session_open(plan, nullptr, &session), HLX_OK) << hlx_last_error();
@@ -57,7 +65,7 @@ TEST_F(ApiTest, DescribesTensorsAndDevices) {
   size_t count = 0;
   hlx_tensor_info info;
   ASSERT_EQ(hlx_plan_tensor_count(plan, &count), HLX_OK);
-  EXPECT_EQ(count, 4U);
+  EXPECT_EQ(count, 5U);
   ASSERT_EQ(hlx_plan_tensor_at(plan, 1, &info), HLX_OK);
   EXPECT_STREQ(info.name, "labels");
   EXPECT_TRUE(info.role == HLX_INPUT && info.type == HLX_I64 && info.element_count == 3);
@@ -89,6 +97,26 @@ TEST_F(ApiTest, TrainsSavesAndLoads) {
   EXPECT_TRUE(isError(hlx_session_train_step(session, 1, &loss), HLX_FAILED, "the loss is inf"));
   ASSERT_EQ(hlx_session_load_weights(session, path.c_str()), HLX_OK);
   EXPECT_EQ(weight(), 7.5);
+}
+
+TEST_F(ApiTest, TheLossScaleMovesOnlyOnTargetsThatScaleTheLoss) {
+  for (float initialLossScale : {1.F, 1024.F}) {
+    open(initialLossScale);
+    ASSERT_EQ(hlx_session_set(session, HLX_INPUT, "labels", HLX_I16, labels.data(), 3), HLX_OK);
+    ASSERT_EQ(hlx_session_train_step(session, 0.5, nullptr), HLX_OK) << hlx_last_error();
+    std::array<float, step::ReportSlotCount> report{};
+    ASSERT_EQ(hlx_session_get(session, HLX_OUTPUT, step::kReport, HLX_F32, report.data(), report.size()), HLX_OK);
+    EXPECT_EQ(report[step::NextLossScale] != 0, initialLossScale > 1);
+  }
+}
+
+TEST_F(ApiTest, TakesTheShorterOptionsOfTheFirstRelease) {
+  hlx_session_options options = HLX_SESSION_OPTIONS_INIT;
+  options.struct_size = offsetof(hlx_session_options, generates);
+  options.generates = 1; // This plan cannot generate, so reading the field would fail.
+  hlx_session *other = nullptr;
+  EXPECT_EQ(hlx_session_open(plan, &options, &other), HLX_OK) << hlx_last_error();
+  hlx_session_close(other);
 }
 
 TEST_F(ApiTest, ReturnsErrors) {

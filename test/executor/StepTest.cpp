@@ -1,5 +1,5 @@
-#include "runtime/executor/bench/Benchmark.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/train/bench/Benchmark.h"
 #include "test/executor/HandMadePlan.h"
 
 namespace hlx::test {
@@ -98,7 +98,8 @@ TEST(Benchmark, RunsEveryStepAndGroupsEqualKernels) {
   Batch batch = bench::randomBatch(session, 0);
   batch.inputs["a"] = batch.inputs["b"] = floats({1});
   auto perStep = float(2 + batch.inputs.at("c").at(0));
-  bench::Results results = must(bench::measure(session, batch, {.entries = {"add", "report"}, .seconds = 0}));
+  train::Trainer trainer = must(train::Trainer::create(session, {}));
+  bench::Results results = must(bench::measure(trainer, batch, {.entries = {"add", "report"}, .seconds = 0}));
   ASSERT_EQ(results.firstLosses.size(), 9U);
   for (size_t index = 0; index < 9; ++index)
     EXPECT_EQ(results.firstLosses[index], perStep * float(index + 1));

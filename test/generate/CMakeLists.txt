@@ -1,1 +1,1 @@
-hlx_unit_test(generate-test hlx-generate hlx-driver hlx-test-models)
+hlx_unit_test(generate-test hlx-generate hlx-train hlx-driver hlx-test-models)

@@ -4,6 +4,7 @@
 #include "runtime/generate/Generator.h"
 #include "runtime/plan/GenerateProtocol.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/train/Trainer.h"
 #include "test/models/Models.h"
 #include "test/support/Expect.h"
 
@@ -23,31 +24,23 @@ Elements elementsOf(const HostTensor &tensor) {
 }
 
 /// Returns the last loss.
-double train(Session &session) {
-  std::array<float, step::SettingCount> settings{};
-  settings[step::LearningRate] = 1e-2;
-  settings[step::OneMinusBeta1] = 0.1;
-  settings[step::OneMinusBeta2] = 0.01;
-  settings[step::Epsilon] = 1e-8;
-  settings[step::LabelWeight] = 1.0 / (kBatch * kSequence);
-  settings[step::BatchWeight] = 1;
-  must(session.set(Role::Input, step::kSettings, HostTensor::fromFloats({step::SettingCount}, settings)));
-
-  Step step = must(session.record({.inputs = {"input_ids", step::kLabels},
-                                   .entries = {step::kGradientsEntry, step::kUpdateEntry},
-                                   .outputs = {step::kLoss}}));
+double trainOnText(Session &session) {
+  train::Trainer trainer = must(train::Trainer::create(session, {.beta1 = 0.9, .beta2 = 0.99, .epsilon = 1e-8}));
+  std::vector<int32_t> ids(kBatch * kSequence), labels(ids.size());
+  double loss = 0;
   for (int64_t example = 0; example < kTrainingSteps * kBatch; ++example) {
     for (int64_t position = 0; position < kSequence; ++position) {
       int64_t from = example * 37 + position, to = example % kBatch * kSequence + position;
-      step.input<int32_t>("input_ids")[to] = uint8_t(kText[from % kText.size()]);
-      step.input<int32_t>(step::kLabels)[to] = uint8_t(kText[(from + 1) % kText.size()]);
+      ids[to] = uint8_t(kText[from % kText.size()]);
+      labels[to] = uint8_t(kText[(from + 1) % kText.size()]);
     }
     if (example % kBatch == kBatch - 1) {
-      must(step.submit());
-      must(step.wait());
+      must(trainer.setInput("input_ids", HostTensor::fromInts({kBatch, kSequence}, ids)));
+      must(trainer.setInput(step::kLabels, HostTensor::fromInts({kBatch, kSequence}, labels)));
+      loss = must(trainer.trainStep(1e-2)).loss;
     }
   }
-  return step.output<float>(step::kLoss)[0];
+  return loss;
 }
 
 /// For each prompt, its new tokens and the logits that each was chosen from.
@@ -75,12 +68,13 @@ Continuations decodeUncached(llvm::function_ref<Elements(const std::vector<int32
 }
 
 Continuations decodeCached(Session &session) {
+  Generator generator(session);
   Continuations result;
   for (auto [row, prompt] : llvm::enumerate(kPrompts))
     // Only the last token's logits stay on the device, so each count is a run of its own.
     for (int64_t count = 1; count <= kNewTokens; ++count) {
       GenerationRequest request{.prompt = {prompt.begin(), prompt.end()}, .maxTokens = count, .temperature = 0};
-      result.tokens[row] = must(generateTokens(session, request, [](int32_t) { return Status(); })).tokens;
+      result.tokens[row] = must(generator.generate(request, [](int32_t) { return AfterToken::Continue; })).tokens;
       llvm::append_range(result.logits[row], elementsOf(must(session.get(Role::State, generate::kLogits))));
     }
   return result;
@@ -99,7 +93,7 @@ TEST(Oracle, CachedUncachedAndFloat64DecodingAgree) {
                          {.entries = {step::kForwardEntry, step::kGradientsEntry, step::kUpdateEntry,
                                       generate::kPrefillEntry, generate::kDecodeEntry, generate::kSampleFewEntry},
                           .debug = DebugOptions{.validate = true, .poison = true}}));
-  ASSERT_LT(train(session), 0.5);
+  ASSERT_LT(trainOnText(session), 0.5);
 
   Interpreter interpreter(*reference.module);
   for (const plan::Tensor *weight : session.plan().tensors(Role::Parameter))

@@ -3,6 +3,8 @@
 #include "runtime/plan/Footprint.h"
 #include "tools/hlx-run/SingleBatch.h"
 
+#include <cmath>
+
 namespace hlx {
 
 Status runBench(const CommonOptions &common, bench::Options options, const std::string &input,
@@ -12,19 +14,18 @@ Status runBench(const CommonOptions &common, bench::Options options, const std::
     HLX_TRY(checkOutputPath(trace, common, input));
   if (options.entries.empty())
     options.entries = stepEntries(*plan);
-  SessionOptions forSession = sessionOptions(common, *plan, options.entries);
-  options.dropout = common.dropout;
-  options.seed = forSession.seed;
 
   Batch batch;
   if (!input.empty()) {
     HLX_ASSIGN(batch, readBatch(*plan, input));
   }
-  HLX_ASSIGN(Session session, openSession(plan, forSession));
+  HLX_ASSIGN(train::Trainer trainer, openTrainer(common, plan, options.entries));
   if (input.empty())
-    batch = bench::randomBatch(session, options.seed);
-  HLX_TRY(batch.checkComplete(session));
-  HLX_ASSIGN(bench::Results results, bench::measure(session, batch, options));
+    batch = bench::randomBatch(trainer.session, trainer.recipe.seed);
+  HLX_TRY(batch.checkComplete(trainer.session));
+  HLX_ASSIGN(bench::Results results, bench::measure(trainer, batch, options));
+  if (!std::isfinite(results.lastLoss))
+    std::fputs("hlx-run: warning: the loss is not finite, so these may not be the times of real training\n", stderr);
   if (!trace.empty())
     HLX_TRY(writeFile(trace, toChromeTrace(results)));
   return printResult(common.json ? toJson(results) : toTable(results));

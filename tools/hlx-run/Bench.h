@@ -1,7 +1,7 @@
 // --bench.
 #pragma once
 
-#include "runtime/executor/bench/Benchmark.h"
+#include "runtime/train/bench/Benchmark.h"
 #include "tools/hlx-run/CommonOptions.h"
 
 namespace hlx {

@@ -55,7 +55,7 @@ std::string describeAsJson(const Session &session, const GenerationRequest &requ
                 ", \"target\": ", jsonString(session.program().target()->string_view()),
                 ", \"prompt_tokens\": ", jsonList(request.prompt), ", \"tokens\": ", jsonList(report.tokens),
                 ", \"text\": ", jsonString(text),
-                ", \"stop\": ", report.reachedEndToken ? "\"end_token\"" : "\"max_tokens\"",
+                ", \"stop\": ", report.stop == StopCause::EndToken ? "\"end_token\"" : "\"max_tokens\"",
                 ", \"prefill_tokens_per_s\": ", jsonNumber(rate(std::ssize(request.prompt), report.prefillSeconds)),
                 ", \"decode_tokens_per_s\": ", jsonNumber(rate(report.decodedTokens, report.decodeSeconds)), "}\n");
 }
@@ -89,7 +89,7 @@ Status runGeneration(const CommonOptions &common, const GenerateFlags &flags) {
   HLX_ASSIGN(request.prompt, tokens.encodePrompt(flags.prompt));
   if (!flags.ignoresEnd)
     request.endTokens = tokens.endTokens;
-  HLX_ASSIGN(std::vector<std::string> entries, generationEntries(*plan, request));
+  HLX_ASSIGN(std::vector<std::string> entries, Generator::entriesFor(*plan, request));
 
   SessionOptions options = sessionOptions(common, *plan, std::move(entries));
   request.seed = options.seed;
@@ -100,8 +100,11 @@ Status runGeneration(const CommonOptions &common, const GenerateFlags &flags) {
   Printer printer(common.json);
   if (!common.json)
     HLX_TRY(printer.print(flags.prompt));
-  auto show = [&](int32_t token) { return printer.print(tokens.tokenizer->decode({&token, 1})); };
-  HLX_ASSIGN(GenerationReport report, generateTokens(session, request, show));
+  auto show = [&](int32_t token) -> Result<AfterToken> {
+    HLX_TRY(printer.print(tokens.tokenizer->decode({&token, 1})));
+    return AfterToken::Continue;
+  };
+  HLX_ASSIGN(GenerationReport report, Generator(session).generate(request, show));
   HLX_TRY(printer.finish());
   printSummary(request, report, *tokens.tokenizer);
   return common.json ? printResult(describeAsJson(session, request, report, printer.text())) : Status();

@@ -1,4 +1,5 @@
 #include "runtime/support/Lists.h"
+#include "runtime/support/MappedFiles.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "tools/hlx-run/Bench.h"
@@ -145,7 +146,9 @@ int run(int argc, char **argv) {
 } // namespace hlx
 
 int main(int argc, char **argv) {
+  hlx::reserveStandardStreams();
   hlx::ignoreWriteSignals();
+  hlx::catchTruncatedFiles("hlx-run");
   try {
     return hlx::run(argc, argv);
   } catch (const std::bad_alloc &) {

@@ -1,11 +1,10 @@
 #include "tools/hlx-run/SingleBatch.h"
 
+#include "runtime/executor/Overflow.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
-
-#include <cmath>
 
 namespace hlx {
 namespace {
@@ -14,41 +13,37 @@ using plan::Role;
 
 constexpr const char *kLossName = "loss";
 
-/// Adds each gradient, unscaled. Returns whether all are finite.
-Result<bool> fetchGradients(Session &session, float lossScale, NamedTensors &results) {
-  bool finite = true;
-  for (const plan::Tensor *tensor : session.plan().tensors(Role::Gradient)) {
-    HLX_ASSIGN(HostTensor scaled, session.get(Role::Gradient, nameOf(*tensor)));
-    std::vector<float> values = scaled.toFloats();
-    for (float &value : values)
-      finite &= std::isfinite(value /= lossScale);
-    results[tensor->name()->str()] = {ElementType::F32, scaled.shape, SharedBytes::adopt(std::move(values))};
+Status addOutputs(Session &session, NamedTensors &results) {
+  HLX_TRY(session.run(step::kForwardEntry));
+  for (const plan::Tensor *output : session.plan().tensors(Role::Output)) {
+    if (isInternal(*output))
+      continue;
+    HLX_ASSIGN(HostTensor value, session.get(Role::Output, nameOf(*output)));
+    HLX_TRY(checkOverflow(session, *output, value));
+    if (!isSound(value))
+      std::fprintf(stderr, "hlx-run: warning: the output %s is not finite\n", inQuotes(nameOf(*output)).c_str());
+    results[output->name()->str()] = std::move(value);
   }
-  return finite;
+  return {};
 }
 
-Status addLossAndGradients(Session &session, NamedTensors &results) {
-  constexpr float kBackOff = 8, kLeastScale = 0x1p-12F;
-  bool isScaled = session.program().initial_loss_scale() > 1;
-  std::array<float, step::OptimizerSlotCount> optimizer = {};
-  float &scale = optimizer[step::LossScale] = session.program().initial_loss_scale();
-  for (;;) {
-    HLX_TRY(session.run(step::kGradientsEntry));
-    HLX_ASSIGN(HostTensor loss, session.get(Role::Output, step::kLoss));
-    // A model that computes its own loss may have given it this name already.
-    results.emplace(kLossName, loss);
-    HLX_ASSIGN(bool finite, fetchGradients(session, scale, results));
-    if (finite)
-      return {};
-    if (!isScaled || !std::isfinite(loss.at(0)) || scale <= kLeastScale) {
-      std::fprintf(stderr, "hlx-run: warning: some gradients are not finite\n");
-      return {};
-    }
-    scale /= kBackOff;
-    std::fprintf(stderr, "The gradients overflowed; trying again with a loss scale of %g\n", scale);
-    HLX_TRY(
-        session.set(Role::Optimizer, step::kOptimizer, HostTensor::fromFloats({step::OptimizerSlotCount}, optimizer)));
-  }
+Status addLossAndGradients(train::Trainer &trainer, NamedTensors &results) {
+  const plan::Program &program = trainer.session.program();
+  HLX_ASSIGN(train::Gradients gradients, trainer.computeGradients());
+  if (!isFinite(gradients.loss))
+    return Status::error("the loss is not finite", float16Advice(program));
+  if (!gradients.areFinite && computesInFloat16(program))
+    return Status::error("some gradients are not finite at any loss scale", float16Advice(program));
+  if (!gradients.areFinite)
+    std::fputs("hlx-run: warning: some gradients are not finite\n", stderr);
+  else if (gradients.lossScale < program.initial_loss_scale())
+    std::fprintf(stderr, "The gradients overflowed, and were computed again with a loss scale of %g\n",
+                 gradients.lossScale);
+  // A model that computes its own loss may have given it this name already.
+  results.emplace(kLossName, gradients.loss);
+  for (auto &[name, value] : gradients.values)
+    results[name] = std::move(value);
+  return {};
 }
 
 Status checkGradientNames(const PlanFile &plan) {
@@ -64,6 +59,16 @@ Status checkGradientNames(const PlanFile &plan) {
 }
 
 } // namespace
+
+Result<train::Trainer> openTrainer(const CommonOptions &common, const std::shared_ptr<const PlanFile> &plan,
+                                   std::vector<std::string> entries) {
+  const SessionOptions options = sessionOptions(common, *plan, std::move(entries));
+  HLX_ASSIGN(Session session, openSession(plan, options));
+  train::Recipe recipe = train::Recipe::defaultsOf(plan->table().training());
+  recipe.seed = options.seed;
+  recipe.dropout = common.dropout.value_or(recipe.dropout);
+  return train::Trainer::create(std::move(session), std::move(recipe));
+}
 
 Result<Batch> readBatch(const PlanFile &plan, const std::string &path) {
   HLX_ASSIGN(Batch batch, Batch::read(plan, path));
@@ -85,22 +90,16 @@ Status runSingleBatch(const CommonOptions &common, const SingleBatchOptions &opt
   if (!options.input.empty()) {
     HLX_ASSIGN(batch, readBatch(*plan, options.input));
   }
-  HLX_ASSIGN(Session session, openSession(plan, sessionOptions(common, *plan, entries)));
-  HLX_TRY(batch.checkComplete(session));
-  if (plan->findTensor(Role::Input, step::kSettings))
-    batch.inputs.emplace(step::kSettings, batch.settings(*plan, 0));
+  HLX_ASSIGN(train::Trainer trainer, openTrainer(common, plan, entries));
+  HLX_TRY(batch.checkComplete(trainer.session));
   for (const auto &[name, value] : batch.inputs)
-    HLX_TRY(session.set(Role::Input, name, value));
+    HLX_TRY(trainer.setInput(name, value));
 
   SafetensorsFile results;
-  HLX_TRY(session.run(step::kForwardEntry));
-  for (const plan::Tensor *output : plan->tensors(Role::Output))
-    if (!isInternal(*output)) {
-      HLX_ASSIGN(results.tensors[output->name()->str()], session.get(Role::Output, nameOf(*output)));
-    }
+  HLX_TRY(addOutputs(trainer.session, results.tensors));
   if (options.grads)
-    HLX_TRY(addLossAndGradients(session, results.tensors));
-  HLX_TRY(session.checkUnusedBytes());
+    HLX_TRY(addLossAndGradients(trainer, results.tensors));
+  HLX_TRY(trainer.session.checkUnusedBytes());
   return writeSafetensors(options.output, results);
 }
 

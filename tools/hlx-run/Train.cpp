@@ -41,7 +41,10 @@ Status runTraining(const CommonOptions &common, TrainFlags flags) {
   }
   HLX_TRY(closingLines.status());
   group.leave();
-  return printResult(*closingLines);
+  // The result is the checkpoint, so a terminal that has closed does not make the run a failure.
+  if (Status printed = printResult(*closingLines); !printed.ok())
+    std::fprintf(stderr, "hlx-run: warning: %s\n%s", printed.message().c_str(), closingLines->c_str());
+  return {};
 }
 
 CLI::Option *addRecipeFlag(CLI::App &app, const train::RecipeFlag &flag, train::Flags &given) {

@@ -59,14 +59,24 @@ Status ProcessGroup::sum(std::span<double> values) const {
   return statusOf(plugin ? plugin->sumDoubles(values.data(), values.size()) : nullptr);
 }
 
+Result<bool> ProcessGroup::isTrueAnywhere(bool condition) const {
+  double count = condition;
+  HLX_TRY(sum(std::span(&count, 1)));
+  return count > 0;
+}
+
+Status ProcessGroup::shareFailure(const Status &own) const {
+  HLX_ASSIGN(bool hasFailed, isTrueAnywhere(!own.ok()));
+  return hasFailed && own.ok() ? Status::error("another rank has failed") : own;
+}
+
 Result<bool> ProcessGroup::agrees(const std::string &text) const {
   // Sums of 32-bit numbers are exact, and numbers that differ cannot all equal their mean.
   const double own = static_cast<uint32_t>(checksum(text));
   double total = own;
   HLX_TRY(sum(std::span(&total, 1)));
-  double dissenters = total != own * size();
-  HLX_TRY(sum(std::span(&dissenters, 1)));
-  return dissenters == 0;
+  HLX_ASSIGN(bool differs, isTrueAnywhere(total != own * size()));
+  return !differs;
 }
 
 void ProcessGroup::leave() const {

@@ -23,6 +23,9 @@ public:
 
   Status sum(std::span<float> values) const;
   Status sum(std::span<double> values) const;
+  Result<bool> isTrueAnywhere(bool condition) const;
+  /// Fails on all processes if one gives a failure.
+  Status shareFailure(const Status &own) const;
   /// Whether all processes give the same text.
   Result<bool> agrees(const std::string &text) const;
 

@@ -1,6 +1,6 @@
-#include "runtime/executor/bench/Benchmark.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Text.h"
+#include "runtime/train/bench/Benchmark.h"
 
 namespace hlx::bench {
 namespace {

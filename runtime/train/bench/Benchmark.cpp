@@ -1,4 +1,4 @@
-#include "runtime/executor/bench/Benchmark.h"
+#include "runtime/train/bench/Benchmark.h"
 
 #include "runtime/executor/InitialValues.h"
 #include "runtime/plan/StepProtocol.h"
@@ -145,11 +145,14 @@ Batch randomBatch(const Session &session, uint64_t seed) {
   return batch;
 }
 
-Result<Results> measure(Session &session, const Batch &batch, const Options &options) {
+Result<Results> measure(train::Trainer &trainer, const Batch &batch, const Options &options) {
+  Session &session = trainer.session;
   NamedTensors inputs = batch.inputs;
-  inputs.emplace(step::kSettings, batch.settings(session.plan(), options.dropout));
-  std::array<int32_t, step::RandomKeySlotCount> key = {step::foldSeed(options.seed)};
-  inputs.emplace(step::kRandomKey, HostTensor::fromInts({step::RandomKeySlotCount}, key));
+  if (auto labels = inputs.find(step::kLabels); labels != inputs.end())
+    HLX_TRY(trainer.setInput(step::kLabels, labels->second));
+  const train::StepInputs control = trainer.inputsOf(trainer.wholeBatch(trainer.recipe.learningRate));
+  inputs.emplace(step::kSettings, HostTensor::fromFloats({step::SettingCount}, control.settings));
+  inputs.emplace(step::kRandomKey, HostTensor::fromInts({step::RandomKeySlotCount}, control.randomKey));
 
   StepOptions whole{.entries = options.entries};
   uint64_t inputBytes = 0;

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "runtime/executor/Batch.h"
+#include "runtime/train/Batch.h"
+#include "runtime/train/Trainer.h"
 
 namespace hlx::bench {
 
 struct Options {
   std::vector<std::string> entries;
-  /// By default the plan's.
-  std::optional<double> dropout;
-  uint64_t seed = 0;
   /// How long steps are timed. Half as long goes to warming up, since an idle GPU drops its clocks.
   double seconds = 2;
 };
@@ -44,7 +42,7 @@ struct Results {
 Batch randomBatch(const Session &session, uint64_t seed);
 
 /// The results point into the session's plan.
-Result<Results> measure(Session &session, const Batch &batch, const Options &options);
+Result<Results> measure(train::Trainer &trainer, const Batch &batch, const Options &options);
 
 std::string toTable(const Results &results);
 std::string toJson(const Results &results);

@@ -15,9 +15,6 @@ struct Batch {
 
   /// Fails if the session's entries read one of the model's inputs that the batch lacks.
   Status checkComplete(const Session &session) const;
-  /// `$settings` for a step of this batch alone, with the plan's default optimizer, and its dropout rate
-  /// unless one is given.
-  HostTensor settings(const PlanFile &plan, std::optional<double> dropout) const;
 };
 
 } // namespace hlx

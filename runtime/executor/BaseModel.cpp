@@ -1,0 +1,81 @@
+#include "runtime/executor/BaseModel.h"
+
+#include "runtime/executor/InitialValues.h"
+#include "runtime/plan/StepProtocol.h"
+#include "runtime/support/Checksum.h"
+#include "runtime/support/Text.h"
+
+#include <cinttypes>
+
+namespace hlx {
+namespace {
+
+std::string hexadecimal(uint64_t value) { return formatted("%016" PRIx64, value); }
+
+std::string storedChecksum(const plan::Tensor &weight) { return hexadecimal(weight.data()->checksum()); }
+std::string encodingKey(std::string_view tensorName) { return joined("hlx.encoding.", tensorName); }
+
+/// Adapters also serve the same model in another encoding, whose matrices have other bytes. Its vectors still tell it.
+bool isEncodedAlike(const SafetensorsFile &file, const plan::Tensor &weight) {
+  auto recorded = file.metadata.find(encodingKey(nameOf(weight)));
+  return GetStringView(weight.encoding()) == (recorded == file.metadata.end() ? "" : recorded->second);
+}
+
+/// Plans of format 1 do not name their encodings, and only those for inference have any.
+bool mayBeRounded(const PlanFile &plan, const plan::Tensor &weight) {
+  return !plan.hasEntry(step::kUpdateEntry) && !weight.encoding() && weight.shape()->size() > 1 &&
+         weight.type() != ElementType::F32 && weight.type() != ElementType::BF16;
+}
+
+/// The run may have had the same values in another float type.
+bool hasChecksum(const HostTensor &value, const std::string &expected) {
+  if (hexChecksum(value.data.bytes) == expected)
+    return true;
+  if (!isFloatType(value.type))
+    return false;
+  return std::ranges::any_of(std::array{ElementType::F32, ElementType::BF16, ElementType::F16}, [&](ElementType type) {
+    Result<HostTensor> converted = value.convertedTo(type);
+    return converted.ok() && hexChecksum(converted->data.bytes) == expected;
+  });
+}
+
+} // namespace
+
+std::string checksumKey(std::string_view tensorName) { return joined("hlx.checksum.", tensorName); }
+std::string hexChecksum(std::span<const std::byte> bytes) { return hexadecimal(checksum(bytes)); }
+
+void recordStoredWeight(const plan::Tensor &weight, std::map<std::string, std::string> &metadata) {
+  metadata[checksumKey(nameOf(weight))] = storedChecksum(weight);
+  if (std::string_view encoding = GetStringView(weight.encoding()); !encoding.empty())
+    metadata[encodingKey(nameOf(weight))] = encoding;
+}
+
+bool BaseModel::isAsStored(const plan::Tensor &weight) const {
+  if (!weight.data())
+    return false;
+  auto found = replaced.find(&weight);
+  if (found == replaced.end())
+    return true;
+  Result<HostTensor> value = found->second.convertedTo(weight.type());
+  return value.ok() && hexChecksum(value->data.bytes) == storedChecksum(weight);
+}
+
+Status BaseModel::check(const SafetensorsFile &file) const {
+  for (const plan::Tensor *weight : plan.tensors(plan::Role::Frozen)) {
+    const std::string name(nameOf(*weight));
+    auto recorded = file.metadata.find(checksumKey(name));
+    if (recorded == file.metadata.end() || file.tensors.contains(name) || !isEncodedAlike(file, *weight) ||
+        mayBeRounded(plan, *weight))
+      continue;
+    if (isAsStored(*weight) && storedChecksum(*weight) == recorded->second)
+      continue;
+    auto found = replaced.find(weight);
+    HLX_ASSIGN(HostTensor value, found == replaced.end() ? initialValue(plan, *weight, seed) : Result(found->second));
+    if (!hasChecksum(value, recorded->second))
+      return Status::error("it is from another model: it was trained on a base whose frozen weight ", inQuotes(name),
+                           " has other values");
+  }
+  return {};
+}
+
+} // namespace hlx
