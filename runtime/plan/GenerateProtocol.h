@@ -16,10 +16,14 @@ inline constexpr const char *kDecodeEntry = "decode";
 /// Stands in for both in a model without caches: copies the logits that `forward` gave at the cursor's position.
 inline constexpr const char *kPickEntry = "pick_logits";
 
+/// May run before a sampler: counts the cursor's token unless it is the prompt's, and lowers the `$logits` of those that
+/// have occurred. A plan without it ignores `MinP` too.
+inline constexpr const char *kPenalizeEntry = "penalize";
+
 /// The sampler for a `TopK` from one to `kFewCandidates`.
 inline constexpr const char *kSampleFewEntry = "sample_few";
 inline constexpr int64_t kFewCandidates = 128;
-/// Writes the `$cutoff` that `TopK` and `TopP` imply.
+/// Writes the `$cutoff` that `TopK`, `TopP` and `MinP` imply.
 inline constexpr const char *kCutoffEntry = "find_cutoff";
 /// The sampler over every token whose logit is at least `$cutoff`.
 inline constexpr const char *kSampleAllEntry = "sample_all";
@@ -49,8 +53,17 @@ enum SamplingSlot : int {
   Temperature,
   TopK,
   TopP,
-  SamplingSlotCount = 4,
+  MinP,
+  SamplingSlotCount,
 };
+
+/// An f32 input.
+inline constexpr const char *kPenalties = "$penalties";
+enum PenaltySlot : int { Repetition, Presence, Frequency, PenaltySlotCount };
+/// An f32 input, `[1, vocabulary]`: one for each token of the prompt.
+inline constexpr const char *kInPrompt = "$in_prompt";
+/// f32 state, `[1, vocabulary]`: how often each token has been drawn.
+inline constexpr const char *kDrawCounts = "$draw_counts";
 
 /// f32 state, `[1, vocabulary]`.
 inline constexpr const char *kLogits = "$logits";

@@ -16,12 +16,17 @@ inline constexpr const char *kEvaluateEntry = "evaluate";
 inline constexpr const char *kGradientsEntry = "gradients";
 /// Unscales and clips the gradients, applies the optimizer, and writes `$report`.
 inline constexpr const char *kUpdateEntry = "update";
+/// A plan may have these too, each to run in place of `update`, whose name theirs start with.
+inline constexpr const char *kAdamW8Entry = "update_adamw8";
+inline constexpr const char *kMuonEntry = "update_muon";
 
 inline constexpr const char *kLabels = "labels";
 inline constexpr int32_t kIgnoredLabel = -100;
 inline constexpr const char *kGradientPrefix = "grad.";
 inline constexpr const char *kFirstMomentPrefix = "moment1.";
 inline constexpr const char *kSecondMomentPrefix = "moment2.";
+/// `update_adamw8` keeps its state in tensors with this prefix, and leaves the moments above alone.
+inline constexpr const char *kFloat8StatePrefix = "$fp8.";
 
 /// The LoRA adapters of a weight are its name with these suffixes, `[rank, inputs]` and `[outputs, rank]`.
 inline constexpr const char *kLoraDownSuffix = ".lora_A";
@@ -51,6 +56,7 @@ enum Setting : int {
   Accumulate,
   /// One lets `update` change the loss scale.
   DynamicScale,
+  OneMinusMuonMomentum,
   SettingCount = 16,
 };
 
