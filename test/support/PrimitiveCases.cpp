@@ -17,6 +17,22 @@ void unaryKinds(Graph &g) {
     g.output(g.unary(kind, g.weight({3, 7}, 0.2, 4)));
 }
 
+void rarerUnaryKinds(Graph &g) {
+  using enum UnaryKind;
+  for (UnaryKind kind : {Sinh, Cosh, Asinh, Softplus})
+    g.output(g.unary(kind, g.weight({3, 7}, -3, 3)));
+  for (UnaryKind kind : {Tan, Asin, Acos, Atanh})
+    g.output(g.unary(kind, g.weight({3, 7}, -0.9, 0.9)));
+  g.output(g.unary(Acosh, g.weight({3, 7}, 1.1, 4)));
+}
+
+void roundings(Graph &g) {
+  for (UnaryKind kind : {UnaryKind::RoundF16, UnaryKind::RoundBf16}) {
+    Value x = g.weight({3, 7}, -3, 3);
+    g.output(g.mul(g.sub(g.unary(kind, x), g.stopGradient(x)), 1000.0));
+  }
+}
+
 void unaryWithoutGradient(Graph &g) {
   using enum UnaryKind;
   Value x = g.floatsOf({10}, {-2.5, -1.5, -0.5, -0.2, 0, 0.3, 0.5, 1.5, 2.5, 2.7});
@@ -206,6 +222,8 @@ void topKTies(Graph &g) {
 void addElementCases(Cases &cases) {
   cases.insert(cases.end(),
                {{"unary", unaryKinds},
+                {"unary_rarer", rarerUnaryKinds},
+                {"unary_roundings", roundings, /*absorbsSmallSteps=*/true},
                 {"unary_without_gradient", unaryWithoutGradient},
                 {"unary_far_out", unaryFarOut},
                 {"binary", binaryKinds},

@@ -18,11 +18,9 @@ Pattern patternOf(UnaryOp op) {
   case Not:
     return {isBool(op) ? "!$0" : "int($0 == 0)"};
   case Abs:
-  case Sign:
   case Floor:
   case Ceil:
   case Exp:
-  case Atan:
     return {stringifyEnum(op.getKind()).str() + "($0)", true};
   default:
     return {"hlx_" + stringifyEnum(op.getKind()).str() + "($0)"};
