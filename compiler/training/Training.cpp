@@ -5,6 +5,7 @@
 #include "compiler/training/autodiff/Differentiate.h"
 #include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/IRMapping.h"
+#include "runtime/plan/CheckProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
@@ -27,6 +28,20 @@ BufferOp firstOutput(ModuleOp module) {
   return {};
 }
 
+/// A weight that `forward` writes, such as a batch norm's running mean, has no gradient. Each training step moves it.
+bool movesWeight(WriteOp write, const ModuleEditor &editor) { return editor.buffer(write.getBuffer()).isWeight(); }
+
+bool isCheck(WriteOp write) { return write.getBuffer().starts_with(kCheckPrefix); }
+
+SmallVector<BufferOp> optimizedParameters(ModuleOp module, const ModuleEditor &editor) {
+  SmallVector<BufferOp> parameters = buffersWith(module, Role::Parameter);
+  module.walk([&](WriteOp write) {
+    if (movesWeight(write, editor))
+      llvm::erase(parameters, editor.buffer(write.getBuffer()));
+  });
+  return parameters;
+}
+
 bool holdsFloats(BufferOp buffer) { return isa<mlir::FloatType>(buffer.getTensorType().getElementType()); }
 
 /// The op that computes a value, behind any views.
@@ -36,7 +51,7 @@ class StepBuilder {
 public:
   StepBuilder(ModuleOp module, ModuleEditor &editor, plan::Loss kind)
       : module(module), editor(editor), kind(kind), output(firstOutput(module)),
-        parameters(buffersWith(module, Role::Parameter)), f32(mlir::Float32Type::get(module.getContext())) {}
+        parameters(optimizedParameters(module, editor)), f32(mlir::Float32Type::get(module.getContext())) {}
 
   LogicalResult build() {
     if (failed(checkModel()) || failed(addLabels()))
@@ -111,7 +126,7 @@ private:
     return b.mul(b.sumAll(terms), editor.setting(b, step::LabelWeight));
   }
 
-  /// A copy of `forward` that writes only `$loss`. Returns that write.
+  /// A copy of `forward` that writes `$loss` in place of the outputs. Returns that write.
   WriteOp addLossEntry(StringRef name) {
     EntryOp entry = editor.addEntry(name);
     Builder b(entry);
@@ -120,7 +135,8 @@ private:
     SmallVector<Value> penalties;
     for (Operation &op : *editor.entry(step::kForwardEntry).getBody()) {
       auto write = dyn_cast<WriteOp>(op);
-      if (!write)
+      if (!write || isCheck(write) ||
+          (name == step::kGradientsEntry && editor.buffer(write.getBuffer()).getRole() == Role::Parameter))
         b.clone(op, copies);
       else if (editor.buffer(write.getBuffer()) == output)
         prediction = copies.lookup(write.getValue());
@@ -142,9 +158,12 @@ private:
     Builder b = Builder::after(lossWrite);
     SmallVector<Value> reads;
     for (ReadOp read : lossWrite->getBlock()->getOps<ReadOp>())
-      if (editor.buffer(read.getBuffer()).getRole() == Role::Parameter)
+      if (llvm::is_contained(parameters, editor.buffer(read.getBuffer())))
         reads.push_back(read);
     Value seed = b.element(b.read(optimizerState), step::LossScale);
+    // `update` skips a step whose gradients are not finite, so data that fails a check leaves the weights alone.
+    for (WriteOp write : llvm::filter_to_vector(lossWrite->getBlock()->getOps<WriteOp>(), isCheck))
+      seed = b.select(b.compare(Predicate::Eq, write.getValue(), 0.0), seed, std::nan(""));
     FailureOr<SmallVector<Value>> computed = differentiate(b, lossWrite.getValue(), seed, reads);
     if (failed(computed))
       return failure();
@@ -194,6 +213,13 @@ void removePenalties(ModuleOp module, ModuleEditor &editor) {
     editor.erase(penalty);
 }
 
+void keepWeightsStillInForward(const ModuleEditor &editor) {
+  if (EntryOp forward = editor.entry(step::kForwardEntry))
+    for (WriteOp write : llvm::make_early_inc_range(forward.getOps<WriteOp>()))
+      if (movesWeight(write, editor))
+        write.erase();
+}
+
 /// They have done their work, and would only hide values from later rewrites.
 void removeGradientStops(ModuleOp module) {
   module.walk([](StopGradientOp op) {
@@ -220,6 +246,7 @@ LogicalResult addTraining(ModuleOp module, plan::Loss loss) {
   else if (failed(StepBuilder(module, editor, loss).build()))
     return failure();
   removePenalties(module, editor);
+  keepWeightsStillInForward(editor);
   removeGradientStops(module);
   return success();
 }

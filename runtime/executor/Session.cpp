@@ -1,5 +1,6 @@
 #include "runtime/executor/Session.h"
 
+#include "runtime/executor/Checks.h"
 #include "runtime/executor/Encoding.h"
 #include "runtime/executor/InitialValues.h"
 #include "runtime/executor/Overflow.h"
@@ -178,7 +179,13 @@ BaseModel Session::baseModel() const { return state->baseModel(); }
 Status Session::run(std::string_view entry) {
   HLX_ASSIGN(const plan::Entry *found, state->findEntry(entry));
   HLX_TRY(state->settle());
-  return state->run(*found);
+  HLX_TRY(state->run(*found));
+  for (const plan::Tensor *check : checksOf(*state, *found)) {
+    HLX_ASSIGN(HostTensor flag, state->get(*check));
+    if (flag.at(0) != 0)
+      return failureOf(*check);
+  }
+  return {};
 }
 
 Status Session::checkUnusedBytes() {

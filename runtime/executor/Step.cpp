@@ -1,5 +1,6 @@
 #include "runtime/executor/Step.h"
 
+#include "runtime/executor/Checks.h"
 #include "runtime/executor/Encoding.h"
 #include "runtime/executor/SessionState.h"
 #include "runtime/support/Text.h"
@@ -32,7 +33,15 @@ Status Step::submit() {
   return state->commands->submit();
 }
 
-Status Step::wait() { return state->commands->wait(); }
+Status Step::wait() {
+  HLX_TRY(state->commands->wait());
+  // Each failure is reported once, so that the step can run again on other data.
+  Status outcome;
+  for (const State::Staged &staged : state->outputs)
+    if (isCheck(*staged.tensor) && std::exchange(viewAs<int32_t>(staged.bytes)[0], 0) != 0 && outcome.ok())
+      outcome = failureOf(*staged.tensor);
+  return outcome;
+}
 
 Status Step::waitForBucket(size_t index) {
   if (index >= state->bucketSubmissions.size())

@@ -59,7 +59,7 @@ public:
 
   /// Checks the range of indices in the inputs, and starts the work. Waits first if the step's last run is not over.
   Status submit();
-  /// Returns at once if nothing is in flight.
+  /// Returns at once if nothing is in flight. Fails if the data failed one of the plan's checks.
   Status wait();
 
   /// Valid after wait().

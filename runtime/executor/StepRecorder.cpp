@@ -1,4 +1,5 @@
 // Session::record: lays out a step's staging memory and records its commands.
+#include "runtime/executor/Checks.h"
 #include "runtime/executor/Encoding.h"
 #include "runtime/executor/EntryRecorder.h"
 #include "runtime/plan/PlanHeader.h"
@@ -28,12 +29,14 @@ private:
 
   Status recordAll() {
     std::vector<const plan::Entry *> entries;
+    std::vector<std::string> outputs = options.outputs;
     for (const std::string &name : options.entries) {
       HLX_ASSIGN(entries.emplace_back(), session.findEntry(name));
+      for (const plan::Tensor *check : checksOf(session, *entries.back()))
+        outputs.emplace_back(nameOf(*check));
     }
     HLX_ASSIGN(std::vector<Copy> uploads, stage(plan::Role::Input, options.inputs, step.inputStaging, step.inputs));
-    HLX_ASSIGN(std::vector<Copy> downloads,
-               stage(plan::Role::Output, options.outputs, step.outputStaging, step.outputs));
+    HLX_ASSIGN(std::vector<Copy> downloads, stage(plan::Role::Output, outputs, step.outputStaging, step.outputs));
 
     for (Copy copy : uploads)
       upload(step.inputStaging, copy);

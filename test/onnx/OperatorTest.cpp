@@ -91,6 +91,7 @@ TEST(Operators, MatchOnnxRuntimeAndFiniteDifferences) {
     SCOPED_TRACE(line.str());
     auto [graph, results] = line.rsplit(" -> ");
     auto [shape, sumText] = results.rsplit(' ');
+    graph = graph.split(" = (").first;
     int opset = 23;
     if (graph.consume_front("opset "))
       graph.consumeInteger(10, opset);

@@ -26,9 +26,10 @@ Kinds classifyTorchScript(const std::string &graph) {
 /// The text format cannot hold the dynamo exporter's metadata.
 Weights classifyDynamo(const std::string &graph, const std::vector<std::string> &parameters, const Kinds &foldedFrom) {
   OnnxModel model = readModel(TextModel(graph, 20, "pytorch").path);
-  model.signature = "# inputs\nb_table: BUFFER target='table' persistent=False\n";
+  model.hasSignature = true;
+  model.storedTensors["b_table"] = {"table", false};
   for (const std::string &name : parameters)
-    model.signature += joined("p_x: PARAMETER target='", name, "'\n");
+    model.storedTensors["p_" + name] = {name, true};
   for (Initializer &initializer : model.graph.initializers)
     if (foldedFrom.contains(initializer.name))
       initializer.foldedFrom = foldedFrom.at(initializer.name);

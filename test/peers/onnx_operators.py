@@ -36,7 +36,8 @@ def main():
     lines, stale = [], 0
     for line in GRAPHS.read_text().splitlines():
         if match := LINE.fullmatch(line):
-            shape, total = evaluate(match["opset"] or 23, match["graph"])
+            _, equals, later = match["graph"].partition(" = (")
+            shape, total = evaluate(23, "(" + later) if equals else evaluate(match["opset"] or 23, match["graph"])
             if shape != match["shape"] or not math.isclose(total, float(match["sum"]), rel_tol=1e-5, abs_tol=1e-5):
                 line = f"{match['source']} -> {shape} {total:.7g}"
                 stale += 1

@@ -1,5 +1,6 @@
 // Branches, loops and sequences, all of which vanish at compile time.
 #include "compiler/frontend/onnx/Operators.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace hlx::importer {
 namespace {
@@ -19,12 +20,19 @@ Value branch(Call &call) {
   Value condition = call.bools(0);
   if (call.importer.constants.isConstant(condition) || sizeOf(condition) != 1)
     return setOutputs(call, importSubgraph(call, call.knownScalar(0) != 0 ? "then_branch" : "else_branch"));
-  std::vector<Operand> results = importSubgraph(call, "then_branch"), others = importSubgraph(call, "else_branch");
+  auto importIf = [&](Value isTaken, const char *name) {
+    Value &guard = call.importer.checks.guard;
+    llvm::SaveAndRestore guarded(guard, guard ? call.both(guard, isTaken) : isTaken);
+    return importSubgraph(call, name);
+  };
+  condition = call.reshape(condition, {});
+  std::vector<Operand> results = importIf(condition, "then_branch");
+  std::vector<Operand> others = importIf(call.unary(UnaryKind::Not, condition), "else_branch");
   require(results.size() == others.size(), "the branches have different numbers of outputs");
   for (auto [result, other] : llvm::zip(results, others)) {
     require(result.value && other.value && result.value.getType() == other.value.getType(),
             "the condition depends on the data, and the branches give different shapes, but shapes are static");
-    result.value = call.select(call.reshape(condition, {}), result.value, other.value);
+    result.value = call.select(condition, result.value, other.value);
   }
   return setOutputs(call, results);
 }

@@ -1,13 +1,12 @@
 // Arithmetic, logic, casts and activations.
 #include "compiler/frontend/onnx/Operators.h"
 
-#include <numbers>
+#include "compiler/ir/Queries.h"
 
 namespace hlx::importer {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kHalfPi = std::numbers::pi / 2;
 
 /// Integers of 8 and 16 bits are held in 32, so their overflow needs help.
 Value wrap(Call &call, Value value, ElementType type) {
@@ -33,7 +32,7 @@ Value floatFunction(Call &call) {
 
 template <UnaryKind kind>
 Value numberFunction(Call &call) {
-  return call.unary(kind, call.numbers(0));
+  return wrap(call, call.unary(kind, call.numbers(0)), call.operand(0).type);
 }
 
 template <BinaryKind kind>
@@ -69,10 +68,51 @@ Value comparison(Call &call) {
   return call.compare(predicate, number(call.input(0)), rhs);
 }
 
+/// Whether only matrix products use the node's result.
+bool feedsOnlyProducts(Call &call) {
+  constexpr StringRef kViews[] = {"Dropout", "Expand", "Identity", "Reshape", "Transpose"};
+  constexpr StringRef kProducts[] = {"Attention", "Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
+  auto isProduct = [&](const Use &use) { return llvm::is_contained(kProducts, use.node->op); };
+  auto isOther = [&](const Use &use) {
+    return !isProduct(use) && !llvm::is_contained(kViews, use.node->op) && use.node->op != "Shape";
+  };
+  const Uses &uses = call.importer.uses;
+  return call.wants(0) && uses.find(call.node.outputs[0], kViews, isProduct) &&
+         !uses.find(call.node.outputs[0], kViews, isOther);
+}
+
+Value castToFloats(Call &call, ElementType type) {
+  Value input = call.input(0);
+  const Elements *unsaturated = call.importer.wideIntegers.trueValuesOf(input);
+  if (!unsaturated)
+    call.importer.wideIntegers.checkUnsaturated(call, input);
+  Value result = unsaturated ? call.constant(call.getF32Type(), shapeOf(input), *unsaturated) : call.toFloats(input);
+  // A product takes its operands in the target's precision, and a rounding would hide attention and weights from it.
+  if (elementBytes(type) > 2 || call.operand(0).type == type || isBool(input) || feedsOnlyProducts(call))
+    return result;
+  return call.unary(type == ElementType::F16 ? UnaryKind::RoundF16 : UnaryKind::RoundBf16, result);
+}
+
+Value castToIntegers(Call &call, ElementType type) {
+  Value input = call.input(0);
+  if (isBool(input) || call.operand(0).type == type)
+    return call.toInts(input);
+  call.importer.wideIntegers.checkUnsaturated(call, input);
+  if (isWideInteger(type) && (isFloat(input) || type != ElementType::I64)) {
+    // ONNX gives no meaning to what does not fit 64 bits either, and models mask it afterwards.
+    Value floats = call.toFloats(input),
+          whole = call.mul(call.unary(UnaryKind::Floor, call.unary(UnaryKind::Abs, floats)),
+                           call.unary(UnaryKind::Sign, floats));
+    checkFits(call, call.select(call.compare(Predicate::Lt, call.unary(UnaryKind::Abs, floats), 0x1p63), whole, 0.0),
+              type);
+  }
+  return wrap(call, call.toInts(input), type);
+}
+
 Value castTo(Call &call, ElementType type) {
-  Value result = call.convert(call.input(0), computeType(type, call.getContext()));
-  bool fits = isBool(call.input(0)) || call.operand(0).type == type;
-  return call.typed(fits ? result : wrap(call, result, type), type);
+  if (type == ElementType::Bool)
+    return call.typed(call.convert(call.input(0), call.getI1Type()), type);
+  return call.typed(isFloatType(type) ? castToFloats(call, type) : castToIntegers(call, type), type);
 }
 
 Value mod(Call &call) {
@@ -102,23 +142,29 @@ Value integerPower(Call &call, Value base, Value exponent) {
   return call.select(isFraction, 0.0, result);
 }
 
+Value powerOfIntegers(Call &call, Value base, Value exponent) {
+  Value estimate = call.binary(BinaryKind::Pow, call.toFloats(base), call.toFloats(exponent));
+  if (isWideInteger(call.operand(0).type)) {
+    Value isDefined = call.compare(Predicate::Ge, exponent, 0.0);
+    checkFits(call, call.select(isDefined, estimate, 0.0), call.operand(0).type);
+  }
+  if (isInt(exponent))
+    return integerPower(call, base, exponent);
+  // A device's root of a square may fall just short of the whole number.
+  Value nearest = call.unary(UnaryKind::Round, estimate);
+  Value isNear =
+      call.compare(Predicate::Le, call.unary(UnaryKind::Abs, call.sub(estimate, nearest)), call.mul(nearest, 1e-6));
+  Value isWhole = call.compare(Predicate::Eq, call.unary(UnaryKind::Floor, exponent), exponent);
+  return call.select(isWhole, integerPower(call, base, call.toInts(exponent)),
+                     call.toInts(call.select(isNear, nearest, estimate)));
+}
+
+/// Small constant powers of floats become products and roots in `simplify`.
 Value power(Call &call) {
   Value base = call.numbers(0), exponent = call.numbers(1);
-  Dims shape = Call::commonShape({base, exponent});
-  std::optional<double> fixed = splatValue(exponent);
-  if (fixed == 1.0 || fixed == 2.0 || fixed == 3.0) {
-    Value result = base;
-    for (int factors = 1; factors < int(*fixed); ++factors)
-      result = call.mul(result, base);
-    return call.broadcast(result, shape);
-  }
-  if (isInt(base) && isInt(exponent))
-    return integerPower(call, base, exponent);
-  if (isFloat(base) && (fixed == 0.5 || fixed == -0.5))
-    return call.broadcast(call.unary(*fixed > 0 ? UnaryKind::Sqrt : UnaryKind::Rsqrt, base), shape);
-  Value result = call.binary(BinaryKind::Pow, call.toFloats(base), call.toFloats(exponent));
-  // A device's power may fall just short of a whole number.
-  return isInt(base) ? call.toInts(call.mul(result, 1 + 1e-6)) : result;
+  Call::commonShape({base, exponent});
+  return isInt(base) ? powerOfIntegers(call, base, exponent)
+                     : call.binary(BinaryKind::Pow, base, call.toFloats(exponent));
 }
 
 Value where(Call &call) {
@@ -136,17 +182,50 @@ Value isInfinite(Call &call) {
   return result;
 }
 
-/// Selects, where a minimum would halve the gradient of an element on the bound.
+/// `bound` where `input` lies beyond it. An element on the bound keeps its whole gradient, as in PyTorch's clamp.
+Value clampTo(Call &call, Value input, Predicate liesBeyond, Value bound) {
+  Call::commonShape({input, bound});
+  Value isReplaced = call.compare(liesBeyond, input, bound);
+  if (isFloat(bound) && !splatValue(bound))
+    isReplaced = call.either(isReplaced, call.compare(Predicate::Ne, bound, bound));
+  return call.select(isReplaced, bound, input);
+}
+
+/// PyTorch's hardtanh and ReLU6 pass no gradient on their bounds. Without a record of the call, the bounds show ReLU6.
+bool isHardtanh(Call &call) {
+  if (!call.node.torch.name.empty())
+    return call.node.torch.isOneOf({"hardtanh", "relu6"});
+  return call.has(1) && call.has(2) && splatValue(call.input(1)) == 0.0 && splatValue(call.input(2)) == 6.0;
+}
+
 Value clip(Call &call) {
   Value result = call.numbers(0);
-  for (size_t index : {1, 2}) {
-    if (!call.has(index))
-      continue;
-    Value bound = call.inputLike(index, result);
-    Call::commonShape({result, bound});
-    result = call.select(call.compare(index == 1 ? Predicate::Lt : Predicate::Gt, result, bound), bound, result);
-  }
+  bool isFlatOnBounds = isHardtanh(call);
+  if (call.has(1))
+    result = clampTo(call, result, isFlatOnBounds ? Predicate::Le : Predicate::Lt, call.inputLike(1, result));
+  if (call.has(2))
+    result = clampTo(call, result, isFlatOnBounds ? Predicate::Ge : Predicate::Gt, call.inputLike(2, result));
   return result;
+}
+
+/// Whether the value is a constant such as the lowest float, which only keeps a mask finite.
+bool isHugeConstant(Call &call, Value value) {
+  const Elements *known =
+      sizeOf(beforeViews(value)) == 1 ? call.importer.constants.evaluate(beforeViews(value)) : nullptr;
+  return known && std::abs(known->front()) >= 1e9;
+}
+
+/// PyTorch's maximum and minimum give each operand half the gradient of a tie, even if the other does not train.
+template <BinaryKind kind>
+Value extremum(Call &call) {
+  Value result = combineAll<kind>(call);
+  if (!isFloat(result) || call.inputCount() != 2 || isHugeConstant(call, call.input(0)) ||
+      isHugeConstant(call, call.input(1)))
+    return result;
+  Value lhs = call.input(0), rhs = call.input(1);
+  if (call.node.torch.isOneOf({"clamp", "clamp_min", "clamp_max"}))
+    return clampTo(call, lhs, kind == BinaryKind::Max ? Predicate::Lt : Predicate::Gt, rhs);
+  return call.select(call.compare(Predicate::Eq, lhs, rhs), call.add(call.mul(lhs, 0.5), call.mul(rhs, 0.5)), result);
 }
 
 /// `input` where it is positive or NaN, else `otherwise`.
@@ -162,13 +241,6 @@ Value exponentialUnit(Call &call, double alpha, double width = 1) {
 
 Value hardSigmoid(Call &call, double alpha, double beta) {
   return call.min(call.max(call.add(call.mul(call.floats(0), alpha), beta), 0.0), 1.0);
-}
-
-Value softplus(Call &call) {
-  Value input = call.floats(0), isPositive = call.compare(Predicate::Gt, input, 0.0);
-  Value minusMagnitude = call.select(isPositive, call.unary(UnaryKind::Neg, input), input);
-  Value tail = call.unary(UnaryKind::Log1p, call.unary(UnaryKind::Exp, minusMagnitude));
-  return call.add(call.select(isPositive, input, 0.0), tail);
 }
 
 Value prelu(Call &call) {
@@ -196,29 +268,6 @@ Value shrink(Call &call) {
   return call.convert(call.select(isLarge, moved, 0.0), elementOf(call.input(0)));
 }
 
-Value arcsine(Call &call) {
-  // The half-angle form has no pole at 1.
-  Value x = call.floats(0), cosine = call.unary(UnaryKind::Sqrt, call.sub(1.0, call.mul(x, x)));
-  return call.mul(call.unary(UnaryKind::Atan, call.div(x, call.add(cosine, 1.0))), 2.0);
-}
-
-/// `(f(x) + sign * f(-x)) / 2`
-Value hyperbolic(Call &call, UnaryKind function, double sign) {
-  Value x = call.floats(0), mirrored = call.unary(function, call.unary(UnaryKind::Neg, x));
-  return call.mul(call.add(call.unary(function, x), call.mul(mirrored, sign)), 0.5);
-}
-
-/// `log(x + sqrt(x^2 + offset))`
-Value areaFunction(Call &call, Value x, double offset) {
-  return call.unary(UnaryKind::Log, call.add(x, call.unary(UnaryKind::Sqrt, call.add(call.mul(x, x), offset))));
-}
-
-Value areaSine(Call &call) {
-  // The formula cancels for negative numbers, so it is used on the magnitude.
-  Value x = call.floats(0), sign = call.select(call.compare(Predicate::Lt, x, 0.0), call.splatLike(x, -1), 1.0);
-  return call.mul(areaFunction(call, call.mul(x, sign), 1), sign);
-}
-
 const Operator kOperators[] = {
     {"Abs", numberFunction<UnaryKind::Abs>},
     {"Neg", numberFunction<UnaryKind::Neg>},
@@ -234,16 +283,16 @@ const Operator kOperators[] = {
 
     {"Sin", floatFunction<UnaryKind::Sin>},
     {"Cos", floatFunction<UnaryKind::Cos>},
-    {"Tan", [](Call &c) { return c.div(floatFunction<UnaryKind::Sin>(c), floatFunction<UnaryKind::Cos>(c)); }},
-    {"Asin", arcsine},
-    {"Acos", [](Call &c) { return c.sub(kHalfPi, arcsine(c)); }},
+    {"Tan", floatFunction<UnaryKind::Tan>},
+    {"Asin", floatFunction<UnaryKind::Asin>},
+    {"Acos", floatFunction<UnaryKind::Acos>},
     {"Atan", floatFunction<UnaryKind::Atan>},
-    {"Sinh", [](Call &c) { return hyperbolic(c, UnaryKind::Expm1, -1); }},
-    {"Cosh", [](Call &c) { return hyperbolic(c, UnaryKind::Exp, 1); }},
+    {"Sinh", floatFunction<UnaryKind::Sinh>},
+    {"Cosh", floatFunction<UnaryKind::Cosh>},
     {"Tanh", floatFunction<UnaryKind::Tanh>},
-    {"Asinh", areaSine},
-    {"Acosh", [](Call &c) { return areaFunction(c, c.floats(0), -1); }},
-    {"Atanh", [](Call &c) { return hyperbolic(c, UnaryKind::Log1p, -1); }},
+    {"Asinh", floatFunction<UnaryKind::Asinh>},
+    {"Acosh", floatFunction<UnaryKind::Acosh>},
+    {"Atanh", floatFunction<UnaryKind::Atanh>},
 
     {"Add", arithmetic<BinaryKind::Add>},
     {"Sub", arithmetic<BinaryKind::Sub>},
@@ -251,8 +300,8 @@ const Operator kOperators[] = {
     {"Div", arithmetic<BinaryKind::Div>},
     {"Mod", mod, "fmod"},
     {"Pow", power},
-    {"Min", combineAll<BinaryKind::Min>},
-    {"Max", combineAll<BinaryKind::Max>},
+    {"Min", extremum<BinaryKind::Min>},
+    {"Max", extremum<BinaryKind::Max>},
     {"Sum", combineAll<BinaryKind::Add>},
     {"Mean", [](Call &c) { return c.div(combineAll<BinaryKind::Add>(c), double(c.inputCount())); }},
     {"Clip", clip},
@@ -294,8 +343,9 @@ const Operator kOperators[] = {
     {"HardSwish", [](Call &c) { return c.mul(c.floats(0), hardSigmoid(c, 1.0 / 6, 0.5)); }},
     {"Swish", swish, "alpha"},
     {"Gelu", gelu, "approximate"},
-    {"Softplus", softplus},
-    {"Mish", [](Call &c) { return c.mul(c.floats(0), c.unary(UnaryKind::Tanh, softplus(c))); }},
+    {"Softplus", floatFunction<UnaryKind::Softplus>},
+    {"Mish",
+     [](Call &c) { return c.mul(c.floats(0), c.unary(UnaryKind::Tanh, floatFunction<UnaryKind::Softplus>(c))); }},
     {"Softsign", [](Call &c) { return c.div(c.floats(0), c.add(c.unary(UnaryKind::Abs, c.floats(0)), 1.0)); }},
     {"Shrink", shrink, "bias lambd"},
 };

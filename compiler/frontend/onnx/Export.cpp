@@ -107,10 +107,19 @@ private:
   void restoreMerged() {
     GraphProto &graph = *model->mutable_graph();
     std::set<std::string> restored;
+    std::map<std::string, ::onnx::NodeProto *> producers;
+    for (auto &node : *graph.mutable_node())
+      if (node.output_size() > 0)
+        producers[node.output(0)] = &node;
     for (const Weight &weight : weights) {
       if (!weight.wasMerged)
         continue;
       restored.insert(weight.name);
+      for (const auto &[output, input] : weight.readers) {
+        require(producers.contains(output) && int(input) < producers[output]->input_size(), "the merged tensor ",
+                inQuotes(weight.name), " is used inside a function; export the model with optimize=False");
+        producers[output]->set_input(int(input), weight.name);
+      }
       replaced.try_emplace(weight.name, &weight);
       TensorProto &tensor = *graph.add_initializer();
       tensor.set_name(weight.name);

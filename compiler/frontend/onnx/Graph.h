@@ -13,7 +13,6 @@ class NodeProto;
 
 namespace hlx::importer {
 
-inline constexpr int64_t kMinOpset = 13;
 inline constexpr int64_t kMaxRank = 12;
 inline constexpr int64_t kMaxAxisLength = INT32_MAX;
 inline constexpr int64_t kMaxElements = int64_t(1) << 40;
@@ -26,6 +25,23 @@ struct Graph;
 using Attribute = std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
                                HostTensor, std::shared_ptr<const Graph>>;
 
+/// The call of a PyTorch function that a node computes, or helps to. Empty unless the dynamo exporter wrote the file.
+struct TorchCall {
+  std::string name;
+  /// Such as `max.dim`.
+  std::string target;
+  /// As Python prints them, without spaces.
+  std::vector<std::string> arguments;
+  /// The names of the calls and stored tensors among the arguments, in order.
+  std::vector<std::string> tensors;
+
+  /// `max` stands for all its overloads, and `max.dim` for one.
+  bool isOneOf(std::initializer_list<std::string_view> functions) const;
+};
+
+/// In `Node::torchInputs`, a number of the Python source.
+inline constexpr const char *kLiteralArgument = "#";
+
 struct Node {
   /// The operator, after its domain unless that is the default one.
   std::string op;
@@ -36,6 +52,9 @@ struct Node {
   std::vector<std::string> inputs, outputs;
   std::map<std::string, Attribute> attributes;
   const ::onnx::NodeProto *source = nullptr;
+  TorchCall torch;
+  /// For each input, the one of `torch.tensors` that it stands for, where that shows.
+  std::vector<std::string> torchInputs;
 };
 
 /// A fixed size, or a symbolic one, which may lack a name.
@@ -69,14 +88,22 @@ struct Graph {
   void forEachNode(const std::function<void(const Node &)> &visit) const;
 };
 
+/// A parameter, buffer or constant of the PyTorch model.
+struct StoredTensor {
+  std::string name;
+  bool isParameter = false;
+};
+
 struct OnnxModel {
   Graph graph;
   bool fromPyTorch = false;
-  /// The dynamo exporter's list of parameters and buffers, or empty.
-  std::string signature;
+  /// Whether the file has the dynamo exporter's list of stored tensors.
+  bool hasSignature = false;
+  /// That list, by the names that calls give them.
+  std::map<std::string, StoredTensor> storedTensors;
 };
 
-/// Reads a model with its external data, inlines its local functions and converts an old opset.
+/// Reads a model with its external data, and inlines its local functions.
 OnnxModel readModel(const std::string &path);
 
 /// Whether the ONNX standard defines the node's operator by a function.

@@ -1,6 +1,8 @@
 #include "compiler/frontend/onnx/GraphImporter.h"
 
+#include "compiler/frontend/onnx/OldOpsets.h"
 #include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/TorchRecords.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace hlx::importer {
@@ -11,7 +13,13 @@ struct ModelRefusal : Refusal {
   using Refusal::Refusal;
 };
 
-bool isSupported(const Node &node) { return node.opset > 0 && (findOperator(node.op) || hasFunctionBody(node)); }
+bool isSupported(const Node &node) {
+  return node.opset > 0 && (findOperator(currentOperatorName(node)) || hasFunctionBody(node));
+}
+
+bool isDetached(const Node &node, size_t input) {
+  return isDetachName(node.torch.name) || (input < node.torchInputs.size() && isDetachName(node.torchInputs[input]));
+}
 
 std::string describeNodes(ArrayRef<const Node *> nodes) {
   constexpr size_t kMaxNamed = 3;
@@ -28,20 +36,27 @@ Type computeType(ElementType type, MLIRContext *context) {
   return mlir::IntegerType::get(context, type == ElementType::Bool ? 1 : 32);
 }
 
-Value makeConstant(Builder &builder, const HostTensor &tensor) {
-  Type element = computeType(tensor.type, builder.getContext());
+Value GraphImporter::makeConstant(Builder &builder, const HostTensor &tensor) {
   if (isFloatType(tensor.type)) {
-    auto type = RankedTensorType::get(tensor.shape, element);
+    auto type = RankedTensorType::get(tensor.shape, builder.getF32Type());
     return builder.make<ConstantOp>(type, mlir::DenseElementsAttr::get(type, ArrayRef<float>(tensor.toFloats())));
   }
   Elements values(tensor.size());
   for (auto [index, value] : llvm::enumerate(values))
     value = tensor.at(int64_t(index));
-  return builder.constant(element, tensor.shape, values);
+  return tensor.type == ElementType::Bool ? builder.constant(builder.getI1Type(), tensor.shape, values)
+                                          : makeIntegers(builder, tensor.shape, std::move(values));
 }
 
-GraphImporter::GraphImporter(const Graph &main, ModuleEditor &editor, EntryOp entry, WeightLookup lookupWeight)
-    : editor(editor), entry(entry), main(main), lookupWeight(std::move(lookupWeight)) {
+Value GraphImporter::makeIntegers(Builder &builder, ArrayRef<int64_t> shape, Elements values) {
+  Value constant = builder.constant(builder.getI32Type(), shape, values);
+  wideIntegers.noteConstant(constant, std::move(values));
+  return constant;
+}
+
+GraphImporter::GraphImporter(const OnnxModel &model, ModuleEditor &editor, EntryOp entry, WeightLookup lookupWeight)
+    : fromPyTorch(model.fromPyTorch), uses(model.graph), editor(editor), entry(entry), main(model.graph),
+      lookupWeight(std::move(lookupWeight)) {
   // A branch that is never taken may hold anything, so subgraphs are checked as they are imported.
   for (const Node &node : main.nodes)
     if (!isSupported(node))
@@ -115,16 +130,41 @@ std::vector<Operand> GraphImporter::importGraph(const Graph &graph, ArrayRef<Ope
   return outputs;
 }
 
+std::vector<Operand> GraphImporter::lookupInputs(const Node &node) {
+  std::vector<Operand> inputs;
+  inputs.reserve(node.inputs.size());
+  for (auto [index, name] : llvm::enumerate(node.inputs)) {
+    Operand &input = inputs.emplace_back(name.empty() ? Operand() : lookup(name));
+    if (isDetached(node, index) && input.value && isFloat(input.value) && !constants.isConstant(input.value))
+      input.value = Call(*this, node, {}).stopGradient(input.value);
+  }
+  return inputs;
+}
+
+std::vector<Operand> GraphImporter::runHandler(const Node &node, const std::vector<Operand> &inputs) {
+  const Operator *handler = findOperator(currentOperatorName(node));
+  if (!handler)
+    return importFunctionBody(node, inputs);
+  Operation *last = entry.getBody()->empty() ? nullptr : &entry.getBody()->back();
+  Call call(*this, node, inputs);
+  std::vector<Operand> outputs =
+      node.opset < kFirstCurrentOpset ? importOldNode(*this, *handler, node, inputs) : call.run(*handler);
+  SmallVector<Value> results;
+  for (const Operand &output : outputs)
+    if (output.value)
+      results.push_back(output.value);
+  if (!results.empty())
+    wideIntegers.trace(call, last, results, outputs.front().type);
+  checks.finishNode(results);
+  return outputs;
+}
+
 void GraphImporter::importNode(const Node &node) {
   if (!isSupported(node))
     refuseUnsupported(node);
-  std::vector<Operand> inputs, outputs;
-  inputs.reserve(node.inputs.size());
-  for (const std::string &name : node.inputs)
-    inputs.push_back(name.empty() ? Operand() : lookup(name));
+  std::vector<Operand> inputs = lookupInputs(node), outputs;
   try {
-    const Operator *known = findOperator(node.op);
-    outputs = known ? Call(*this, node, inputs).run(*known) : importFunctionBody(node, inputs);
+    outputs = runHandler(node, inputs);
   } catch (const Refusal &refusal) {
     paddedLists.explain(refusal, inputs);
     throw;

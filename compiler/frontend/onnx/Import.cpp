@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/onnx/Dimensions.h"
 #include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/TorchRecords.h"
 #include "compiler/frontend/onnx/Weights.h"
 #include "compiler/ir/IndexLimits.h"
 #include "compiler/ir/Queries.h"
@@ -58,32 +59,32 @@ Type declaredType(ElementType type, mlir::Builder &builder) {
 /// Builds the module for one choice of input shapes.
 class ModelBuilder {
 public:
-  ModelBuilder(const Graph &graph, ArrayRef<Weight> weights, ArrayRef<StringRef> frozenBy, Location location)
-      : graph(graph), weights(weights), frozenBy(frozenBy), model{.module = ModuleOp::create(location)},
+  ModelBuilder(const OnnxModel &source, ArrayRef<Weight> weights, ArrayRef<StringRef> frozenBy, Location location)
+      : graph(source.graph), weights(weights), frozenBy(frozenBy), model{.module = ModuleOp::create(location)},
         editor(*model.module), entry(editor.addEntry(step::kForwardEntry)), builder(entry), buffers(weights.size()),
-        values(weights.size()) {
+        values(weights.size()),
+        importer(source, editor, entry, [this](const std::string &name) { return lookup(name); }) {
     for (auto [index, weight] : llvm::enumerate(weights))
       indices[weight.name] = index;
   }
 
   Model build(const InputShapes &inputs) {
-    GraphImporter importer(graph, editor, entry, [&](const std::string &name) {
-      auto found = indices.find(name);
-      return found == indices.end() ? Operand() : Operand{valueOf(found->second), weights[found->second].tensor.type};
-    });
     std::vector<Operand> arguments;
     for (auto [port, shape] : llvm::zip(graph.inputs, inputs.shapes))
       arguments.push_back({readInput(port, shape, inputs.hasEmptyPast), *port.type});
     require(!graph.outputs.empty(), "the graph has no outputs");
     for (auto [port, result] : llvm::zip(graph.outputs, importer.importGraph(graph, arguments)))
       writeOutput(port, result);
+    for (auto [buffer, next] : importer.runningStatistics)
+      builder.write(cast<BufferOp>(buffer), next);
     importer.paddedLists.dropPadding(entry);
+    limitIndices(*model.module);
+    importer.checks.emit(editor, entry, importer.constants);
 
     dropoutRatios = importer.dropoutRatios;
     model.training.dropout = dropoutRatios.empty() ? 0 : *dropoutRatios.rbegin();
     model.dimensions = inputs.dimensions;
     removeUnused();
-    limitIndices(*model.module);
     checkPositions();
     return std::move(model);
   }
@@ -91,6 +92,11 @@ public:
   std::set<double> dropoutRatios;
 
 private:
+  Operand lookup(const std::string &name) {
+    auto found = indices.find(name);
+    return found == indices.end() ? Operand() : Operand{valueOf(found->second), weights[found->second].tensor.type};
+  }
+
   BufferOp addBuffer(Role role, const std::string &name, const std::string &symbol, ArrayRef<int64_t> shape,
                      ElementType type) {
     require(!name.empty() && name[0] != '$' && symbol[0] != '$', "the name ", inQuotes(name),
@@ -121,6 +127,10 @@ private:
     ElementType type = port.type.value_or(result.type);
     require(computeType(type, entry.getContext()) == elementOf(result.value), what, " is declared as ", typeName(type),
             ", but is ", describe(result.value));
+    Node output{"output", port.name};
+    Call call(importer, output, {});
+    importer.wideIntegers.checkUnsaturated(call, result.value);
+    importer.checks.finishNode(result.value);
     builder.write(addBuffer(Role::Output, port.name, port.name, shapeOf(result.value), type), result.value);
   }
 
@@ -134,7 +144,7 @@ private:
     }
     builder.location = mlir::NameLoc::get(builder.getStringAttr(weight.name));
     if (weight.kind == Weight::Constant)
-      return values[index] = makeConstant(builder, weight.tensor);
+      return values[index] = importer.makeConstant(builder, weight.tensor);
     Role role = frozenBy[index].empty() ? Role::Parameter : Role::Frozen;
     Shape shape = weight.trainedPart().shape;
     buffers[index] = addBuffer(role, weight.name, weight.origin, shape, weight.tensor.type);
@@ -187,6 +197,7 @@ private:
   llvm::StringMap<size_t> indices;
   std::vector<BufferOp> buffers;
   std::vector<Value> values;
+  GraphImporter importer;
   std::set<std::string> outputNames;
 };
 
@@ -208,6 +219,18 @@ void warnOfLostParameters(const Weights &weights, Location location) {
                                    "Export with optimize=False, or do_constant_folding=False for TorchScript";
 }
 
+/// A call that takes a detached tensor which no node computes shows that the exporter's optimizer has run.
+void warnOfDroppedDetach(const Graph &graph, Location location) {
+  std::set<std::string> taken;
+  for (const Node &node : graph.nodes)
+    std::ranges::copy_if(node.torch.tensors, std::inserter(taken, taken.end()), isDetachName);
+  for (const Node &node : graph.nodes)
+    taken.erase(node.torch.name);
+  if (!taken.empty())
+    mlir::emitWarning(location) << "the exporter removed the model's calls of detach(). Gradients stop where the file "
+                                   "still shows them, but it may not show all. Export with optimize=False to keep them";
+}
+
 Model importModel(const std::string &path, const ImportOptions &options, Location location) {
   OnnxModel source = readModel(path);
   Weights weights = classifyWeights(source);
@@ -219,10 +242,11 @@ Model importModel(const std::string &path, const ImportOptions &options, Locatio
   for (int64_t sequence = kDefaultSequence;; sequence /= 2) {
     InputShapes inputs = bindDimensions(source.graph.inputs, options.dims, sequence);
     try {
-      ModelBuilder builder(source.graph, weights.all, frozenBy, location);
+      ModelBuilder builder(source, weights.all, frozenBy, location);
       Model model = builder.build(inputs);
       model.name = llvm::sys::path::stem(path);
       warnOfLostParameters(weights, location);
+      warnOfDroppedDetach(source.graph, location);
       if (builder.dropoutRatios.size() > 1)
         mlir::emitWarning(location) << joined("the Dropout nodes have several ratios, but a run has one; it is ",
                                               model.training.dropout, " unless --dropout is given");

@@ -1,5 +1,6 @@
 // Gathers and scatters. Exporters write plain slices as these too, so known indices that form a box become views.
 #include "compiler/frontend/onnx/Operators.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace hlx::importer {
 namespace {
@@ -61,6 +62,8 @@ Rows locate(Call &call, Value tuples, ArrayRef<int64_t> extents) {
   }
   for (auto [axis, extent] : llvm::enumerate(extents)) {
     Value coordinate = call.reshape(call.slice(tuples, -1, axis, 1), shape);
+    call.importer.checks.add(call.node, coordinate, {double(-extent), double(extent - 1)},
+                             joined("an index is out of range: the axis takes ", -extent, " to ", extent - 1));
     Value isNegative = call.compare(Predicate::Lt, coordinate, 0.0);
     coordinate = call.select(isNegative, call.add(coordinate, double(extent)), coordinate);
     rows.indices = rows.indices ? call.add(call.mul(rows.indices, double(extent)), coordinate) : coordinate;
@@ -115,7 +118,29 @@ Value gatherRows(Call &call, Value data, int64_t axis, Rows rows, ArrayRef<int64
   return call.broadcast(call.reshape(data, joinDims({outer, distinct, inner})), result);
 }
 
-Value gather(Call &call) { return call.take(call.input(0), call.axisOf(call.input(0), 0), call.ints(1)); }
+/// PyTorch's `embedding(weight, indices, padding_idx, scale_grad_by_freq)`, whose options change only the gradient.
+Value withEmbeddingOptions(Call &call, Value rows) {
+  ArrayRef<std::string> arguments = call.node.torch.arguments;
+  Value indices = call.input(1), fixed = call.stopGradient(rows);
+  if (arguments.size() > 3 && arguments[3] == "True") {
+    Value listed = call.reshape(indices, {1, -1}), ones = call.splat(call.getF32Type(), {1, sizeOf(indices), 1}, 1);
+    Value zeros = call.splat(call.getF32Type(), {1, shapeOf(call.input(0))[0], 1}, 0);
+    Value counts = call.max(call.gather(call.scatter(ScatterKind::Add, zeros, listed, ones), listed), 1.0);
+    rows = call.add(fixed, call.div(call.sub(rows, fixed), call.reshape(counts, joinDims({shapeOf(indices), 1}))));
+  }
+  int padding = -1;
+  if (arguments.size() > 2 && llvm::to_integer(arguments[2], padding, 10) && padding >= 0)
+    rows = call.select(call.unsqueeze(call.compare(Predicate::Eq, indices, double(padding)), -1), fixed, rows);
+  return rows;
+}
+
+Value gather(Call &call) {
+  Value table = call.input(0);
+  int64_t axis = call.axisOf(table, 0);
+  Value rows = call.take(table, axis, call.ints(1));
+  bool isEmbedding = call.node.torch.isOneOf({"embedding"}) && isFloat(table) && rankOf(table) == 2 && axis == 0;
+  return isEmbedding && sizeOf(rows) > 0 ? withEmbeddingOptions(call, rows) : rows;
+}
 
 /// The number of axes that each tuple of input 1 indexes.
 int64_t tupleLength(Call &call, int64_t batchAxes) {

@@ -1,6 +1,7 @@
 // Softmax, normalizations, dropout, noise and losses.
 #include "compiler/frontend/onnx/Operators.h"
 
+#include "compiler/ir/LogSoftmax.h"
 #include "runtime/plan/StepProtocol.h"
 
 #include <numbers>
@@ -12,12 +13,6 @@ Value softmax(Call &call) {
   Value input = call.floats(0);
   int64_t axis = call.axisOf(input, -1);
   return call.moveAxis(call.softmax(call.moveAxis(input, axis, -1)), -1, axis);
-}
-
-/// The maximum goes first, or large logits would round the result.
-Value logSoftmaxAlong(Call &call, Value input, int64_t axis) {
-  Value shifted = call.sub(input, call.reduce(ReduceKind::Max, input, axis, true));
-  return call.sub(shifted, call.unary(UnaryKind::Log, call.sum(call.unary(UnaryKind::Exp, shifted), axis, true)));
 }
 
 double epsilonOf(Call &call) { return call.real("epsilon", 1e-5); }
@@ -70,21 +65,39 @@ Value groupNormalization(Call &call, int64_t groups) {
   return scaleChannels(call, call.reshape(result, shapeOf(input)));
 }
 
+/// Sets an output to a running statistic that has moved towards the batch's. If the input is a weight, each training
+/// step moves that too, towards `tracked`.
+void moveStatistic(Call &call, size_t input, Value current, Value tracked) {
+  double momentum = call.real("momentum", 0.9);
+  auto moved = [&](Value running, Value towards) {
+    return call.add(call.mul(running, momentum), call.mul(call.reshape(towards, {-1}), 1 - momentum));
+  };
+  call.setOutput(input - 2, moved(call.input(input), current));
+  call.setOutput(input, call.reshape(current, {-1}));
+  auto read = call.input(input).getDefiningOp<ReadOp>();
+  BufferOp buffer = read ? call.importer.editor.buffer(read.getBuffer()) : BufferOp();
+  if (!buffer || buffer.getRole() != Role::Parameter)
+    return;
+  // A module that runs twice moves them twice. A batch that overflowed leaves them as they are.
+  Value &running = call.importer.runningStatistics.try_emplace(buffer, read.getResult()).first->second;
+  Value next = moved(running, tracked);
+  running = call.select(call.compare(Predicate::Lt, call.unary(UnaryKind::Abs, next), HUGE_VAL), next, running);
+}
+
 Value batchNormalization(Call &call) {
   Value original = call.floatsOfRank(0, 1), input = rankOf(original) == 1 ? call.unsqueeze(original, 1) : original;
   Value mean = perChannel(call, 3, input), variance = perChannel(call, 4, input);
   if (call.flag("training_mode")) {
     Dims others = axisRange(0, rankOf(input));
     others.erase(others.begin() + 1);
-    double momentum = call.real("momentum", 0.9);
-    auto replace = [&](size_t output, Value &running, Value current) {
-      Value updated = call.add(call.mul(running, momentum), call.mul(current, 1 - momentum));
-      call.setOutput(output, call.reshape(updated, {-1}));
-      running = current;
-    };
-    replace(1, mean, call.mean(input, others, true));
+    mean = call.mean(input, others, true);
     Value centred = call.sub(input, mean);
-    replace(2, variance, call.mean(call.mul(centred, centred), others, true));
+    variance = call.mean(call.mul(centred, centred), others, true);
+    // PyTorch tracks the unbiased variance, and ONNX the batch's own.
+    double count = double(sizeOf(input)) / double(sizeOf(mean));
+    double correction = call.importer.fromPyTorch && count > 1 ? count / (count - 1) : 1;
+    moveStatistic(call, 3, mean, mean);
+    moveStatistic(call, 4, variance, call.mul(variance, correction));
   }
   Value scale = call.unary(UnaryKind::Rsqrt, call.add(variance, epsilonOf(call)));
   return call.reshape(scaleChannels(call, call.mul(call.sub(input, mean), scale)), shapeOf(original));
@@ -145,12 +158,15 @@ std::pair<Value, Value> rowsAndLabels(Call &call) {
   int64_t classes = shapeOf(scores).back(), ignored = call.integer("ignore_index", -1);
   Call::requireShape(labels, shapeOf(scores).drop_back(), "the labels");
   labels = call.reshape(labels, {-1});
-  // limitIndices range-checks an input behind a test for negative numbers, and lets just these values pass.
-  bool passesCheck =
-      ignored < 0 && (ignored >= -classes || (ignored == step::kIgnoredLabel && call.node.inputs[1] == step::kLabels));
-  Value isIgnored =
-      passesCheck ? call.compare(Predicate::Lt, labels, 0.0) : call.compare(Predicate::Eq, labels, double(ignored));
-  labels = call.select(isIgnored, -1.0, labels);
+  Value isIgnored = call.compare(Predicate::Eq, labels, double(ignored));
+  // The trainer marks labels in its own way.
+  if (ignored < 0)
+    isIgnored = call.either(isIgnored, call.compare(Predicate::Eq, labels, double(step::kIgnoredLabel)));
+  call.importer.checks.add(
+      call.node, call.select(isIgnored, 0.0, labels), {0, double(classes - 1)},
+      joined("a label is out of range: it takes 0 to ", classes - 1, ", or ", ignored, " to be ignored"));
+  // Behind a test for negative numbers, limitIndices still finds the input, and tells data sets the number of classes.
+  labels = call.select(ignored < 0 ? call.compare(Predicate::Lt, labels, 0.0) : isIgnored, -1.0, labels);
   return {call.reshape(scores, {-1, classes}), labels};
 }
 
@@ -176,13 +192,13 @@ Value negativeLogLikelihood(Call &call) {
 Value softmaxCrossEntropy(Call &call) {
   auto [rows, labels] = rowsAndLabels(call);
   if (call.wants(1))
-    call.setOutput(1, logSoftmaxAlong(call, call.input(0), 1));
+    call.setOutput(1, logSoftmax(call, call.input(0), 1));
   return reduceLosses(call, call.crossEntropy(rows, labels).getLosses(), labels);
 }
 
 const Operator kOperators[] = {
     {"Softmax", softmax, "axis"},
-    {"LogSoftmax", [](Call &c) { return logSoftmaxAlong(c, c.floats(0), c.axisOf(c.input(0), -1)); }, "axis"},
+    {"LogSoftmax", [](Call &c) { return logSoftmax(c, c.floats(0), c.axisOf(c.input(0), -1)); }, "axis"},
     {"LayerNormalization", rowNormalization<NormKind::Layer>, "axis epsilon stash_type"},
     {"RMSNormalization", rowNormalization<NormKind::Rms>, "axis epsilon stash_type"},
     {"GroupNormalization", [](Call &c) { return groupNormalization(c, c.integer("num_groups", 0)); },

@@ -1,9 +1,9 @@
-// From protobuf to the structs of Graph.h, by way of libonnx's inliner and version converter.
+// From protobuf to the structs of Graph.h, by way of libonnx's inliner.
 #include "compiler/frontend/onnx/Proto.h"
+#include "compiler/frontend/onnx/TorchRecords.h"
 
-#include <onnx/checker.h>
+#include <onnx/defs/schema.h>
 #include <onnx/inliner/inliner.h>
-#include <onnx/version_converter/convert.h>
 
 #include <set>
 
@@ -110,6 +110,7 @@ struct GraphReader {
     for (const AttributeProto &attribute : proto.attribute())
       node.attributes[attribute.name()] = read(attribute);
     node.source = &proto;
+    node.torch = parseTorchCall(metadata(proto, "pkg.torch.onnx.fx_node"));
     return node;
   }
 
@@ -175,52 +176,6 @@ private:
   std::map<std::tuple<std::string, std::string, std::string>, Function> functions;
 };
 
-/// The converter crashes on an output that has no value.
-void checkOutputsExist(const GraphProto &graph) {
-  std::set<std::string_view> defined;
-  for (const auto &input : graph.input())
-    defined.insert(input.name());
-  for (const auto &node : graph.node())
-    defined.insert(node.output().begin(), node.output().end());
-  for (const auto &output : graph.output())
-    require(!output.name().empty() && defined.contains(output.name()), "no node computes the output ",
-            inQuotes(output.name()));
-}
-
-/// The converter copies a model several times and cannot read external data, so it sees the weights as inputs.
-void convertOpset(ModelProto &model) {
-  constexpr size_t kSmallBytes = 1024;
-  GraphProto &graph = *model.mutable_graph();
-  std::set<std::string> inputs;
-  for (const auto &input : graph.input())
-    inputs.insert(input.name());
-  google::protobuf::RepeatedPtrField<::onnx::TensorProto> small, large;
-  for (auto &tensor : *graph.mutable_initializer()) {
-    if (!inputs.contains(tensor.name())) {
-      Port port{tensor.name(), elementTypeOf(tensor.data_type(), inQuotes(tensor.name())), std::vector<Dimension>()};
-      for (int64_t size : tensor.dims())
-        port.shape->push_back({size});
-      describePort(port, *graph.add_input());
-    }
-    bool isLarge = tensor.external_data_size() > 0 || tensor.ByteSizeLong() > kSmallBytes;
-    (isLarge ? large : small).Add(std::move(tensor));
-  }
-  graph.mutable_initializer()->Swap(&small);
-  if (graph.name().empty())
-    graph.set_name("main");
-  checkOutputsExist(graph);
-
-  guarded(joined("opset ", opsetOf(model, ""), " does not convert to opset ", kMinOpset), [&] {
-    // The converter assumes valid nodes. The checker would also insist on the outputs' shapes, which nobody needs.
-    auto outputs = std::exchange(*graph.mutable_output(), {});
-    ::onnx::checker::check_model(model);
-    *graph.mutable_output() = std::move(outputs);
-    model = ::onnx::version_conversion::ConvertVersion(model, kMinOpset);
-  });
-  for (auto &tensor : large)
-    model.mutable_graph()->mutable_initializer()->Add(std::move(tensor));
-}
-
 const ::onnx::OpSchema *schemaOf(const Node &node) {
   const std::string &domain = node.source->domain();
   return ::onnx::OpSchemaRegistry::Schema(node.source->op_type(), int(node.opset),
@@ -240,19 +195,17 @@ void Graph::forEachNode(const std::function<void(const Node &)> &visit) const {
 
 OnnxModel readModel(const std::string &path) {
   std::shared_ptr<ModelProto> model = parseModel(path);
-  OnnxModel result{{},
-                   model->producer_name() == "pytorch",
-                   metadata(model->graph(), "pkg.torch.export.ExportedProgram.graph_signature")};
+  std::string signature = metadata(model->graph(), "pkg.torch.export.ExportedProgram.graph_signature");
+  OnnxModel result{{}, model->producer_name() == "pytorch", !signature.empty(), parseSignature(signature)};
   int64_t opset = opsetOf(*model, "");
   require(opset >= 0 && opset <= kMaxOpset, "opset ", opset, " is not supported; export with opset_version=", kMaxOpset,
           " or less");
   NodeCounter(*model).count(model->graph().node());
   if (model->functions_size() > 0)
     guarded("the local functions do not inline", [&] { ::onnx::inliner::InlineLocalFunctions(*model, true); });
-  if (opset > 0 && opset < kMinOpset)
-    convertOpset(*model);
   TensorReader tensors(path);
   result.graph = GraphReader{model, tensors}.read(model->graph());
+  matchTorchInputs(result);
   return result;
 }
 

@@ -27,22 +27,9 @@ Value sum(Call &call, Value input) { return reduce(call, ReduceKind::Sum, input)
 
 Value sumOfSquares(Call &call) { return sum(call, call.mul(call.numbers(0), call.numbers(0))); }
 
-template <ReduceKind kind>
-Value extreme(Call &call) {
-  if (!isBool(call.input(0)))
-    return reduce(call, kind, call.input(0));
-  return call.compare(Predicate::Gt, reduce(call, kind, call.toInts(call.input(0))), 0.0);
-}
-
 Value mean(Call &call) {
   Value total = sum(call, call.numbers(0));
   return call.div(total, double(sizeOf(call.input(0))) / double(std::max<int64_t>(sizeOf(total), 1)));
-}
-
-/// The root of a sum of squares, with a gradient of zero at zero.
-Value euclideanLength(Call &call, Value squares) {
-  Value isZero = call.compare(Predicate::Eq, squares, 0.0);
-  return call.select(isZero, 0.0, call.unary(UnaryKind::Sqrt, call.select(isZero, 1.0, squares)));
 }
 
 Value likeInput(Call &call, Value result) { return call.convert(result, elementOf(call.input(0))); }
@@ -52,7 +39,7 @@ Value lpNormalization(Call &call) {
   int64_t axis = call.axisOf(input, -1), p = call.integer("p", 2);
   require(p == 1 || p == 2, "p must be 1 or 2, but is ", p);
   Value length = p == 1 ? call.sum(call.unary(UnaryKind::Abs, input), axis, true)
-                        : euclideanLength(call, call.sum(call.mul(input, input), axis, true));
+                        : call.unary(UnaryKind::Sqrt, call.sum(call.mul(input, input), axis, true));
   return call.div(input, call.select(call.compare(Predicate::Eq, length, 0.0), 1.0, length));
 }
 
@@ -67,6 +54,27 @@ std::pair<Value, Value> best(Call &call, Value input, int64_t axis, int64_t k, b
     refuse("axis ", axis, " of ", describe(input), " does not have ", k, " elements");
   auto [values, indices] = call.topK(call.moveAxis(largest ? input : flipOrder(call, input), axis, -1), k);
   return {call.moveAxis(largest ? values : flipOrder(call, values), -1, axis), call.moveAxis(indices, -1, axis)};
+}
+
+/// PyTorch's `max(dim)` gives a tie's gradient to the element whose index it returns, whereas `amax` shares it. Without
+/// a record of the call, that index shows the former.
+bool choosesOneElement(Call &call) {
+  if (!call.node.torch.name.empty())
+    return call.node.torch.isOneOf({"max.dim", "min.dim"});
+  auto givesIndex = [&](const Use &use) { return use.node->op == (call.node.op == "ReduceMax" ? "ArgMax" : "ArgMin"); };
+  return call.importer.fromPyTorch && call.importer.uses.find(call.node.inputs[0], {}, givesIndex);
+}
+
+template <ReduceKind kind>
+Value extreme(Call &call) {
+  Value input = call.input(0);
+  if (isBool(input))
+    return call.compare(Predicate::Gt, reduce(call, kind, call.toInts(input)), 0.0);
+  Value result = reduce(call, kind, input);
+  Dims axes = reducedAxes(call);
+  if (!isFloat(input) || sizeOf(input) == 0 || axes.size() != 1 || !choosesOneElement(call))
+    return result;
+  return call.reshape(best(call, input, axes[0], 1, kind == ReduceKind::Max).first, shapeOf(result));
 }
 
 Value topK(Call &call) {
@@ -122,7 +130,7 @@ const Operator kOperators[] = {
     {"ReduceMax", extreme<ReduceKind::Max>, kReduce},
     {"ReduceSumSquare", sumOfSquares, kReduce},
     {"ReduceL1", [](Call &c) { return sum(c, c.unary(UnaryKind::Abs, c.numbers(0))); }, kReduce},
-    {"ReduceL2", [](Call &c) { return likeInput(c, euclideanLength(c, c.toFloats(sumOfSquares(c)))); }, kReduce},
+    {"ReduceL2", [](Call &c) { return likeInput(c, c.unary(UnaryKind::Sqrt, c.toFloats(sumOfSquares(c)))); }, kReduce},
     {"ReduceLogSum", [](Call &c) { return likeInput(c, c.unary(UnaryKind::Log, c.toFloats(sum(c, c.numbers(0))))); },
      kReduce},
     {"ReduceLogSumExp",

@@ -17,8 +17,9 @@ class Resizer {
 public:
   explicit Resizer(Call &call)
       : call(call), mode(call.choice("mode", {"nearest", "linear", "cubic"})),
-        transform(call.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "asymmetric",
-                                                                 "pytorch_half_pixel", "align_corners", kCrop})),
+        transform(call.choice("coordinate_transformation_mode",
+                              {"half_pixel", "half_pixel_symmetric", "asymmetric", "pytorch_half_pixel",
+                               "align_corners", "tf_half_pixel_for_nn", kCrop})),
         rounding(call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubicSlope(call.real("cubic_coeff_a", -0.75)) {}
 
@@ -73,8 +74,9 @@ private:
   double sourceOf(const ResizedAxis &axis, double x) const {
     auto last = double(axis.from - 1);
     double exactSize = axis.scale * double(axis.from);
-    if (transform == "asymmetric")
-      return x / axis.scale;
+    // Scales are f32, so 11 / 1.1 must not fall short of 10.
+    if (transform == "asymmetric" || transform == "tf_half_pixel_for_nn")
+      return float((transform == "asymmetric" ? x : x + 0.5) / axis.scale);
     if (transform == "align_corners")
       return axis.to == 1 ? 0 : x * last / (exactSize - 1);
     if (transform == kCrop)
@@ -85,7 +87,10 @@ private:
     return shift + (x + 0.5) / axis.scale - 0.5;
   }
 
-  double nearest(double x) const {
+  double nearest(const ResizedAxis &axis, double x) const {
+    // Opset 10 has no choice of rounding, and its tests round up where an axis shrinks.
+    if (call.node.opset == 10 && axis.scale < 1)
+      return std::ceil(x);
     if (rounding.starts_with("round"))
       return rounding == "round_prefer_floor" ? std::ceil(x - 0.5) : std::floor(x + 0.5);
     return rounding == "floor" ? std::floor(x) : std::ceil(x);
@@ -112,7 +117,7 @@ private:
       require(std::isfinite(x), "the region is not finite");
       inside.push_back(transform != kCrop || (x >= 0 && x <= last));
       for (int64_t tap = 0; tap < taps; ++tap) {
-        double index = mode == "nearest" ? nearest(x) : std::floor(x) + 1 - reach + double(tap);
+        double index = mode == "nearest" ? nearest(axis, x) : std::floor(x) + 1 - reach + double(tap);
         indices.push_back(std::clamp(index, 0.0, last));
         weights.push_back(call.flag("exclude_outside") && index != indices.back() ? 0
                                                                                   : weightAt((index - x) * density));

@@ -5,12 +5,12 @@ namespace hlx::importer {
 namespace {
 
 Value integerConstant(Call &call, ArrayRef<int64_t> shape, ArrayRef<int64_t> values) {
-  return call.typed(call.constant(call.getI32Type(), shape, Elements(values.begin(), values.end())), ElementType::I64);
+  return call.typed(call.importer.makeIntegers(call, shape, Elements(values.begin(), values.end())), ElementType::I64);
 }
 
 Value constant(Call &call) {
   if (const auto *tensor = call.attribute<HostTensor>("value"))
-    return call.typed(makeConstant(call, *tensor), tensor->type);
+    return call.typed(call.importer.makeConstant(call, *tensor), tensor->type);
   if (const auto *value = call.attribute<double>("value_float"))
     return call.scalar(*value);
   if (const auto *values = call.attribute<std::vector<double>>("value_floats"))
@@ -28,7 +28,10 @@ Value constantOfShape(Call &call) {
   if (!fill)
     return call.splat(call.getF32Type(), shape, 0);
   require(fill->size() == 1, "the value must have one element");
-  return call.typed(call.splat(computeType(fill->type, call.getContext()), shape, fill->at(0)), fill->type);
+  Value filled = call.splat(computeType(fill->type, call.getContext()), shape, fill->at(0));
+  if (isInt(filled))
+    call.importer.wideIntegers.noteConstant(filled, {fill->at(0)});
+  return call.typed(filled, fill->type);
 }
 
 /// Counts from the end if negative, and stays within `lowest` and `highest`.

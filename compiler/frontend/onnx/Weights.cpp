@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/Weights.h"
 
+#include "compiler/frontend/onnx/Uses.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -12,46 +13,6 @@ namespace hlx::importer {
 namespace {
 
 using llvm::StringRef;
-
-struct Use {
-  const Node *node;
-  size_t input;
-};
-
-/// Who reads each value of a graph.
-class Uses {
-public:
-  explicit Uses(const Graph &graph) {
-    graph.forEachNode([&](const Node &node) {
-      for (auto [index, input] : llvm::enumerate(node.inputs))
-        if (!input.empty())
-          uses[input].push_back({&node, index});
-    });
-  }
-
-  llvm::ArrayRef<Use> of(StringRef name) const {
-    auto found = uses.find(name);
-    return found == uses.end() ? llvm::ArrayRef<Use>() : llvm::ArrayRef(found->second);
-  }
-
-  /// The first use that `matches`, directly or at most a few nodes of the operators `through` away.
-  const Use *find(StringRef name, llvm::ArrayRef<StringRef> through,
-                  llvm::function_ref<bool(const Use &)> matches) const {
-    constexpr size_t kMaxVisited = 64;
-    std::vector<StringRef> queue{name};
-    for (size_t next = 0; next < queue.size() && next < kMaxVisited; ++next)
-      for (const Use &use : of(queue[next])) {
-        if (matches(use))
-          return &use;
-        if (llvm::is_contained(through, use.node->op) && !use.node->outputs.empty())
-          queue.emplace_back(use.node->outputs[0]);
-      }
-    return nullptr;
-  }
-
-private:
-  llvm::StringMap<std::vector<Use>> uses;
-};
 
 /// An input that configures its operator and has no gradient worth following.
 bool isSetting(const Use &use) {
@@ -67,6 +28,14 @@ bool isSetting(const Use &use) {
                                                               {"SoftmaxCrossEntropyLoss", 2}};
   auto found = kFirstSetting.find(use.node->op);
   return found != kFirstSetting.end() && use.input >= found->second;
+}
+
+/// The mean or the variance that a batch norm in training mode tracks.
+bool isRunningStatistic(const Use &use) {
+  const Node &node = *use.node;
+  auto mode = node.attributes.find("training_mode");
+  const int64_t *trains = mode == node.attributes.end() ? nullptr : std::get_if<int64_t>(&mode->second);
+  return node.op == "BatchNormalization" && use.input >= 3 && (trains ? *trains != 0 : node.outputs.size() > 1);
 }
 
 /// Whether the bytes repeat after `period` of them.
@@ -122,14 +91,23 @@ bool sameElements(const HostTensor &lhs, const HostTensor &rhs) {
 
 class Classifier {
 public:
-  explicit Classifier(const OnnxModel &model) : model(model), uses(model.graph) { readSignature(); }
+  explicit Classifier(OnnxModel &model) : model(model), uses(model.graph) {
+    for (const auto &[placeholder, tensor] : model.storedTensors)
+      (tensor.isParameter ? parameters : buffers).insert(tensor.name);
+    for (const Node &node : model.graph.nodes)
+      for (const std::string &tensor : node.torch.tensors)
+        if (auto stored = model.storedTensors.find(tensor); stored != model.storedTensors.end())
+          namedInCalls.insert(stored->second.name);
+  }
 
   Weights run() {
     for (const Initializer &initializer : model.graph.initializers)
       recordsFolding |= !initializer.foldedFrom.empty();
     for (const Initializer &initializer : model.graph.initializers)
       add({initializer.name, initializer.tensor}, initializer.foldedFrom);
-    if (model.fromPyTorch && model.signature.empty())
+    if (model.hasSignature)
+      splitByRecords();
+    else if (model.fromPyTorch)
       splitMerged();
     tie();
     findRepeated();
@@ -139,26 +117,12 @@ public:
   }
 
 private:
-  /// Each entry has its kind in capitals, and then `target='name'`.
-  void readSignature() {
-    constexpr StringRef kTarget = "target='";
-    for (StringRef rest = model.signature; rest.contains(kTarget);) {
-      auto [before, after] = rest.split(kTarget);
-      auto [name, next] = after.split('\'');
-      if (before.contains("PARAMETER"))
-        parameters.insert(name);
-      else
-        buffers.insert(name);
-      rest = next;
-    }
-  }
-
   void add(Weight weight, StringRef foldedFrom) {
     std::vector<StringRef> sources = quotedStrings(foldedFrom);
     llvm::erase_if(sources, [&](StringRef source) { return !parameters.contains(source); });
     weight.origin = sources.size() == 1 ? sources[0].str() : originFromScope(weight.name);
-    weight.wasFolded = model.signature.empty() ? model.fromPyTorch && isFoldedName(weight.name)
-                                               : !sources.empty() && !parameters.contains(weight.name);
+    weight.wasFolded = !model.hasSignature ? model.fromPyTorch && isFoldedName(weight.name)
+                                           : !sources.empty() && !parameters.contains(weight.name);
     std::tie(weight.kind, weight.reason) = classify(weight, sources);
     traced.insert(weight.name);
     traced.insert(sources.begin(), sources.end());
@@ -172,6 +136,8 @@ private:
       return {Weight::Constant, "holds no floats"};
     if (parameters.contains(weight.name))
       return {Weight::Parameter, "the exporter lists it as a parameter"};
+    if (uses.find(weight.name, {"Cast"}, isRunningStatistic))
+      return {Weight::Parameter, "it tracks a batch norm's statistics, without a gradient"};
     if (buffers.contains(weight.name))
       return {Weight::Constant, "the exporter lists it as a buffer"};
     if (isMask(tensor))
@@ -179,9 +145,9 @@ private:
     if (!sources.empty())
       return {Weight::Parameter, "the exporter computed it from " + inQuotes(llvm::join(sources, "', '"))};
     // The first dynamo exporters did not record what they folded, but they folded little besides transposes.
-    if (!model.signature.empty() && (recordsFolding || countLongAxes(tensor) < 2))
+    if (model.hasSignature && (recordsFolding || countLongAxes(tensor) < 2))
       return {Weight::Constant, "the exporter traces it to no parameter"};
-    if (const Use *use = uses.find(weight.name, {"Identity", "Cast"}, isSetting))
+    if (const Use *use = uses.find(weight.name, {"Identity", "Cast"}, isSetting); use && !isNamedBound(weight, *use))
       return {Weight::Constant, "it is a setting or a statistic of " + printable(use->node->op)};
     if (isLiteral(weight))
       return {Weight::Constant, "it is a single number without a parameter's name"};
@@ -189,6 +155,11 @@ private:
       return {Weight::Constant, "it holds the frequencies of a position encoding"};
     return {Weight::Parameter, weight.wasMerged ? "the exporter merged it with an equal tensor, and it is split again"
                                                 : "it holds floats, and the file does not list its parameters"};
+  }
+
+  /// TorchScript writes a number that bounds a clamp as a Constant node, and only a parameter or buffer under a name.
+  bool isNamedBound(const Weight &weight, const Use &use) const {
+    return use.node->op == "Clip" && model.fromPyTorch && !isFoldedName(weight.name);
   }
 
   bool isLiteral(const Weight &weight) const {
@@ -241,7 +212,7 @@ private:
       if (found == indices.end() || indices.contains(alias) || alias.starts_with('/') || uses.of(alias).empty())
         continue;
       const Weight &kept = weights.all[found->second];
-      if (kept.kind != Weight::Parameter)
+      if (kept.kind != Weight::Parameter && !uses.find(alias, {}, isRunningStatistic))
         continue;
       // A module that runs twice gives two equal transposes of one weight, which must stay one.
       if (std::string origin = originFromScope(alias);
@@ -249,6 +220,46 @@ private:
         continue;
       add({.name = alias, .tensor = kept.tensor, .wasMerged = true}, "");
     }
+  }
+
+  /// The dynamo exporter keeps one of several small equal tensors too, but each call still names its own. A tensor that
+  /// modules really share has one name in all calls.
+  void splitByRecords() {
+    const llvm::StringSet<> inFile = traced;
+    std::map<std::pair<std::string, std::string>, std::string> copies;
+    for (Node &node : model.graph.nodes)
+      for (auto [index, input, argument] : llvm::enumerate(node.inputs, node.torchInputs)) {
+        auto found = indices.find(input);
+        if (found == indices.end() || uses.of(input).size() < 2 || node.outputs.empty())
+          continue;
+        const Weight &kept = weights.all[found->second];
+        auto stored = model.storedTensors.find(argument);
+        bool isLost = stored != model.storedTensors.end() && !inFile.contains(stored->second.name);
+        bool isNumber = argument == kLiteralArgument && kept.tensor.size() == 1 && parameters.contains(input);
+        if (!(isLost || isNumber) || !isFloatType(kept.tensor.type))
+          continue;
+        std::string &copy = copies[{input, argument}];
+        if (copy.empty())
+          copy = addCopy(kept, isLost ? stored->second.name : "literal", {&node, index});
+        weights.all[indices[copy]].readers.emplace_back(node.outputs[0], index);
+        input = copy;
+      }
+  }
+
+  /// Returns the copy's name.
+  std::string addCopy(const Weight &kept, const std::string &source, Use use) {
+    Weight copy{.name = kept.wasFolded ? source + ".folded" : source, .tensor = kept.tensor, .wasMerged = true};
+    while (indices.contains(copy.name) || !uses.of(copy.name).empty())
+      copy.name += "_";
+    add(copy, "'" + source + "'");
+    Weight &added = weights.all.back();
+    if (isRunningStatistic(use) || parameters.contains(source)) {
+      added.kind = Weight::Parameter;
+      added.reason = "the exporter merged it with an equal tensor, and it is split again";
+    } else {
+      added.kind = Weight::Constant;
+    }
+    return added.name;
   }
 
   bool isEmbedding(const Weight &weight) const {
@@ -259,6 +270,8 @@ private:
   /// Copied layers start out equal too, so equal values alone are not enough.
   bool tryTie(size_t parameter, Weight &copy) {
     const Weight &kept = weights.all[parameter];
+    if (kept.origin != copy.origin && namedInCalls.contains(kept.origin) && namedInCalls.contains(copy.origin))
+      return false;
     bool related = kept.origin == copy.origin || isEmbedding(kept) || isEmbedding(copy);
     bool isCopy = related && sameElements(kept.tensor, copy.tensor);
     if (!isCopy) {
@@ -345,11 +358,13 @@ private:
         weights.lost.push_back(name.str());
   }
 
-  const OnnxModel &model;
+  OnnxModel &model;
   Uses uses;
   std::set<StringRef> parameters, buffers;
   /// The names of the weights and of the parameters that they came from.
   llvm::StringSet<> traced;
+  /// The stored tensors that recorded calls take. Two of these are never one.
+  llvm::StringSet<> namedInCalls;
   llvm::StringMap<size_t> indices;
   bool recordsFolding = false;
   Weights weights;

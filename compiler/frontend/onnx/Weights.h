@@ -17,12 +17,14 @@ struct Weight {
   /// For a tied weight, the index of its parameter.
   size_t parameter = 0;
   bool isTransposed = false;
-  /// The file has an Identity node in its place, because it was equal to another tensor.
+  /// It was equal to another tensor. The file has an Identity node in its place, or else has `readers` take the other.
   bool wasMerged = false;
   /// The exporter computed it from other tensors, and did not keep those.
   bool wasFolded = false;
   /// The exporter wrote the parameter out once for each example of the batch, along the first axis.
   bool isRepeated = false;
+  /// The first output of a node, and which of its inputs this weight is.
+  std::vector<std::pair<std::string, size_t>> readers;
 
   /// The tensor, or the first of its repeats.
   HostTensor trainedPart() const;
@@ -37,7 +39,7 @@ struct Weights {
   std::vector<std::string> foldedBiases;
 };
 
-/// Removes from the graph the Identity nodes that become weights.
+/// Changes the graph, so that it reads the tensors that were merged as weights of their own.
 Weights classifyWeights(OnnxModel &model);
 
 /// The transpose of a matrix.

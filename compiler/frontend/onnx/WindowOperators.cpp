@@ -224,6 +224,12 @@ Value lpPool(Call &call) { return lpNorm(call, windowsOf(call, call.floats(0), p
 
 Dims spatialAxes(Call &call) { return axisRange(2, rankOf(call.floatsOfRank(0, 2))); }
 
+/// As in any pool, the first largest element gets the gradient.
+Value globalMaxPool(Call &call) {
+  Value input = call.floatsOfRank(0, 2), planes = call.reshape(input, joinDims({shapeOf(input).take_front(2), -1}));
+  return call.reshape(call.topK(planes, 1).first, joinDims({shapeOf(input).take_front(2), Dims(rankOf(input) - 2, 1)}));
+}
+
 const Operator kOperators[] = {
     {"Conv", conv, "auto_pad dilations group kernel_shape pads strides"},
     {"ConvTranspose", convTranspose, "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
@@ -231,7 +237,7 @@ const Operator kOperators[] = {
     {"MaxPool", maxPool, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
     {"LpPool", lpPool, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
     {"GlobalAveragePool", [](Call &c) { return c.mean(c.input(0), spatialAxes(c), true); }},
-    {"GlobalMaxPool", [](Call &c) { return c.reduce(ReduceKind::Max, c.input(0), spatialAxes(c), true); }},
+    {"GlobalMaxPool", globalMaxPool},
     {"GlobalLpPool", [](Call &c) { return lpNorm(c, c.input(0), spatialAxes(c), true); }, "p"},
 };
 

@@ -1,4 +1,7 @@
 // The gradient rules of elementwise ops. A function of Functions.td needs a case here unless it is piecewise constant.
+//
+// A root has no slope at zero. Exporters write norms and deviations as roots, and PyTorch gives those a gradient of
+// zero there, so one padded row does not turn a weight into NaN.
 #include "compiler/training/autodiff/Rules.h"
 
 #include <numbers>
@@ -34,6 +37,14 @@ private:
   Value negated(Value x) { return b.unary(UnaryKind::Neg, x); }
   /// As a product, which does not cancel near one.
   Value oneMinusSquare(Value x) { return b.mul(b.sub(1.0, x), b.add(x, 1.0)); }
+  /// A logarithm of zero that is clamped or masked afterwards, as in binary cross-entropy, must not give 0 / 0.
+  Value gradientOver(Value divisor) { return b.select(isZero(g), 0.0, b.div(g, divisor)); }
+
+  /// Whether `x ^ exponent` is constant, or is a root of zero.
+  Value hasNoSlope(Value x, Value exponent) {
+    Value isRoot = b.both(b.compare(Predicate::Gt, exponent, 0.0), b.compare(Predicate::Lt, exponent, 1.0));
+    return b.either(isZero(exponent), b.both(isRoot, isZero(x)));
+  }
 
   LogicalResult addOrRefuse(Operation *op, Value operand, llvm::function_ref<Value()> rule) {
     if (!adjoints.needs(operand))
@@ -61,11 +72,11 @@ private:
     case Expm1:
       return b.mul(g, b.add(y, 1.0));
     case Log:
-      return b.div(g, x);
+      return gradientOver(x);
     case Log1p:
-      return b.div(g, b.add(x, 1.0));
+      return gradientOver(b.add(x, 1.0));
     case Sqrt:
-      return b.div(b.mul(g, 0.5), y);
+      return b.select(isZero(y), 0.0, b.div(b.mul(g, 0.5), y));
     case Rsqrt:
       return b.mul(b.mul(g, -0.5), b.mul(b.mul(y, y), y));
     case Sin:
@@ -121,7 +132,8 @@ private:
     case BinaryKind::Div:
       return b.div(g, other);
     case BinaryKind::Pow:
-      return b.select(isZero(other), 0.0, b.mul(b.mul(g, other), b.binary(BinaryKind::Pow, x, b.sub(other, 1.0))));
+      return b.select(hasNoSlope(x, other), 0.0,
+                      b.mul(b.mul(g, other), b.binary(BinaryKind::Pow, x, b.sub(other, 1.0))));
     case BinaryKind::Min:
     case BinaryKind::Max:
       return extremumGradient(op, x, other);

@@ -10,6 +10,8 @@ inline constexpr double kMaskedScore = -1e4;
 
 Value recogniseProduct(Builder &b, BinaryOp root);
 Value dropSoftmaxShift(Builder &b, SoftmaxOp softmax);
+Value stabiliseLog(Builder &b, UnaryOp op);
+Value recogniseExpm1(Builder &b, BinaryOp op);
 Value dropNanGuard(SelectOp guard);
 Value recogniseAttention(Builder &b, MatmulOp root);
 Value tidyAttention(Builder &b, AttentionOp attention);

@@ -28,6 +28,8 @@ LogicalResult recognise(ModuleOp module) {
   for (EntryOp entry : module.getOps<EntryOp>()) {
     rewriteAll<BinaryOp>(entry, recogniseProduct);
     rewriteAll<SoftmaxOp>(entry, dropSoftmaxShift);
+    rewriteAll<UnaryOp>(entry, stabiliseLog);
+    rewriteAll<BinaryOp>(entry, recogniseExpm1);
     rewriteAll<SelectOp>(entry, [](Builder &, SelectOp guard) { return dropNanGuard(guard); });
     rewriteAll<AttentionOp>(entry, tidyAttention);
     rewriteAll<MatmulOp>(entry, recogniseAttention);
