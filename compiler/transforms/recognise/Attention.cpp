@@ -11,24 +11,29 @@ namespace {
 /// Adding a score to a number below this leaves the number, in f32.
 constexpr double kAbsorbingScore = -1e9;
 
-/// An op between the product and the softmax, and which of its operands holds the scores.
+/// An op between the product and the softmax, and its operand that holds the scores.
 struct Stage {
   Operation *op;
-  unsigned scores;
+  Value scores;
+
+  /// For a select, the condition under which the scores stay.
+  bool keepsIf() const { return cast<SelectOp>(op).getOnTrue() == scores; }
 };
 
 /// The constant that `select` puts where it drops the scores.
-std::optional<double> fillOf(Stage stage) { return splatValue(stage.op->getOperand(3 - stage.scores)); }
+std::optional<double> fillOf(Stage stage) { return splatValue(branchOf(cast<SelectOp>(stage.op), !stage.keepsIf())); }
 
 bool canFold(Stage stage) {
   Value result = stage.op->getResult(0);
   if (isa<SelectOp>(stage.op))
-    return stage.scores > 0 && fillOf(stage) && *fillOf(stage) <= kMaskedScore;
-  if (BinaryOp clamp = binaryOf(result, BinaryKind::Max))
-    return stage.scores == 0 && splatValue(clamp.getRhs()).value_or(0) <= kAbsorbingScore;
-  return binaryOf(result, BinaryKind::Add) ||
-         (stage.scores == 0 && (isa<ReshapeOp>(stage.op) || constantFactorOf(result) > 0.0 ||
-                                binaryOf(result, BinaryKind::Sub) || argumentOf(result, UnaryKind::Tanh)));
+    return isFloat(stage.scores) && fillOf(stage) && *fillOf(stage) <= kMaskedScore;
+  auto binary = dyn_cast<BinaryOp>(stage.op);
+  if (binary && binary.getLhs() != stage.scores)
+    return binary.getKind() == BinaryKind::Add;
+  if (binaryOf(result, BinaryKind::Max))
+    return splatValue(binary.getRhs()).value_or(0) <= kAbsorbingScore;
+  return isa<ReshapeOp>(stage.op) || constantFactorOf(result) > 0.0 || binaryOf(result, BinaryKind::Add) ||
+         binaryOf(result, BinaryKind::Sub) || argumentOf(result, UnaryKind::Tanh);
 }
 
 /// Finds the product of queries and keys, and lists the stages from there on. Nothing else may use the scores.
@@ -39,9 +44,9 @@ MatmulOp traceScores(Value scores, SmallVector<Stage> &stages, int depth = 0) {
     return {};
   if (auto product = dyn_cast<MatmulOp>(op))
     return product;
-  for (unsigned index = 0; index < op->getNumOperands(); ++index)
-    if (MatmulOp product = canFold({op, index}) ? traceScores(op->getOperand(index), stages, depth + 1) : MatmulOp()) {
-      stages.push_back({op, index});
+  for (Value operand : op->getOperands())
+    if (MatmulOp product = canFold({op, operand}) ? traceScores(operand, stages, depth + 1) : MatmulOp()) {
+      stages.push_back({op, operand});
       return product;
     }
   return {};
@@ -83,7 +88,7 @@ Value skipDropout(Value probabilities, AttentionOptions &options) {
 /// The value before any reshapes, if nothing else uses it or them.
 Value skipOwnReshapes(Value value) {
   while (value.hasOneUse() && value.getDefiningOp<ReshapeOp>())
-    value = value.getDefiningOp()->getOperand(0);
+    value = value.getDefiningOp<ReshapeOp>().getInput();
   return value.hasOneUse() ? value : Value();
 }
 
@@ -136,10 +141,11 @@ public:
         options.bias = b.mul(options.bias, *factor);
     } else if (isa<UnaryOp>(stage.op)) {
       options.softcap = 1;
-    } else if (isa<SelectOp>(stage.op)) {
-      mask(compact(stage.op->getOperand(0)), stage.scores == 1, *fillOf(stage));
+    } else if (auto select = dyn_cast<SelectOp>(stage.op)) {
+      mask(compact(select.getCondition()), stage.keepsIf(), *fillOf(stage));
     } else if (auto binary = dyn_cast<BinaryOp>(stage.op)) {
-      options.bias = b.binary(binary.getKind(), bias(), compact(binary->getOperand(1 - stage.scores)));
+      Value other = binary.getLhs() == stage.scores ? binary.getRhs() : binary.getLhs();
+      options.bias = b.binary(binary.getKind(), bias(), compact(other));
     }
   }
 

@@ -28,8 +28,8 @@ struct Term {
 };
 
 /// An operand of the op at the start of a view, seen through that view.
-Value operandThrough(Builder &b, StridedView view, unsigned index, ArrayRef<int64_t> shape) {
-  view.base = view.base.getDefiningOp()->getOperand(index);
+Value operandThrough(Builder &b, StridedView view, Value operand, ArrayRef<int64_t> shape) {
+  view.base = operand;
   return withoutRepeats(b, view.build(b, shape));
 }
 
@@ -42,18 +42,18 @@ public:
     if (splatValue(bias) == 0.0)
       return;
     StridedView view = StridedView::of(bias, /*takesFactors=*/true);
-    auto operand = [&](unsigned index) { return operandThrough(b, view, index, shapeOf(bias)); };
+    auto seen = [&](Value operand) { return operandThrough(b, view, operand, shapeOf(bias)); };
     double inner = factor * view.factor;
     if (inner > 0 && canSplit()) {
-      if (binaryOf(view.base, BinaryKind::Add)) {
-        addBias(operand(0), inner);
-        return addBias(operand(1), inner);
+      if (BinaryOp sum = binaryOf(view.base, BinaryKind::Add)) {
+        addBias(seen(sum.getLhs()), inner);
+        return addBias(seen(sum.getRhs()), inner);
       }
-      for (unsigned index : {1, 2}) {
+      for (bool opensIf : {false, true}) {
         auto select = view.base.getDefiningOp<SelectOp>();
-        if (double fill = select ? splatValue(select->getOperand(index)).value_or(0) : 0; fill <= kMaskedScore) {
-          addCondition({operand(0), index == 2, fill * inner});
-          return addBias(operand(3 - index), inner);
+        if (double fill = select ? splatValue(branchOf(select, !opensIf)).value_or(0) : 0; fill <= kMaskedScore) {
+          addCondition({seen(select.getCondition()), opensIf, fill * inner});
+          return addBias(seen(branchOf(select, opensIf)), inner);
         }
       }
     }
@@ -70,8 +70,8 @@ private:
     bool negates = bool(argumentOf(view.base, UnaryKind::Not));
     if ((!negates && !binaryOf(view.base, term.opensIf ? BinaryKind::And : BinaryKind::Or)) || !canSplit())
       return terms.push_back(term);
-    for (unsigned index = 0; index < view.base.getDefiningOp()->getNumOperands(); ++index)
-      addCondition({operandThrough(b, view, index, shapeOf(term.value)), term.opensIf != negates, term.fill});
+    for (Value operand : view.base.getDefiningOp()->getOperands())
+      addCondition({operandThrough(b, view, operand, shapeOf(term.value)), term.opensIf != negates, term.fill});
   }
 
   Builder &b;

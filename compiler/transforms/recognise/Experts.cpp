@@ -10,12 +10,13 @@ namespace {
 
 using patterns::StridedView;
 
-/// `operand` is the one that holds the matrices.
-Value groupProduct(MatmulOp product, unsigned operand) {
-  Value matrices = product->getOperand(operand), vectors = product->getOperand(1 - operand);
+Value groupProduct(MatmulOp product, bool hasMatricesOnLeft) {
+  Value matrices = product.getLhs(), vectors = product.getRhs();
+  if (!hasMatricesOnLeft)
+    std::swap(matrices, vectors);
   StridedView view = StridedView::of(matrices);
   auto gather = view.base.getDefiningOp<GatherOp>();
-  if (!gather || rankOf(product) != 3 || shapeOf(vectors)[2 - operand] != 1)
+  if (!gather || rankOf(product) != 3 || shapeOf(vectors)[hasMatricesOnLeft ? 2 : 1] != 1)
     return {};
   ArrayRef<int64_t> shape = shapeOf(matrices);
   int64_t count = shape[0], size = shape[1] * shape[2], experts = shapeOf(gather.getTable())[1];
@@ -28,7 +29,7 @@ Value groupProduct(MatmulOp product, unsigned operand) {
   (*axes)[0] = experts == 1 ? StridedView::Steps() : StridedView::Steps{{experts, size}};
   view.base = gather.getTable();
   Value table = view.withAxes(*axes).build(b, {experts, shape[1], shape[2]});
-  table = operand == 0 ? table : b.swapAxes(table, 1, 2);
+  table = hasMatricesOnLeft ? table : b.swapAxes(table, 1, 2);
   Value result = dispatchToExperts(b, b.reshape(vectors, {count, -1}), b.reshape(gather.getIndices(), {count, 1}),
                                    experts, [&](Value rows, ExpertProduct times) { return times(rows, table); });
   return b.reshape(result, shapeOf(product));
@@ -39,8 +40,8 @@ Value groupProduct(MatmulOp product, unsigned operand) {
 void groupExperts(ModuleOp module) {
   for (EntryOp entry : module.getOps<EntryOp>())
     for (MatmulOp product : llvm::to_vector(entry.getOps<MatmulOp>()))
-      for (unsigned operand : {0, 1})
-        if (Value grouped = groupProduct(product, operand)) {
+      for (bool hasMatricesOnLeft : {true, false})
+        if (Value grouped = groupProduct(product, hasMatricesOnLeft)) {
           product.replaceAllUsesWith(grouped);
           break;
         }

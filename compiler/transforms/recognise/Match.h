@@ -11,7 +11,7 @@ inline BinaryOp binaryOf(Value value, BinaryKind kind) {
   return op && op.getKind() == kind ? op : BinaryOp();
 }
 
-/// The `c` of floats `c * x`, `x / c` or `-x`, where `x` is the op's first operand.
+/// The `c` of floats `c * x`, `x / c` or `-x`.
 inline std::optional<double> constantFactorOf(Value value) {
   if (!isFloat(value))
     return std::nullopt;
@@ -25,5 +25,14 @@ inline std::optional<double> constantFactorOf(Value value) {
     return 1 / *constant;
   return op.getKind() == BinaryKind::Mul ? constant : std::nullopt;
 }
+
+/// The `x` of a value that has a constant factor.
+inline Value withoutConstantFactor(Value value) {
+  auto op = value.getDefiningOp<BinaryOp>();
+  return op ? op.getLhs() : argumentOf(value, UnaryKind::Neg);
+}
+
+/// The operand of a select that is taken if its condition is `outcome`.
+inline Value branchOf(SelectOp select, bool outcome) { return outcome ? select.getOnTrue() : select.getOnFalse(); }
 
 } // namespace hlx::patterns

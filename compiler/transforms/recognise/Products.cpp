@@ -56,12 +56,12 @@ struct Product {
 private:
   void collect(Value value, bool divides, int depth) {
     constexpr int kMaxDepth = 8;
-    Operation *op = value.getDefiningOp();
+    auto op = value.getDefiningOp<BinaryOp>();
     if (std::optional<double> constant = splatValue(value); constant && std::isnormal(*constant)) {
       coefficient *= divides ? 1 / *constant : *constant;
-    } else if (isProduct(op) && depth < kMaxDepth && (depth == 0 || value.hasOneUse())) {
-      collect(op->getOperand(0), divides, depth + 1);
-      collect(op->getOperand(1), divides != bool(binaryOf(value, BinaryKind::Div)), depth + 1);
+    } else if (op && isProduct(op) && depth < kMaxDepth && (depth == 0 || value.hasOneUse())) {
+      collect(op.getLhs(), divides, depth + 1);
+      collect(op.getRhs(), divides != (op.getKind() == BinaryKind::Div), depth + 1);
     } else {
       (divides ? divisors : factors).push_back(value);
     }
@@ -120,8 +120,8 @@ constexpr Gate kGates[] = {
 
 bool combineActivation(Builder &b, Product &product, Value gate) {
   Value inner = gate;
-  while (inner.getDefiningOp<BinaryOp>() && splatValue(inner.getDefiningOp()->getOperand(1)))
-    inner = inner.getDefiningOp()->getOperand(0);
+  for (BinaryOp op; (op = inner.getDefiningOp<BinaryOp>()) && splatValue(op.getRhs());)
+    inner = op.getLhs();
   std::optional<Cubic> outer = inner.getDefiningOp<UnaryOp>() ? asCubic(gate, inner) : std::nullopt;
   for (const Gate &known : kGates) {
     Value argument = argumentOf(inner, known.function);
@@ -175,7 +175,7 @@ RowSum asRowSum(Value value, Rows rows) {
   double multiple = 1;
   for (value = beforeReshapes(value); std::optional<double> factor = constantFactorOf(value);) {
     multiple *= *factor;
-    value = beforeReshapes(value.getDefiningOp()->getOperand(0));
+    value = beforeReshapes(withoutConstantFactor(value));
   }
   auto sum = value.getDefiningOp<ReduceOp>();
   if (!sum || sum.getKind() != ReduceKind::Sum)

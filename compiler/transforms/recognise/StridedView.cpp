@@ -19,8 +19,14 @@ std::optional<StridedView> transposed(const StridedView &view, ArrayRef<int64_t>
   return view.withAxes(llvm::map_to_vector(permutation, [&](int64_t axis) { return (*axes)[axis]; }));
 }
 
+/// What a view shows, or a constant factor multiplies.
+Value sourceOf(Operation *op) {
+  auto view = dyn_cast<ViewOpInterface>(op);
+  return view ? view.getInput() : withoutConstantFactor(op->getResult(0));
+}
+
 std::optional<StridedView> through(StridedView view, Operation *op) {
-  ArrayRef<int64_t> shape = shapeOf(op->getOperand(0));
+  ArrayRef<int64_t> shape = shapeOf(sourceOf(op));
   if (auto transpose = dyn_cast<TransposeOp>(op))
     return transposed(view, shape, transpose.getPermutation());
   if (isa<BroadcastOp>(op)) {
@@ -114,8 +120,9 @@ public:
 private:
   bool commutes(Value value) const {
     Operation *op = value.getDefiningOp();
+    auto norm = dyn_cast<NormOp>(op);
     return isElementwise(op) || isa<AlongAxisOpInterface>(op) ||
-           (isa<NormOp>(op) && value == op->getResult(0) && permutation.back() == rankOf(value) - 1);
+           (norm && value == norm.getResult() && permutation.back() == rankOf(value) - 1);
   }
 
   bool cancelsAbove(Value value, int depth) {
@@ -146,13 +153,13 @@ StridedView StridedView::of(Value value, bool takesFactors) {
   SmallVector<Operation *> chain;
   while (rearranges(value.getDefiningOp()) || (takesFactors && constantFactorOf(value))) {
     chain.push_back(value.getDefiningOp());
-    value = chain.back()->getOperand(0);
+    value = sourceOf(chain.back());
   }
   StridedView view = wholeOf(value);
   for (Operation *op : llvm::reverse(chain)) {
     // Where a reshape has cut across the steps, the view starts anew.
     std::optional<StridedView> next = through(view, op);
-    view = next ? *next : *through(wholeOf(op->getOperand(0)), op);
+    view = next ? *next : *through(wholeOf(sourceOf(op)), op);
   }
   return view;
 }

@@ -27,6 +27,9 @@ struct SameComputation : llvm::DenseMapInfo<Operation *> {
   }
 };
 
+/// A write has no value to replace, and a kernel's region is closed to the rules.
+bool isRewritable(Operation *op) { return op->getNumResults() > 0 && op->getNumRegions() == 0; }
+
 bool hasEmptyOperand(Operation *op) {
   return llvm::any_of(op->getOperands(), [](Value operand) { return sizeOf(operand) == 0; });
 }
@@ -42,7 +45,7 @@ public:
     mlir::Block &block = *entry.getBody();
     for (Operation *op = block.empty() ? nullptr : &block.front(); op;) {
       Operation *previous = op->getPrevNode();
-      bool isReplaced = !retired.contains(op) && !isa<WriteOp, KernelOp>(op) && visit(op);
+      bool isReplaced = !retired.contains(op) && isRewritable(op) && visit(op);
       op = !isReplaced ? op->getNextNode() : previous ? previous->getNextNode() : &block.front();
     }
     eraseDeadOps(entry);
@@ -81,7 +84,7 @@ private:
     SmallVector<Operation *> stack{root};
     while (!stack.empty()) {
       Operation *op = stack.pop_back_val();
-      if (!isDead(op) || isa<KernelOp>(op) || !retired.insert(op).second)
+      if (!isDead(op) || !isRewritable(op) || !retired.insert(op).second)
         continue;
       if (auto found = computed.find(op); found != computed.end() && *found == op)
         computed.erase(found);
