@@ -13,6 +13,7 @@ FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, 
   StepPipelineOptions step;
   step.loss = LossChoice(loss);
   step.recompute = options.recompute;
+  step.join = options.joinsProducts && options.backend.fuse != FuseMode::None;
   if (failed(runner.run(module, "hlx-step", buildStepPipeline, step)))
     return failure();
   return loss;

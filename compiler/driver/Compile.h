@@ -12,6 +12,7 @@ struct CompileOptions {
   /// Chosen from the model by default.
   std::optional<plan::Loss> loss;
   bool recompute = false;
+  bool joinsProducts = true;
   SmallVector<Target> targets{kAllTargets.begin(), kAllTargets.end()};
   /// Its target is ignored.
   BackendOptions backend;

@@ -32,6 +32,8 @@ void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOpti
 
 void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options) {
   passes.addPass(createSinkReshapesPass());
+  if (options.join && options.loss != LossChoice::None)
+    passes.addPass(createJoinProductsPass());
   passes.addPass(createAddTrainingPass({options.loss}));
   passes.addPass(createLimitIndicesPass());
   passes.addPass(createSinkReshapesPass());

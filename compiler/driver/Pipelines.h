@@ -26,6 +26,7 @@ struct StepPipelineOptions : mlir::PassPipelineOptions<StepPipelineOptions> {
   Option<LossChoice> loss{*this, "loss", llvm::cl::desc("What to minimise"), llvm::cl::init(LossChoice::Auto),
                           lossChoices()};
   Option<bool> recompute{*this, "recompute", llvm::cl::desc("Compute activations twice"), llvm::cl::init(false)};
+  Option<bool> join{*this, "join", llvm::cl::desc("Join products that share an input"), llvm::cl::init(true)};
 };
 void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options);
 

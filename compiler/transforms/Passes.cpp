@@ -3,6 +3,7 @@
 #include "compiler/ir/IndexLimits.h"
 #include "compiler/ir/Model.h"
 #include "compiler/transforms/decompose/Decompose.h"
+#include "compiler/transforms/join/JoinProducts.h"
 #include "compiler/transforms/recognise/Recognise.h"
 #include "compiler/transforms/simplify/Simplify.h"
 
@@ -14,6 +15,7 @@ namespace hlx {
 #define GEN_PASS_DEF_MARKCAUSALPASS
 #define GEN_PASS_DEF_REPORTCAUSALPASS
 #define GEN_PASS_DEF_GROUPEXPERTSPASS
+#define GEN_PASS_DEF_JOINPRODUCTSPASS
 #define GEN_PASS_DEF_LIMITINDICESPASS
 #define GEN_PASS_DEF_DECOMPOSEPASS
 #include "compiler/transforms/Passes.h.inc"
@@ -50,6 +52,10 @@ struct ReportCausalPass : impl::ReportCausalPassBase<ReportCausalPass> {
 
 struct GroupExpertsPass : impl::GroupExpertsPassBase<GroupExpertsPass> {
   void runOnOperation() override { groupExperts(getOperation()); }
+};
+
+struct JoinProductsPass : impl::JoinProductsPassBase<JoinProductsPass> {
+  void runOnOperation() override { joinProducts(getOperation()); }
 };
 
 struct LimitIndicesPass : impl::LimitIndicesPassBase<LimitIndicesPass> {

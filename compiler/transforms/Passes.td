@@ -31,6 +31,14 @@ def GroupExpertsPass : Pass<"group-experts", "::mlir::ModuleOp"> {
   }];
 }
 
+def JoinProductsPass : Pass<"join-products", "::mlir::ModuleOp"> {
+  let summary = "Join products of one input with several trained weights";
+  let description = [{
+    `x A, x B -> slices of x [A | B]`, for adapters' first factors and for an attention's query, key and value. It
+    finds the products' biases and factors in matrix form, so it comes after `sink-reshapes`.
+  }];
+}
+
 def LimitIndicesPass : Pass<"limit-indices", "::mlir::ModuleOp"> {
   let summary = "Record the range that each index input must stay in, for the executor to check";
 }

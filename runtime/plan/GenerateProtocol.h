@@ -16,8 +16,8 @@ inline constexpr const char *kDecodeEntry = "decode";
 /// Stands in for both in a model without caches: copies the logits that `forward` gave at the cursor's position.
 inline constexpr const char *kPickEntry = "pick_logits";
 
-/// May run before a sampler: counts the cursor's token unless it is the prompt's, and lowers the `$logits` of those that
-/// have occurred. A plan without it ignores `MinP` too.
+/// May run before a sampler: counts the cursor's token unless it is the prompt's, and lowers the `$logits` of those
+/// that have occurred. A plan without it ignores `MinP` too.
 inline constexpr const char *kPenalizeEntry = "penalize";
 
 /// The sampler for a `TopK` from one to `kFewCandidates`.

@@ -1,6 +1,7 @@
 // The case table in float64: gradient rules against finite differences, and each pass against its input.
 #include "compiler/training/Recompute.h"
 #include "compiler/transforms/decompose/Decompose.h"
+#include "compiler/transforms/join/JoinProducts.h"
 #include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/plan/StepProtocol.h"
@@ -72,6 +73,13 @@ TEST_P(CaseTest, SimplifyingKeepsResults) {
   module->walk([](Operation *op) {
     EXPECT_TRUE(isa<WriteOp>(op) || llvm::all_of(op->getOperands(), sizeOf)) << "an empty operand remains";
   });
+}
+
+TEST_P(CaseTest, JoiningProductsKeepsResults) {
+  Contents before = interpret(*module, contents);
+  sinkReshapes(*example.model.module);
+  joinProducts(*example.model.module);
+  expectAgreement(interpret(*withTraining(example), contents), before, kConstantRounding);
 }
 
 TEST_P(CaseTest, RecomputingKeepsResults) {

@@ -110,6 +110,20 @@ void attentionBlock(Graph &g, int64_t tokens, int64_t heads, int64_t depth) {
   g.output(g.add(x, linear(g, g.reshape(mixed, shapeOf(x)), width)));
 }
 
+/// Three adapters with one scale, on the three projections of an attention. The key has no bias.
+void siblingProducts(Graph &g) {
+  constexpr int64_t kTokens = 136, kWidth = 16;
+  Value x = g.weight({kTokens, kWidth}), scale = g.floats({}, 1, 2);
+  auto project = [&](int64_t rank, bool hasBias) {
+    Value main = g.matmul(x, matrix(g, {kWidth, kWidth}, true));
+    main = hasBias ? g.add(main, g.weight({kWidth})) : main;
+    Value thin = g.mul(g.matmul(x, matrix(g, {kWidth, rank}, true)), scale);
+    return g.reshape(g.add(main, g.matmul(thin, matrix(g, {rank, kWidth}, true))), {8, kTokens / 8, 1, kWidth});
+  };
+  Value query = project(4, true), key = project(3, false), value = project(4, true);
+  g.output(g.attention(query, key, value, {.scale = 0.25}).getResult());
+}
+
 } // namespace
 
 void addProductCases(Cases &cases) {
@@ -129,6 +143,7 @@ void addProductCases(Cases &cases) {
                              {"feed_forward_gelu", [](Graph &g) { feedForward(g, 37, 24, 72, false); }},
                              {"feed_forward_swiglu", [](Graph &g) { feedForward(g, 16, 32, 48, true); }},
                              {"feed_forward_of_one_token", [](Graph &g) { feedForward(g, 1, 32, 80, true); }},
+                             {"sibling_products", siblingProducts},
                              {"tied_head", [](Graph &g) { tiedHead(g, 21, 16, 131); }},
                              {"grouped_rows", [](Graph &g) { grouped(g, GroupAxis::Rows, true, 24, 10); }},
                              {"grouped_depth", [](Graph &g) { grouped(g, GroupAxis::Depth, false, 8, 16); }}});

@@ -167,6 +167,7 @@ private:
     app.add_option("--dump-dir", arguments.dumpFolder, "Write every stage, every kernel and a picture of the graph")
         ->type_name("DIR");
     app.add_flag("--explain", arguments.explain, "Print why each tensor is trained, frozen, tied or constant");
+    app.add_flag("!--no-join", arguments.compile.joinsProducts, "Keep products that share an input apart");
     app.add_flag("--explain-fusion", arguments.compile.backend.explainFusion, "Say why each fusion was declined");
   }
 

@@ -58,8 +58,8 @@ Status addOlderTokenFiles(const fs::path &folder, Json &config) {
   return {};
 }
 
-/// The fields of tokenizer_config.json that change tokens, and the defaults for sampling. Other fields may hold paths of
-/// the machine that saved them.
+/// The fields of tokenizer_config.json that change tokens, and the defaults for sampling. Other fields may hold paths
+/// of the machine that saved them.
 Result<std::string> readTokenizerConfig(const fs::path &folder) {
   HLX_ASSIGN(Json config, readIfPresent(folder / "tokenizer_config.json"));
   if (!config.contains("added_tokens_decoder"))
