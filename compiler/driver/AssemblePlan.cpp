@@ -1,6 +1,8 @@
 #include "compiler/driver/Compile.h"
+#include "compiler/ir/Stacks.h"
 #include "compiler/weights/EncodeWeights.h"
 #include "dialects/hlx/ElementTypes.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {
@@ -28,6 +30,12 @@ std::optional<plan::Role> planRoleOf(Role role) {
     break;
   }
   return std::nullopt;
+}
+
+/// An encoded stack and its scales stay whole. So does one whose slices would not be aligned in 16 bits.
+bool isStoredInSlices(BufferOp buffer) {
+  return isStack(buffer) && !buffer.getEncoding() && !buffer.getUserName().ends_with(kScaleSuffix) &&
+         (buffer.getRole() != Role::Frozen || elementCount(storedShape(buffer)) % 2 == 0);
 }
 
 class Assembler {
@@ -76,6 +84,8 @@ private:
     std::optional<plan::Role> role = planRoleOf(buffer.getRole());
     if (!role)
       return {};
+    if (isStoredInSlices(buffer))
+      return addSlices(buffer, *role);
     bool isWeight = buffer.isWeight();
     Type element = buffer.getTensorType().getElementType();
     plan::TensorT &tensor = addTensor(buffer.getSymName(), buffer.getUserName(), *role,
@@ -84,16 +94,30 @@ private:
     tensor.index_limit = buffer.getIndexLimit().value_or(0);
     tensor.index_minimum = buffer.getIndexMinimum();
     tensor.encoding = buffer.getEncoding().value_or("");
-    return isWeight ? addValues(buffer, tensor) : Status();
+    if (!isWeight)
+      return {};
+    HLX_ASSIGN(std::optional<HostTensor> given, findValues(model.weights, buffer));
+    return addValues(buffer, tensor, given);
   }
 
-  Status addValues(BufferOp buffer, plan::TensorT &tensor) {
+  /// Checkpoints and gradients get the names that the model's files have.
+  Status addSlices(BufferOp stack, plan::Role role) {
+    std::vector<std::string> names = storedNames(stack);
+    for (size_t index = 0; index < names.size(); ++index) {
+      plan::TensorT &tensor = addTensor(names[index], names[index], role, ElementType::F32, storedShape(stack));
+      slicesByStack[stack.getSymName()].push_back(indices.at(names[index]));
+      if (stack.isWeight())
+        HLX_TRY(addValues(stack, tensor, findStored(model.weights, stack, names[index], index)));
+    }
+    return {};
+  }
+
+  Status addValues(BufferOp buffer, plan::TensorT &tensor, const std::optional<HostTensor> &given) {
     if (auto scales = scalesBySymbol.find(buffer.getSymName()); scales != scalesBySymbol.end()) {
       tensor.data = plan.writer.addBlob(scales->second.data);
       return {};
     }
-    auto given = model.weights.find(tensor.name);
-    if (given == model.weights.end()) {
+    if (!given) {
       if (!buffer.getInitMean() && !buffer.getInitStddev())
         return Status::error("the model gives no values for its weight ", inQuotes(tensor.name));
       tensor.initializer = std::make_unique<plan::InitializerT>();
@@ -101,7 +125,7 @@ private:
       tensor.initializer->stddev = float(buffer.getInitStddev().value_or(0));
       return {};
     }
-    const HostTensor &values = given->second;
+    const HostTensor &values = *given;
     if (buffer.getEncoding()) {
       HLX_ASSIGN(EncodedWeight encoded, encodeValues(buffer, values));
       if (encoded.scales)
@@ -135,6 +159,11 @@ private:
         placed.placement.tensor = index->second;
         program.placements.push_back(std::make_unique<plan::PlacementT>(placed.placement));
       }
+      for (uint32_t slice : slicesByStack.lookup(placed.symbol)) {
+        placed.placement.tensor = slice;
+        program.placements.push_back(std::make_unique<plan::PlacementT>(placed.placement));
+        placed.placement.offset += elementCount(plan.table.tensors[slice]->shape) * elementBytes(placed.placement.type);
+      }
     }
   }
 
@@ -142,6 +171,8 @@ private:
   AssembledPlan plan;
   /// Each tensor's place in the table, by symbol.
   llvm::StringMap<uint32_t> indices;
+  /// The same for the slices of a stack, which has no place of its own.
+  llvm::StringMap<std::vector<uint32_t>> slicesByStack;
   /// Made together with their weight, whose buffer comes before theirs.
   llvm::StringMap<HostTensor> scalesBySymbol;
 };

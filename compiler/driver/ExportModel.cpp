@@ -1,34 +1,99 @@
 #include "compiler/driver/ExportModel.h"
 
 #include "compiler/frontend/huggingface/ExportFolder.h"
+#include "compiler/frontend/huggingface/MatchFamily.h"
+#include "compiler/frontend/huggingface/Peft.h"
 #include "compiler/frontend/onnx/Export.h"
-#include "compiler/weights/Adapters.h"
-#include "compiler/weights/TrainedWeights.h"
-#include "runtime/tensor/Safetensors.h"
+#include "compiler/frontend/spec/ImportSpec.h"
+#include "runtime/support/Paths.h"
+#include "runtime/support/Text.h"
 
 namespace hlx {
+namespace {
 
-Status exportModel(Model &model, const LoadOptions &options, ExportFormat format, const std::string &destination) {
-  HLX_ASSIGN(ModelKind kind, kindOfModel(options.path));
-  HLX_ASSIGN(TrainedWeights trained, readTrainedWeights(options.weightFiles));
-  if (format == ExportFormat::Peft) {
-    if (kind != ModelKind::HuggingFace)
-      return Status::error("PEFT's format needs a Hugging Face folder as the model");
-    if (trained.adapters.empty())
-      return Status::error("--weights holds no LoRA adapters to write in PEFT's format");
-    HLX_ASSIGN(double scale, loraScale(trained.adapters));
-    return exportPeft(options.path, trained.adapters, scale, destination);
+enum class Container { Folder, Safetensors, Onnx, Gguf };
+
+/// Endings that promise a format which HLX does not write.
+constexpr std::string_view kForeignEndings[] = {
+    ".bin",     ".ckpt",      ".engine",  ".ggml", ".gz",     ".h5",      ".hlx", ".json", ".keras",
+    ".mlmodel", ".mlpackage", ".msgpack", ".npy",  ".npz",    ".onnxtxt", ".ort", ".pb",   ".pkl",
+    ".pt",      ".pte",       ".pth",     ".tar",  ".tflite", ".yaml",    ".yml", ".zip"};
+
+Result<Container> chooseContainer(const std::string &path, ModelKind kind) {
+  std::string ending = StringRef(extensionOf(StringRef(path).rtrim('/').str())).lower();
+  if (llvm::is_contained(kForeignEndings, ending))
+    return Status::error("cannot export to ", inQuotes(path), ": HLX exports no ", ending, " files");
+  if (ending == ".onnx" && kind != ModelKind::Onnx)
+    return Status::error("cannot export to ", inQuotes(path), ": only a model that came as ONNX is written as ONNX");
+  if (ending == ".gguf")
+    return Container::Gguf;
+  if (ending == ".safetensors")
+    return Container::Safetensors;
+  if (kind == ModelKind::Onnx)
+    return Container::Onnx;
+  return kind == ModelKind::Spec && !ending.empty() && !path.ends_with('/') ? Container::Safetensors
+                                                                            : Container::Folder;
+}
+
+Result<ElementType> plainType(const std::string &weightType) {
+  for (ElementType type : {ElementType::F32, ElementType::BF16, ElementType::F16})
+    if (StringRef(weightType).equals_insensitive(typeName(type)))
+      return type;
+  return Status::error("--weight-type ", weightType, " does not go into safetensors; it is f32, bf16 or f16 there");
+}
+
+Status exportAdapters(Model &model, TrainedWeights &trained, const huggingface::FolderExport &folder) {
+  if (trained.adapters.empty())
+    return Status::error("--weights holds no LoRA adapters to write in PEFT's format");
+  // This checks the adapters against the model, and merges nothing yet.
+  HLX_TRY(finalWeights(model, trained).status());
+  return huggingface::exportPeft(folder, trained);
+}
+
+/// A spec that no family has is written as a file of its own tensors, unless the path can only be a folder.
+Status exportSpec(const LoadOptions &load, huggingface::FolderExport folder, const LazyWeights &weights) {
+  HLX_ASSIGN(SpecArchitecture spec, readSpecArchitecture(load.path, load.import));
+  std::optional<huggingface::FamilyMatch> family = huggingface::matchFamily(spec.config, spec.context);
+  if (!family && folder.destination.ends_with('/'))
+    return Status::error(
+        "no family of `transformers` has this spec's layers, so it has no folder; export to a .safetensors file");
+  if (!family || isRegularFile(folder.destination) || isPipe(folder.destination))
+    return writeSafetensors(folder.destination, withFloatsAs(folder.type, weights), {});
+  folder.source.clear();
+  if (folder.tokenizerFile.empty())
+    folder.tokenizerFile = spec.tokenizerFile;
+  return exportFolder(folder, family->config,
+                      huggingface::translateWeights(spec.config, weights, family->architecture.config));
+}
+
+} // namespace
+
+Status exportModel(Model &model, const LoadOptions &load, const ExportOptions &options) {
+  HLX_ASSIGN(ModelKind kind, kindOfModel(load.path));
+  HLX_ASSIGN(Container container, chooseContainer(options.path, kind));
+  HLX_ASSIGN(TrainedWeights trained, readWeightFiles(load));
+  if (options.format == ExportFormat::Peft && kind != ModelKind::HuggingFace)
+    return Status::error("PEFT's format needs a Hugging Face folder as the model");
+  if (options.format == ExportFormat::Peft && container != Container::Folder)
+    return Status::error("PEFT's format is a folder, but ", inQuotes(options.path), " names a file of another format");
+  if (container == Container::Gguf)
+    return Status::error("cannot export to ", inQuotes(options.path), ": HLX exports no GGUF files");
+
+  if (container == Container::Onnx) {
+    if (load.weightType != "f32")
+      return Status::error("--weight-type does not apply to an ONNX export, whose weights keep their types");
+    HLX_TRY(applyWeights(model, trained, true));
+    return exportOnnx(load.path, trained.weights, options.path);
   }
-  HLX_TRY(applyWeights(model, trained, true));
-  switch (kind) {
-  case ModelKind::Onnx:
-    return exportOnnx(options.path, trained.weights, destination);
-  case ModelKind::HuggingFace:
-    return exportHuggingFace(options.path, trained.weights, destination);
-  case ModelKind::Spec:
-    break;
-  }
-  return writeSafetensors(destination, {trained.weights, {}});
+
+  HLX_ASSIGN(ElementType type, plainType(load.weightType));
+  huggingface::FolderExport folder{load.path, options.path, load.tokenizerFile, load.labels, type, options.shardBytes};
+  if (options.format == ExportFormat::Peft)
+    return exportAdapters(model, trained, folder);
+  HLX_ASSIGN(LazyWeights weights, finalWeights(model, trained));
+  if (container == Container::Safetensors)
+    return writeSafetensors(options.path, withFloatsAs(type, weights), {});
+  return kind == ModelKind::Spec ? exportSpec(load, folder, weights) : exportFolder(folder, std::move(weights));
 }
 
 } // namespace hlx

@@ -3,12 +3,13 @@
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/frontend/common/AttachTokenizer.h"
+#include "compiler/frontend/huggingface/HubCache.h"
 #include "compiler/frontend/huggingface/ImportFolder.h"
+#include "compiler/frontend/huggingface/Peft.h"
 #include "compiler/frontend/onnx/Import.h"
 #include "compiler/frontend/spec/ImportSpec.h"
-#include "compiler/weights/Adapters.h"
-#include "compiler/weights/TrainedWeights.h"
 #include "mlir/IR/Verifier.h"
+#include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 #include "llvm/Support/GlobPattern.h"
 
@@ -46,8 +47,10 @@ FailureOr<Model> runFrontEnd(MLIRContext &context, ModelKind kind, const LoadOpt
   // The ONNX importer freezes weights itself, since it must know which ones train.
   if (kind == ModelKind::Onnx)
     return importOnnx(options.path, options.import, context);
-  FailureOr<Model> model = (kind == ModelKind::Spec ? importSpec : importHuggingFace)(
-      context, options.path, options.import, options.generation);
+  FailureOr<Model> model =
+      kind == ModelKind::Spec
+          ? importSpec(context, options.path, options.import, options.generation)
+          : importHuggingFace(context, options.path, options.import, options.generation, options.labels);
   if (failed(model))
     return failure();
   for (const std::string &pattern : options.import.freeze)
@@ -69,6 +72,17 @@ Status chooseTokenizer(Model &model, const LoadOptions &options) {
   mlir::emitWarning(mlir::UnknownLoc::get(model.module->getContext()), checked.message())
       << "; the plan still takes token files and tensors";
   return {};
+}
+
+/// Only a language model's head is sure to have been trained before.
+void warnOfFrozenHeads(const Model &model, ArrayRef<BufferOp> heads) {
+  for (BufferOp head : heads) {
+    std::string name = head.getUserName().str();
+    auto isItsAdapter = [&](const TensorNote &note) { return note.name == name + step::kLoraUpSuffix; };
+    if (head.getRole() == Role::Frozen && llvm::none_of(model.notes, isItsAdapter))
+      mlir::emitWarning(mlir::UnknownLoc::get(head.getContext()))
+          << "--lora leaves the head " << inQuotes(name) << " frozen; if it is new, name it with --lora-train";
+  }
 }
 
 /// Makes the notes follow the weights pipeline.
@@ -98,11 +112,43 @@ Result<ModelKind> kindOfModel(const std::string &path) {
                        ending == ".json" || ending == ".safetensors" ? "; name the folder that holds it" : "");
 }
 
+Status locateModel(LoadOptions &options) {
+  HLX_ASSIGN(options.path, huggingface::resolveRepository(options.path));
+  for (std::string &path : options.weightFiles)
+    if (!path.ends_with(".safetensors")) {
+      HLX_ASSIGN(path, huggingface::resolveRepository(path));
+    }
+  std::error_code ignored;
+  if (!huggingface::isPeftFolder(options.path) || std::filesystem::exists(options.path + "/config.json", ignored))
+    return {};
+  options.weightFiles.insert(options.weightFiles.begin(), options.path);
+  HLX_ASSIGN(options.path, huggingface::findPeftBase(options.path));
+  return {};
+}
+
+Result<TrainedWeights> readWeightFiles(const LoadOptions &options) {
+  HLX_ASSIGN(ModelKind kind, kindOfModel(options.path));
+  TrainedWeights trained;
+  for (const std::string &path : options.weightFiles) {
+    std::optional<std::string> peft = huggingface::peftFolderOf(path);
+    if (peft && kind != ModelKind::HuggingFace)
+      return Status::error(inQuotes(path), " holds PEFT adapters, which need a Hugging Face folder as the model");
+    HLX_ASSIGN(SafetensorsFile file,
+               peft ? huggingface::readPeft(*peft, options.path, options.labels) : readSafetensors(path));
+    HLX_TRY(trained.add(std::move(file), path));
+  }
+  if (options.allowsOtherBase)
+    trained.bases.clear();
+  return trained;
+}
+
 FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, PipelineRunner &runner) {
   context.loadDialect<HlxDialect>();
   Result<ModelKind> kind = kindOfModel(options.path);
   if (failed(report(context, kind.status())))
     return failure();
+  if (!options.labels.empty() && *kind != ModelKind::HuggingFace)
+    return report(context, Status::error("--labels needs a Hugging Face folder as the model"));
   mlir::TimingScope reading = runner.time("Front end");
   FailureOr<Model> model = runFrontEnd(context, *kind, options);
   if (failed(model) || failed(mlir::verify(*model->module)))
@@ -120,7 +166,7 @@ FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, P
 
 LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineRunner &runner) {
   MLIRContext &context = *model.module->getContext();
-  Result<TrainedWeights> trained = readTrainedWeights(options.weightFiles);
+  Result<TrainedWeights> trained = readWeightFiles(options);
   if (failed(report(context, trained.status())) || failed(report(context, chooseTokenizer(model, options))))
     return failure();
 
@@ -132,10 +178,17 @@ LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineR
   weights.loraRank = options.lora.rank;
   weights.loraAlpha = options.lora.alpha.value_or(0);
   weights.loraTargets = options.lora.targets;
+  weights.loraTrained = options.lora.trainedWhole;
+  weights.loraDropout = options.lora.dropout;
+  weights.modelDropout = model.training.dropout;
+  if (options.lora.dropout > 0)
+    model.training.dropout = options.lora.dropout;
+  SmallVector<BufferOp> heads = addsAdapters && !model.causal ? findHeads(*model.module) : SmallVector<BufferOp>();
   weights.encoding = options.weightType;
   if (failed(runner.run(*model.module, "hlx-weights", buildWeightsPipeline, weights)))
     return failure();
   noteAdaptersAndEncodings(model, options);
+  warnOfFrozenHeads(model, heads);
   return addsAdapters ? report(context, replaceWeights(model, trained->adapters)) : success();
 }
 

@@ -5,6 +5,7 @@
 #include "compiler/ir/Model.h"
 #include "compiler/models/generation/GenerationOptions.h"
 #include "compiler/training/Lora.h"
+#include "compiler/weights/TrainedWeights.h"
 
 namespace hlx {
 
@@ -17,8 +18,12 @@ struct LoadOptions {
   std::string path;
   ImportOptions import;
   GenerationOptions generation;
-  /// Safetensors files whose tensors replace the model's weights. Later files win.
+  /// The names of classes, for a folder whose model is to classify.
+  std::vector<std::string> labels;
+  /// Safetensors files whose tensors replace the model's weights, or folders of PEFT adapters. Later ones win.
   std::vector<std::string> weightFiles;
+  /// Whether adapters may go onto other weights than they were trained on.
+  bool allowsOtherBase = false;
   /// A rank of zero adds no adapters. Any that the weight files hold are then merged into the weights.
   LoraOptions lora;
   /// A name from Encodings.h.
@@ -26,6 +31,12 @@ struct LoadOptions {
   /// A tokenizer.json to use instead of the model's own, or empty.
   std::string tokenizerFile;
 };
+
+/// Puts a folder in the place of `OWNER/NAME`, and a base model in the place of a folder of PEFT adapters, which then
+/// goes first among the weight files.
+Status locateModel(LoadOptions &options);
+
+Result<TrainedWeights> readWeightFiles(const LoadOptions &options);
 
 /// The front end's model, simplified, with composites recognised and `import.freeze` applied.
 FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, PipelineRunner &runner);

@@ -25,7 +25,9 @@ void buildImportPipeline(mlir::OpPassManager &passes, const ImportPipelineOption
 
 void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options) {
   if (options.loraRank > 0)
-    passes.addPass(createAddLoraPass({options.loraRank, options.loraAlpha, llvm::to_vector(options.loraTargets)}));
+    passes.addPass(
+        createAddLoraPass({options.loraRank, options.loraAlpha, llvm::to_vector(options.loraTargets),
+                           llvm::to_vector(options.loraTrained), options.loraDropout, options.modelDropout}));
   if (options.encoding != "f32")
     passes.addPass(createEncodeWeightsPass({options.encoding}));
 }

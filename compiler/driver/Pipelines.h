@@ -18,6 +18,9 @@ struct WeightsPipelineOptions : mlir::PassPipelineOptions<WeightsPipelineOptions
   Option<int64_t> loraRank{*this, "lora", llvm::cl::desc("The rank of the adapters, if any"), llvm::cl::init(0)};
   Option<double> loraAlpha{*this, "lora-alpha", llvm::cl::desc("Zero stands for the rank"), llvm::cl::init(0)};
   ListOption<std::string> loraTargets{*this, "lora-target", llvm::cl::desc("Globs of the weights to adapt")};
+  ListOption<std::string> loraTrained{*this, "lora-train", llvm::cl::desc("Globs of weights that train whole")};
+  Option<double> loraDropout{*this, "lora-dropout", llvm::cl::desc("The adapters' rate"), llvm::cl::init(0)};
+  Option<double> modelDropout{*this, "model-dropout", llvm::cl::desc("The model's own rate"), llvm::cl::init(0)};
   Option<std::string> encoding{*this, "weight-type", llvm::cl::desc("How to store matrices"), llvm::cl::init("f32")};
 };
 void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options);

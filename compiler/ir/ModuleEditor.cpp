@@ -1,5 +1,6 @@
 #include "compiler/ir/ModuleEditor.h"
 
+#include "compiler/ir/Dropout.h"
 #include "runtime/plan/StepProtocol.h"
 
 namespace hlx {
@@ -57,12 +58,7 @@ Value ModuleEditor::randomKey(Builder &builder) {
 }
 
 Value ModuleEditor::dropout(Builder &builder, Value input) {
-  Value rate = setting(builder, step::DropoutRate);
-  Value drawn = builder.random(randomKey(builder), shapeOf(input), newRandomStream());
-  Value kept = builder.compare(Predicate::Ge, drawn, rate);
-  Value factor = builder.select(kept, builder.div(1.0, builder.sub(1.0, rate)), 0.0);
-  // A condition that is the same everywhere becomes a branch, so a rate of zero draws nothing.
-  return builder.mul(input, builder.select(builder.compare(Predicate::Gt, rate, 0.0), factor, 1.0));
+  return dropoutAt(*this, builder, input, setting(builder, step::DropoutRate));
 }
 
 void ModuleEditor::addDropout(Builder &builder, AttentionOptions &options) {

@@ -10,6 +10,10 @@ namespace {
 
 /// Enough rows to fill a matrix tile, and few enough that a short prompt wastes little.
 constexpr int64_t kPrefillChunk = 128;
+/// Sizes that fit a consumer card. A cache for a model's full context can take more memory than its weights.
+constexpr Extents kPretrainedExtents{.batch = 4, .sequence = 256, .context = 4096};
+/// The rate that `transformers` fine-tunes with.
+constexpr double kFineTuningRate = 5e-5;
 
 Result<Extents> bindDimensions(Extents extents, const ImportOptions &options, bool generates, Model &model) {
   std::map<std::string, int64_t> unused = options.dims;
@@ -36,10 +40,18 @@ BufferOp addTokenInput(ModuleEditor &editor, Builder &b, StringRef name, ArrayRe
 
 void addForward(ModuleEditor &editor, const Config &config, const Extents &extents) {
   Builder b(editor.addEntry(step::kForwardEntry));
-  BufferOp input = addTokenInput(editor, b, "input_ids", {extents.batch, extents.sequence}, config.vocabulary);
-  input.setDeclared(b.getI64Type());
+  auto readInput = [&](StringRef name, int64_t limit) {
+    BufferOp input = addTokenInput(editor, b, name, {extents.batch, extents.sequence}, limit);
+    input.setDeclared(b.getI64Type());
+    return b.read(input);
+  };
+  Tokens tokens{.ids = readInput("input_ids", config.vocabulary)};
+  if (config.masksPadding)
+    tokens.mask = readInput("attention_mask", 2);
+  if (config.tokenTypes > 1)
+    tokens.types = readInput("token_type_ids", config.tokenTypes);
   Network network(config, editor, b);
-  Value logits = network.logits(network.hiddenStates(b.read(input)));
+  Value logits = network.logits(tokens);
   b.write(editor.addBuffer(Role::Output, "logits", typeOf(logits)), logits);
   if (Value penalty = network.penalty())
     b.write(editor.addBuffer(Role::Penalty, "balance_loss", typeOf(penalty)), penalty);
@@ -56,16 +68,15 @@ void addPrefill(ModuleEditor &editor, const Config &config, BufferOp cursorBuffe
 
   caching.position = b.element(cursor, generate::Position);
   Value prompt = b.read(addTokenInput(editor, b, generate::kPrompt, {1, chunk}, config.vocabulary));
-  Network(config, editor, b, caching).hiddenStates(prompt);
+  Network(config, editor, b, caching).hiddenStates({prompt});
 }
 
 void addDecode(ModuleEditor &editor, const Config &config, const SamplerBuffers &sampler, Caching caching) {
   Builder b(editor.addEntry(generate::kDecodeEntry));
   Value cursor = b.read(sampler.cursor);
   caching.position = b.element(cursor, generate::Position);
-  Network network(config, editor, b, caching);
-  Value hidden = network.hiddenStates(b.reshape(b.element(cursor, generate::Token), {1, 1}));
-  b.write(sampler.logits, b.reshape(network.logits(hidden), {1, config.vocabulary}));
+  Value logits = Network(config, editor, b, caching).logits({b.reshape(b.element(cursor, generate::Token), {1, 1})});
+  b.write(sampler.logits, b.reshape(logits, {1, config.vocabulary}));
 }
 
 } // namespace
@@ -73,7 +84,7 @@ void addDecode(ModuleEditor &editor, const Config &config, const SamplerBuffers 
 Result<Model> buildModel(MLIRContext &context, const Config &config, const Extents &defaults,
                          const ImportOptions &options, const GenerationOptions &generation) {
   Model model;
-  model.causal = config.attention != AttentionKind::Bidirectional;
+  model.causal = isCausal(config);
   bool generates = model.causal && generation.enabled;
   HLX_ASSIGN(Extents extents, bindDimensions(defaults, options, generates, model));
   HLX_TRY(checkSizes(config, extents));
@@ -85,6 +96,7 @@ Result<Model> buildModel(MLIRContext &context, const Config &config, const Exten
   if (generates) {
     SamplerBuffers sampler = addSamplers(editor, context, config.vocabulary, extents.context);
     Caching caching{.length = extents.context, .element = storageElement(generation.cache, &context)};
+    caching.keepsBothRotations = extents.context > longTextThreshold(config).value_or(extents.context);
     addPrefill(editor, config, sampler.cursor, caching);
     addDecode(editor, config, sampler, caching);
   }
@@ -95,6 +107,18 @@ Result<Model> buildModel(MLIRContext &context, const Config &config, const Exten
   if (config.tiedEmbeddings)
     model.notes.push_back(
         {config.names.head + ".weight", TensorNote::Tied, "the same as " + config.names.tokens + ".weight"});
+  return model;
+}
+
+Result<Model> buildPretrained(MLIRContext &context, const Architecture &architecture, const ImportOptions &options,
+                              const GenerationOptions &generation) {
+  Extents defaults{kPretrainedExtents.batch, std::min(kPretrainedExtents.sequence, architecture.maxPositions),
+                   std::min(kPretrainedExtents.context, architecture.maxPositions)};
+  HLX_ASSIGN(Model model, buildModel(context, architecture.config, defaults, options, generation));
+  model.training.learning_rate = kFineTuningRate;
+  model.training.clip_norm = 1;
+  model.classNames = architecture.classNames;
+  model.training.dropout = architecture.dropoutRate;
   return model;
 }
 

@@ -28,28 +28,62 @@ Status checkExtent(const Config &config, const char *name, int64_t size, bool co
   return {};
 }
 
+Status checkPart(const Attention &attention, int64_t width, const Extents &extents) {
+  int64_t projected = (attention.heads + 2 * attention.kvHeads) * attention.headSize;
+  HLX_TRY(checkCount("an attention weight", {projected, width}));
+  HLX_TRY(
+      checkCount("an attention activation", {std::max(extents.batch * extents.sequence, extents.context), projected}));
+  if (!attention.rotary)
+    return {};
+  return checkCount("the rotary table", {std::max(extents.sequence, extents.context), attention.rotary->size},
+                    kMaxRotaryElements);
+}
+
+Status checkPart(const ValueOutput &, int64_t width, const Extents &) {
+  return checkCount("an attention weight", {width, width});
+}
+
+Status checkPart(const Experts &experts, int64_t width, const Extents &extents) {
+  HLX_TRY(checkCount("a feed-forward weight", {experts.count, experts.mlp.width, width}));
+  return checkCount("a feed-forward activation",
+                    {extents.batch, extents.sequence, experts.perToken, std::max(experts.mlp.width, width)});
+}
+
+Status checkPart(const Mlp &mlp, int64_t width, const Extents &extents) {
+  return checkPart(Experts{.mlp = mlp, .count = 1, .perToken = 1}, width, extents);
+}
+
 } // namespace
+
+bool isCausal(const Config &config) {
+  return !config.classifier && std::ranges::all_of(config.layers, [](const Layer &layer) {
+    const auto *attention = std::get_if<Attention>(&layer.mixer);
+    return !attention || attention->causal;
+  });
+}
+
+std::optional<int64_t> longTextThreshold(const Config &config) {
+  for (const Layer &layer : config.layers)
+    if (const auto *attention = std::get_if<Attention>(&layer.mixer))
+      if (attention->rotary && !attention->rotary->longDivisors.empty())
+        return attention->rotary->originalContext;
+  return std::nullopt;
+}
 
 Status checkSizes(const Config &config, const Extents &extents) {
   HLX_TRY(checkExtent(config, "batch", extents.batch, false));
   HLX_TRY(checkExtent(config, "sequence", extents.sequence, true));
   HLX_TRY(checkExtent(config, "context", extents.context, true));
 
-  int64_t tokens = extents.batch * extents.sequence, longest = std::max(extents.sequence, extents.context);
-  int64_t copies = config.experts.count > 0 ? config.experts.perToken : 1;
   HLX_TRY(checkCount("the token embedding", {config.vocabulary, config.width}));
-  if (config.positions == Positions::Learned)
+  if (config.learnedPositions)
     HLX_TRY(checkCount("the position embedding", {config.positionLimit, config.width}));
-  HLX_TRY(checkCount("the logits", {tokens, config.vocabulary}));
-  HLX_TRY(
-      checkCount("a feed-forward weight", {std::max<int64_t>(config.experts.count, 1), config.mlpWidth, config.width}));
-  HLX_TRY(checkCount("a feed-forward activation", {tokens, copies, std::max(config.mlpWidth, config.width)}));
+  if (!config.classifier)
+    HLX_TRY(checkCount("the logits", {extents.batch, extents.sequence, config.vocabulary}));
+  auto check = [&](const auto &part) { return checkPart(part, config.width, extents); };
   for (const Layer &layer : config.layers) {
-    int64_t projected = (layer.heads + 2 * layer.kvHeads) * layer.headSize;
-    HLX_TRY(checkCount("an attention weight", {projected, config.width}));
-    HLX_TRY(checkCount("an attention activation", {std::max(tokens, extents.context), projected}));
-    if (config.positions == Positions::Rotary)
-      HLX_TRY(checkCount("the rotary table", {longest, layer.headSize}, kMaxRotaryElements));
+    HLX_TRY(std::visit(check, layer.feedForward));
+    HLX_TRY(std::visit(check, layer.mixer));
   }
   return {};
 }

@@ -21,7 +21,11 @@ struct AddLoraPass : impl::AddLoraPassBase<AddLoraPass> {
       mlir::emitError(getOperation().getLoc(), "expected a positive rank");
       return signalPassFailure();
     }
-    LoraOptions options{.rank = rank, .targets = {targets.begin(), targets.end()}};
+    LoraOptions options{.rank = rank,
+                        .targets = {targets.begin(), targets.end()},
+                        .trainedWhole = {trainedWhole.begin(), trainedWhole.end()},
+                        .dropout = dropout,
+                        .modelDropout = modelDropout};
     if (alpha > 0)
       options.alpha = alpha;
     if (failed(addLora(getOperation(), options)))

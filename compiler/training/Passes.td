@@ -9,6 +9,9 @@ def AddLoraPass : Pass<"add-lora", "::mlir::ModuleOp"> {
     Option<"rank", "rank", "int64_t", "0", "The adapters' rank">,
     Option<"alpha", "alpha", "double", "0", "The adapters are scaled by alpha / rank. Zero stands for the rank">,
     ListOption<"targets", "targets", "std::string", "Globs of the weights to adapt; by default all but the head">,
+    ListOption<"trainedWhole", "train", "std::string", "Globs of weights that train whole, beside the adapters">,
+    Option<"dropout", "dropout", "double", "0", "The default rate of dropout on the adapters' inputs">,
+    Option<"modelDropout", "model-dropout", "double", "0", "The model's own rate at that default">,
   ];
 }
 

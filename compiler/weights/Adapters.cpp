@@ -22,13 +22,18 @@ bool collectProducts(Value matrix, bool isTransposed, Projection &projection) {
   });
 }
 
-Result<HostTensor> merged(Projection projection, const HostTensor &weight, const HostTensor &down, const HostTensor &up,
-                          double scale) {
+Status checkShapes(Projection projection, const HostTensor &down, const HostTensor &up) {
   int64_t inputs = projection.inputs(), outputs = projection.outputs(), rank = down.shape[0];
-  if (down.shape != Shape{rank, inputs} || up.shape != Shape{outputs, rank})
-    return Status::error("the adapters of ", inQuotes(projection.weight.getUserName()), " are ",
-                         describeShape(down.shape), " and ", describeShape(up.shape), ", which do not fit ", inputs,
-                         " inputs and ", outputs, " outputs");
+  if (down.shape == Shape{rank, inputs} && up.shape == Shape{outputs, rank})
+    return {};
+  return Status::error("the adapters of ", inQuotes(projection.weight.getUserName()), " are ",
+                       describeShape(down.shape), " and ", describeShape(up.shape), ", which do not fit ", inputs,
+                       " inputs and ", outputs, " outputs");
+}
+
+HostTensor merged(const HostTensor &weight, bool isTransposed, const HostTensor &down, const HostTensor &up,
+                  double scale) {
+  int64_t rank = down.shape[0], inputs = down.shape[1], outputs = up.shape[0];
   std::vector<float> values = weight.toFloats(), a = down.toFloats(), b = up.toFloats();
   parallelFor(outputs, [&](size_t output) {
     std::vector<double> change(inputs);
@@ -36,8 +41,7 @@ Result<HostTensor> merged(Projection projection, const HostTensor &weight, const
       for (int64_t input = 0; input < inputs; ++input)
         change[input] += double(b[output * rank + k]) * a[k * inputs + input];
     for (int64_t input = 0; input < inputs; ++input)
-      values[projection.isTransposed ? output * inputs + input : input * outputs + output] +=
-          float(scale * change[input]);
+      values[isTransposed ? output * inputs + input : input * outputs + output] += float(scale * change[input]);
   });
   return HostTensor{ElementType::F32, weight.shape, SharedBytes::adopt(std::move(values))};
 }
@@ -80,9 +84,10 @@ Result<double> loraScale(const NamedTensors &adapters) {
   return alpha->second.at(0) / double(*rank);
 }
 
-Result<NamedTensors> mergeLora(ModuleOp module, const NamedTensors &weights, const NamedTensors &adapters) {
+Result<LazyWeights> adaptedWeights(ModuleOp module, const NamedTensors &weights, const NamedTensors &adapters) {
   HLX_ASSIGN(double scale, loraScale(adapters));
-  NamedTensors unused = adapters, result;
+  NamedTensors unused = adapters;
+  LazyWeights result;
   unused.erase(step::kLoraAlpha);
   for (Projection &projection : findProjections(module)) {
     std::string name = projection.weight.getUserName().str();
@@ -91,10 +96,22 @@ Result<NamedTensors> mergeLora(ModuleOp module, const NamedTensors &weights, con
       continue;
     if (!down || !up || !weights.contains(name))
       return Status::error("merging needs ", inQuotes(name), " and both of its adapters");
-    HLX_ASSIGN(result[name], merged(projection, weights.at(name), down.mapped(), up.mapped(), scale));
+    HLX_TRY(checkShapes(projection, down.mapped(), up.mapped()));
+    const HostTensor &weight = weights.at(name);
+    result[name] = {name, ElementType::F32, weight.shape,
+                    std::bind_front(merged, weight, projection.isTransposed, down.mapped(), up.mapped(), scale)};
   }
   if (!unused.empty())
     return Status::error(inQuotes(unused.begin()->first), " adapts no trainable projection of this model");
+  return result;
+}
+
+Result<NamedTensors> mergeLora(ModuleOp module, const NamedTensors &weights, const NamedTensors &adapters) {
+  HLX_ASSIGN(LazyWeights adapted, adaptedWeights(module, weights, adapters));
+  NamedTensors result;
+  for (const auto &[name, weight] : adapted) {
+    HLX_ASSIGN(result[name], weight.fetch());
+  }
   return result;
 }
 

@@ -1,8 +1,8 @@
 // Stored LoRA adapters, and the projections that they belong to. StepProtocol.h names the tensors.
 #pragma once
 
+#include "compiler/weights/LazyWeights.h"
 #include "dialects/hlx/Ops.h"
-#include "runtime/tensor/HostTensor.h"
 
 namespace hlx {
 
@@ -24,7 +24,10 @@ SmallVector<Projection> findProjections(ModuleOp module);
 bool isLoraTensor(StringRef name);
 /// Alpha over the rank.
 Result<double> loraScale(const NamedTensors &adapters);
-/// The adapted ones among a module's weights, with the adapters added in.
+
+/// The adapted ones among a module's weights. Fetching one adds its adapters in, so only one need be in memory.
+Result<LazyWeights> adaptedWeights(ModuleOp module, const NamedTensors &weights, const NamedTensors &adapters);
+/// All of those at once.
 Result<NamedTensors> mergeLora(ModuleOp module, const NamedTensors &weights, const NamedTensors &adapters);
 
 } // namespace hlx

@@ -2,7 +2,6 @@
 
 #include "runtime/executor/InitialValues.h"
 #include "runtime/plan/StepProtocol.h"
-#include "runtime/support/Checksum.h"
 #include "runtime/support/Text.h"
 
 #include <cinttypes>
@@ -10,10 +9,7 @@
 namespace hlx {
 namespace {
 
-std::string hexadecimal(uint64_t value) { return formatted("%016" PRIx64, value); }
-
-std::string storedChecksum(const plan::Tensor &weight) { return hexadecimal(weight.data()->checksum()); }
-std::string encodingKey(std::string_view tensorName) { return joined("hlx.encoding.", tensorName); }
+std::string storedChecksum(const plan::Tensor &weight) { return formatted("%016" PRIx64, weight.data()->checksum()); }
 
 /// Adapters also serve the same model in another encoding, whose matrices have other bytes. Its vectors still tell it.
 bool isEncodedAlike(const SafetensorsFile &file, const plan::Tensor &weight) {
@@ -27,22 +23,8 @@ bool mayBeRounded(const PlanFile &plan, const plan::Tensor &weight) {
          weight.type() != ElementType::F32 && weight.type() != ElementType::BF16;
 }
 
-/// The run may have had the same values in another float type.
-bool hasChecksum(const HostTensor &value, const std::string &expected) {
-  if (hexChecksum(value.data.bytes) == expected)
-    return true;
-  if (!isFloatType(value.type))
-    return false;
-  return std::ranges::any_of(std::array{ElementType::F32, ElementType::BF16, ElementType::F16}, [&](ElementType type) {
-    Result<HostTensor> converted = value.convertedTo(type);
-    return converted.ok() && hexChecksum(converted->data.bytes) == expected;
-  });
-}
-
 } // namespace
 
-std::string checksumKey(std::string_view tensorName) { return joined("hlx.checksum.", tensorName); }
-std::string hexChecksum(std::span<const std::byte> bytes) { return hexadecimal(checksum(bytes)); }
 
 void recordStoredWeight(const plan::Tensor &weight, std::map<std::string, std::string> &metadata) {
   metadata[checksumKey(nameOf(weight))] = storedChecksum(weight);

@@ -4,6 +4,7 @@
 
 #include "runtime/plan/PlanFile.h"
 #include "runtime/tensor/Safetensors.h"
+#include "runtime/tensor/WeightChecksums.h"
 
 #include <unordered_map>
 
@@ -23,9 +24,6 @@ struct BaseModel {
   Status check(const SafetensorsFile &file) const;
 };
 
-/// A checkpoint's metadata holds each tensor's hexChecksum under this key.
-std::string checksumKey(std::string_view tensorName);
-std::string hexChecksum(std::span<const std::byte> bytes);
 /// Names, in a file's metadata, a weight that is left to the plan: by its checksum, and its encoding if it has one.
 void recordStoredWeight(const plan::Tensor &weight, std::map<std::string, std::string> &metadata);
 

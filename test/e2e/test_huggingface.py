@@ -1,74 +1,18 @@
-"""Reading and writing Hugging Face folders. test/peers/language_models.py holds the numbers against `transformers`."""
+"""Reading Hugging Face folders. test/models/FamiliesTest.cpp holds each family's numbers against `transformers`."""
 
 import json
 
 import numpy as np
-from harness import ToolTest, load_metadata, load_tensors, run, save_tensors
+from folders import TENSORS, FolderTest
+from harness import load_tensors, run, save_tensors
 
-CONFIG = {"model_type": "llama", "vocab_size": 260, "hidden_size": 16, "intermediate_size": 24, "head_dim": 4}
-CONFIG |= {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2, "torch_dtype": "float16"}
-CONFIG |= {"pad_token_id": 7}
 SPEC = """
 {layers: 1, width: 16, norm: rms, norm_epsilon: 1e-6, positions: rotary, bias: false,
  attention: {heads: 4, kv_heads: 2}, mlp: {width: 24, activation: swiglu}}
 """
-# Hugging Face's name, the spec's name, and the shape.
-TENSORS = [
-    ("model.embed_tokens", "tokens", (260, 16)),
-    ("model.layers.0.input_layernorm", "layers.0.attention_norm", (16,)),
-    ("model.layers.0.self_attn.q_proj", "layers.0.attention.qkv", (16, 16)),
-    ("model.layers.0.self_attn.k_proj", "layers.0.attention.qkv", (8, 16)),
-    ("model.layers.0.self_attn.v_proj", "layers.0.attention.qkv", (8, 16)),
-    ("model.layers.0.self_attn.o_proj", "layers.0.attention.output", (16, 16)),
-    ("model.layers.0.post_attention_layernorm", "layers.0.mlp_norm", (16,)),
-    ("model.layers.0.mlp.gate_proj", "layers.0.mlp.gate", (24, 16)),
-    ("model.layers.0.mlp.up_proj", "layers.0.mlp.up", (24, 16)),
-    ("model.layers.0.mlp.down_proj", "layers.0.mlp.down", (16, 24)),
-    ("model.norm", "norm", (16,)),
-    ("lm_head", "head", (260, 16)),
-]
 
 
-class HuggingFaceTest(ToolTest):
-    def setUp(self):
-        super().setUp()
-        self.generator = np.random.default_rng(0)
-        self.tensors = {f"{name}.weight": self.random(shape).astype(np.float16) for name, _, shape in TENSORS}
-        self.model = self.folder / "my modèle"
-        self.model.mkdir()
-        self.save(self.tensors)
-
-    def random(self, shape):
-        return self.generator.normal(0, 0.4, shape).astype(np.float32)
-
-    def save(self, tensors, **options):
-        """In two shards."""
-        (self.model / "config.json").write_text(json.dumps(CONFIG | options))
-        places = {name: f"part-{index % 2}.safetensors" for index, name in enumerate(tensors)}
-        for shard in set(places.values()):
-            save_tensors(self.model / shard, {name: tensors[name] for name in tensors if places[name] == shard})
-        (self.model / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
-
-    def gradients(self, model, *flags):
-        plan, output = self.folder / "plan.hlx", self.folder / "out.safetensors"
-        run(
-            "hlxc",
-            model,
-            "-o",
-            plan,
-            "--target",
-            "portable",
-            "--no-generate",
-            "--dim",
-            "batch=1",
-            "--dim",
-            "sequence=5",
-        )
-        ids = np.array([[3, 7, 200, 7, 9, 1]])
-        inputs = save_tensors(self.folder / "in.safetensors", {"input_ids": ids[:, :-1], "labels": ids[:, 1:]})
-        run("hlx-run", plan, "--input", inputs, "--output", output, "--grads", *flags)
-        return load_tensors(output)
-
+class HuggingFaceTest(FolderTest):
     def assert_not_read(self, *causes):
         self.assert_refused(["hlxc", self.model, "--emit", "import"], *causes)
 
@@ -86,42 +30,71 @@ class HuggingFaceTest(ToolTest):
         expected["grad.tokens.weight"][7] = 0
         np.testing.assert_allclose(actual["grad.model.embed_tokens.weight"], expected["grad.tokens.weight"], atol=1e-5)
 
-    def export(self, weights, *flags, status=0):
-        checkpoint, out = save_tensors(self.folder / "run.safetensors", weights), self.folder / "out"
-        run("hlxc", self.model, "--weights", checkpoint, "--export", out, *flags, status=status)
-        return out
+    def test_experts_keep_their_names(self):
+        """In gradients, checkpoints and exports, whether a file has a tensor for each expert or for all."""
+        dense = {name: tensor for name, tensor in self.tensors.items() if ".mlp." not in name}
+        router, gate, up, down = (self.random(shape) for shape in [(3, 16), (3, 24, 16), (3, 24, 16), (3, 16, 24)])
+        options = {"model_type": "mixtral", "num_local_experts": 3}
+        mlp, moe = "model.layers.0.mlp", "model.layers.0.block_sparse_moe"
+        fused = {f"{mlp}.experts.gate_up_proj": np.concatenate([gate, up], 1), f"{mlp}.experts.down_proj": down}
+        self.save(dense | fused | {f"{mlp}.gate.weight": router}, **options)
+        expected = self.gradients(self.model)
 
-    def test_exports_trained_weights_in_f32(self):
-        trained = {"model.norm.weight": self.random(16)}
-        self.write("my modèle/tokenizer_config.json", "{}")
-        out = self.export(trained | {"moment1.model.norm.weight": self.random(16)})
-        np.testing.assert_equal(load_tensors(out / "model.safetensors"), self.tensors | trained)
-        self.assertEqual(load_metadata(out / "model.safetensors"), {"format": "pt"})
-        self.assertEqual(json.loads((out / "config.json").read_text()), CONFIG | {"torch_dtype": "float32"})
-        self.assertTrue((out / "tokenizer_config.json").exists())
+        stacks = {"w1": gate, "w3": up, "w2": down}
+        apart = {f"{moe}.experts.{e}.{name}.weight": stacks[name][e] for name in stacks for e in range(3)}
+        self.save(dense | apart | {f"{moe}.gate.weight": router}, **options)
+        actual = self.gradients(self.model)
+        for expert, gradient in enumerate(expected[f"grad.{mlp}.experts.down_proj"]):
+            np.testing.assert_allclose(actual[f"grad.{moe}.experts.{expert}.w2.weight"], gradient, atol=1e-5)
 
-    def test_weights_of_another_model_export_nothing(self):
-        for weights in ({"model.norm.weight": self.random(17)}, {"norm.weight": self.random(16)}):
-            self.assertFalse(self.export(weights, status=1).exists())
+        name, checkpoint = f"{moe}.experts.1.w2.weight", self.folder / "trained.safetensors"
+        run("hlx-run", self.plan, "--train", "--data", self.batch(), "--steps", 1, "--checkpoint", checkpoint)
+        trained = load_tensors(checkpoint)
+        self.assertTrue(0 < np.abs(trained[name] - apart[name]).max() < 1e-3)
+        np.testing.assert_equal(load_tensors(self.export(trained) / "model.safetensors")[name], trained[name])
+        self.compile(self.model, "--loss", "none", "--weight-type", "fp8", "--weights", checkpoint)
 
-    def test_exports_adapters_merged_or_for_peft(self):
-        module, down, up = "model.layers.0.mlp.up_proj", self.random((2, 16)), self.random((24, 2))
-        adapters = {f"{module}.weight.lora_A": down, f"{module}.weight.lora_B": up, "lora_alpha": np.float32(6)}
-        merged = load_tensors(self.export(adapters) / "model.safetensors")[f"{module}.weight"]
-        np.testing.assert_allclose(merged, self.tensors[f"{module}.weight"] + 3 * up @ down, atol=1e-6)
+    def test_a_configuration_alone_trains_from_scratch(self):
+        for file in self.model.glob("*.safetensors*"):
+            file.unlink()
+        self.assertIn("drawn at random", self.compile(self.model))
+        checkpoint = self.folder / "trained.safetensors"
+        run("hlx-run", self.plan, "--train", "--data", self.batch(), "--steps", 1, "--checkpoint", checkpoint)
+        exported = load_tensors(self.export(load_tensors(checkpoint)) / "model.safetensors")
+        self.assertEqual(set(exported), set(self.tensors))
+        self.assertAlmostEqual(exported["lm_head.weight"].std(), 0.02, delta=0.002)
 
-        out = self.export(adapters, "--export-format", "peft")
-        names = [f"base_model.model.{module}.lora_{letter}.weight" for letter in "AB"]
-        np.testing.assert_equal(load_tensors(out / "adapter_model.safetensors"), {names[0]: down, names[1]: up})
-        config = json.loads((out / "adapter_config.json").read_text())
-        self.assertEqual((config["r"], config["lora_alpha"], config["target_modules"]), (2, 6, [module]))
+    def test_finds_a_repository_in_the_cache(self):
+        repository = self.folder / "home/hub/models--some-one--tiny.1"
+        (repository / "snapshots").mkdir(parents=True)
+        (repository / "refs").mkdir()
+        (repository / "refs/main").write_text("abc")
+        self.model.rename(repository / "snapshots/abc")
+        env = {"HF_HOME": self.folder / "home", "HF_HUB_CACHE": None, "HUGGINGFACE_HUB_CACHE": None}
+        self.assertIn("lm_head", run("hlxc", "some-one/tiny.1", "--explain", env=env).stdout)
+        self.assertIn(
+            "hf download some-one/other", run("hlxc", "some-one/other", "--explain", env=env, status=1).stderr
+        )
+
+    def test_a_decoder_gets_a_fresh_head_that_trains_beside_adapters(self):
+        flags = ["--labels", 'bad,so "so",good']
+        self.assertIn("drawn at random", self.compile(self.model, *flags, "--lora", 2, "--lora-target", "q_proj"))
+        adapters = {f"model.layers.0.self_attn.q_proj.weight.lora_{letter}" for letter in "AB"}
+        self.assertEqual(self.trainable(), adapters | {"score.weight"})
+
+        out = self.export({"score.weight": self.random((3, 16))}, *flags)
+        config = json.loads((out / "config.json").read_text())
+        self.assertEqual(config["architectures"], ["LlamaForSequenceClassification"])
+        self.assertEqual(config["id2label"], {"0": "bad", "1": 'so "so"', "2": "good"})
+        self.assertNotIn("lm_head.weight", load_tensors(out / "model.safetensors"))
+        self.assertNotIn("drawn at random", self.compile(out))
 
     def test_refuses_options_that_it_does_not_implement(self):
         for options, cause in [
             ({"model_type": "gemma"}, "'gemma'"),
-            ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForCausalLM"),
+            ({"architectures": ["LlamaForTokenClassification"]}, "LlamaForCausalLM"),
             ({"quantization_config": {"bits": 4}}, "quantization_config"),
-            ({"rope_scaling": {"type": "longrope"}}, "'longrope'"),
+            ({"rope_scaling": {"type": "spiral"}}, "'spiral'"),
             ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
             ({"rms_norm_eps": None}, "has no value"),
             ({"hidden_act": "mish"}, "'mish'"),

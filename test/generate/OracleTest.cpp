@@ -5,7 +5,7 @@
 #include "runtime/plan/GenerateProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/train/Trainer.h"
-#include "test/models/Models.h"
+#include "test/models/support/Models.h"
 #include "test/support/Expect.h"
 
 namespace hlx::test {

@@ -9,39 +9,32 @@ from pathlib import Path
 
 import torch
 import transformers
-from peer_tools import NEW_TOKENS, PROMPTS, Hlx, Verdicts, argument_parser, model_folder, train_in_torch
+from peer_tools import NEW_TOKENS, PROMPTS, Hlx, Verdicts, argument_parser, family_configs, model_folder, train_in_torch
 from safetensors.torch import load_file
 
 STEPS, BATCH, SEQUENCE, LORA_RANK, LORA_ALPHA = 10, 2, 12, 4, 8
 # Rounding in f32 sums. Adam's steps do not shrink with the gradient, so they enlarge it.
 LOGIT_TOLERANCE, TRAINED_TOLERANCE = 1e-4, 1e-3
 
-SMALL = {"vocab_size": 260, "hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
-SMALL |= {"max_position_embeddings": 64, "bos_token_id": 1, "eos_token_id": 2}
-GATED = SMALL | {"intermediate_size": 72, "num_key_value_heads": 2}
-ORIGINAL = {"original_max_position_embeddings": 16, "factor": 4.0, "rope_theta": 500.0}
-LLAMA3 = ORIGINAL | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 2.0}
-RANDOM_MODELS = {
-    "gpt2": SMALL | {"scale_attn_by_inverse_layer_idx": True, "n_inner": 80, "activation_function": "relu"},
-    "llama": GATED | {"rope_parameters": LLAMA3, "attention_bias": True, "mlp_bias": True, "pad_token_id": 101},
-    "mistral": GATED | {"sliding_window": 5, "head_dim": 8, "rope_parameters": {"rope_type": "linear", "factor": 2.0}},
-    "qwen2": GATED | {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 1},
-    "qwen3": GATED | {"head_dim": 16, "tie_word_embeddings": True, "rope_parameters": ORIGINAL | {"rope_type": "yarn"}},
-}
+# A vocabulary that takes the byte tokenizer.
+RANDOM_MODELS = {name: options | {"vocab_size": 260} for name, options in family_configs("language_models").items()}
 
 
 def write_random_model(family, folder):
     """Sharded and in bf16, with weights large enough that every option matters."""
-    config = transformers.AutoConfig.for_model(family, **RANDOM_MODELS[family])
+    config = transformers.AutoConfig.for_model(**RANDOM_MODELS[family])
     model = transformers.AutoModelForCausalLM.from_config(config)
     for parameter in model.parameters():
         parameter.data += 0.15 * torch.randn_like(parameter)
-    model.to(torch.bfloat16).save_pretrained(folder, max_shard_size="40KB")
+    model.to(torch.bfloat16).save_pretrained(folder, max_shard_size="10KB")
     return folder
 
 
 def load(folder):
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+    """Only eager attention applies Gemma 2's soft cap."""
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    ).eval()
 
 
 @torch.no_grad()
@@ -103,7 +96,8 @@ class Comparison:
     def full(self):
         self.compile("--no-generate")
         logits = self.compare_training("fine-tuned", load(self.folder), 1e-4)
-        self.compare_logits("export", logits, transformers.AutoModelForCausalLM.from_pretrained(self.export()))
+        exported = transformers.AutoModelForCausalLM.from_pretrained(self.export(), attn_implementation="eager")
+        self.compare_logits("export", logits, exported)
 
     def lora(self):
         from peft import PeftModel

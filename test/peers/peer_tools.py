@@ -22,6 +22,12 @@ def argument_parser(description):
     return parser
 
 
+def family_configs(kind):
+    """The small configurations of "language_models" or "classifiers", by the name of their case."""
+    table = json.loads((ROOT / "test/models/families/configs.json").read_text())
+    return {name: table["common"] | options for name, options in table[kind].items()}
+
+
 def model_folder(name):
     """A local path, or a model of the Hub."""
     if Path(name).exists():

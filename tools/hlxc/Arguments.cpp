@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 
 #include <CLI/CLI.hpp>
+#include <set>
 
 namespace hlx {
 namespace {
@@ -118,8 +119,11 @@ private:
     LoadOptions &load = arguments.load;
     app.option_defaults()->group("Model");
     addList(app, "--dim", "NAME=N", "Bind a dimension, such as batch or sequence; repeatable", dimensions);
-    addList(app, "--weights", "FILE", "Take weights from a checkpoint or safetensors file; repeatable",
+    addList(app, "--weights", "FILE", "Take weights from a checkpoint, safetensors or PEFT; repeatable",
             load.weightFiles);
+    addList(app, "--labels", "NAMES", "Make a folder's model a classifier into these classes", load.labels)
+        ->delimiter(',');
+    app.add_flag("--allow-other-base", load.allowsOtherBase, "Accept adapters that were trained on other weights");
     app.add_option("--tokenizer", load.tokenizerFile, "A tokenizer.json for the plan to carry")->type_name("FILE");
     addChoice(app, "--weight-type", "How to store matrices; needs --loss none", load.weightType,
               {{"f32", "f32"}, {"f16", "f16"}, {"fp8", "fp8"}});
@@ -144,6 +148,10 @@ private:
             lora.targets)
         ->delimiter(',')
         ->needs(rank);
+    addList(app, "--lora-train", "GLOB", "Weights to train whole, beside the adapters; repeatable", lora.trainedWhole)
+        ->delimiter(',')
+        ->needs(rank);
+    app.add_option("--lora-dropout", lora.dropout, "Dropout on the adapters' inputs")->type_name("P")->needs(rank);
     app.add_flag("--recompute", arguments.compile.recompute, "Save memory by computing activations twice");
   }
 
@@ -174,27 +182,36 @@ private:
   void addExportOptions() {
     app.option_defaults()->group("Export");
     CLI::Option *path =
-        app.add_option("--export", arguments.exportPath, "Write the model back, with the trained weights")
-            ->type_name("PATH")
-            ->needs("--weights");
+        app.add_option("--export", arguments.exported.path, "Write the model back, with the trained weights")
+            ->type_name("PATH");
 
     addChoice(app, "--export-format", "Add LoRA adapters into the weights (default), or write them for PEFT",
-              arguments.exportFormat, {{"merged", ExportFormat::Merged}, {"peft", ExportFormat::Peft}})
+              arguments.exported.format, {{"merged", ExportFormat::Merged}, {"peft", ExportFormat::Peft}})
+        ->needs(path);
+    app.add_option("--shard-size", arguments.exported.shardBytes,
+                   "The largest file of a folder, such as 5GB (default 50GB)")
+        ->transform(CLI::AsSizeValue(true).description(""))
+        ->type_name("SIZE")
         ->needs(path);
   }
 
   void finish() {
-    for (const char *other : {"--output", "--emit", "--dump-dir", "--weight-type", "--lora", "--explain"})
+    for (const char *other : {"--output", "--emit", "--dump-dir", "--lora", "--explain"})
       if (app.count("--export") && app.count(other))
         throw CLI::ExcludesError("--export", other);
     bool isInference = arguments.compile.loss == plan::Loss::None;
-    if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exportPath.empty() &&
+    if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exported.path.empty() &&
         !arguments.explain && !arguments.compile.backend.explainFusion)
       throw CLI::ValidationError("say what to write: -o PLAN, --emit STAGE or --export PATH");
-    if (arguments.load.weightType != "f32" && !isInference)
+    if (arguments.load.weightType != "f32" && !isInference && !app.count("--export"))
       throw CLI::ValidationError("--weight-type needs --loss none, since trained weights stay f32");
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");
+    if (const auto &labels = arguments.load.labels;
+        labels.size() == 1 || std::set(labels.begin(), labels.end()).size() != labels.size())
+      throw CLI::ValidationError("--labels", "expected two or more different names, such as negative,positive");
+    if (double rate = arguments.load.lora.dropout; !(rate >= 0 && rate < 1))
+      throw CLI::ValidationError("--lora-dropout", "expected a rate from 0 to below 1");
     for (StringRef entry : arguments.compile.backend.tuning)
       if (Status status = checkOverride(entry); !status.ok())
         throw CLI::ValidationError("--tune", status.message());

@@ -18,8 +18,7 @@ struct Arguments {
   bool explain = false;
   /// Whether any of MLIR's own flags was given.
   bool hasMlirFlags = false;
-  std::string exportPath;
-  ExportFormat exportFormat = ExportFormat::Merged;
+  ExportOptions exported;
 
   /// Whether the run goes all the way to a program.
   bool needsEveryStage() const { return !planPath.empty() || !dumpFolder.empty(); }

@@ -32,21 +32,21 @@ Status checkDestination(const std::string &path, const LoadOptions &load, bool i
 
 class Run {
 public:
-  Run(MLIRContext &context, const Arguments &arguments)
+  Run(MLIRContext &context, Arguments &arguments)
       : context(context), arguments(arguments), stages(arguments), runner(arguments.hasMlirFlags) {}
 
   LogicalResult run() {
-    if (fails(checkDestination(arguments.planPath, arguments.load, true)) ||
-        fails(checkDestination(arguments.exportPath, arguments.load, false)))
+    if (fails(locateModel(arguments.load)) || fails(checkDestination(arguments.planPath, arguments.load, true)) ||
+        fails(checkDestination(arguments.exported.path, arguments.load, false)))
       return failure();
     FailureOr<Model> model = importModel(context, arguments.load, runner);
     if (failed(model))
       return failure();
-    if (arguments.exportPath.empty())
+    if (arguments.exported.path.empty())
       return compile(*model);
-    if (fails(exportModel(*model, arguments.load, arguments.exportFormat, arguments.exportPath)))
+    if (fails(exportModel(*model, arguments.load, arguments.exported)))
       return failure();
-    llvm::errs() << "wrote " << printable(arguments.exportPath) << '\n';
+    llvm::errs() << "wrote " << printable(arguments.exported.path) << '\n';
     return success();
   }
 
@@ -98,12 +98,12 @@ private:
   }
 
   MLIRContext &context;
-  const Arguments &arguments;
+  Arguments &arguments;
   StagePrinter stages;
   PipelineRunner runner;
 };
 
-int run(const Arguments &arguments) {
+int run(Arguments &arguments) {
   MLIRContext context;
   context.printOpOnDiagnostic(false);
   // Every target and entry meets the same fault or declines the same fusion.

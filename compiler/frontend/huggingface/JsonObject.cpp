@@ -57,6 +57,10 @@ struct JsonObject::State {
 
 Result<JsonObject> JsonObject::read(const std::string &path) {
   HLX_ASSIGN(json root, readJsonObject(path));
+  return of(std::move(root), path);
+}
+
+JsonObject JsonObject::of(json root, const std::string &path) {
   auto file = std::make_shared<File>(File{path, std::move(root)});
   JsonObject result;
   result.state = std::make_shared<State>(State{file, &file->root});
@@ -85,6 +89,11 @@ std::optional<JsonObject> JsonObject::object(std::string_view key) const {
   JsonObject child;
   child.state = std::make_shared<State>(State{state->file, value, joined(state->prefix, key, '.')});
   return child;
+}
+
+std::unique_ptr<transformer::Settings> JsonObject::section(std::string_view key) const {
+  std::optional<JsonObject> child = object(key);
+  return child && !child->keys().empty() ? std::make_unique<JsonObject>(*child) : nullptr;
 }
 
 std::optional<std::string> JsonObject::text(std::string_view key) const {
@@ -120,6 +129,14 @@ std::vector<std::string> JsonObject::texts(std::string_view key) const {
   return values;
 }
 
+std::vector<double> JsonObject::reals(std::string_view key, double low, double high) const {
+  std::vector<double> values;
+  for (const json &item : state->items(key))
+    if (std::optional<double> number = state->number(key, item, low, high, false))
+      values.push_back(*number);
+  return values;
+}
+
 std::vector<int64_t> JsonObject::integers(std::string_view key, int64_t low, int64_t high) const {
   std::vector<int64_t> values;
   for (const json &item : state->items(key))
@@ -128,12 +145,6 @@ std::vector<int64_t> JsonObject::integers(std::string_view key, int64_t low, int
   return values;
 }
 
-std::string JsonObject::printWith(std::initializer_list<const char *> replacedKeys, const std::string &value) const {
-  json copy = *state->object;
-  for (const char *key : replacedKeys)
-    if (copy.contains(key))
-      copy[key] = value;
-  return copy.dump(2) + '\n';
-}
+const json &JsonObject::contents() const { return *state->object; }
 
 } // namespace hlx::huggingface

@@ -7,18 +7,22 @@
 namespace hlx {
 namespace {
 
-Result<Model> load(MLIRContext &context, const std::string &path, const ImportOptions &options,
-                   const GenerationOptions &generation) {
+/// Gives the spec its context, and with that its learned positions.
+Result<spec::Spec> readSpec(const std::string &path, const ImportOptions &options) {
   HLX_ASSIGN(SharedBytes file, mapFile(path));
   HLX_ASSIGN(spec::Spec spec, spec::parseSpec(file.text(), path));
-
   // A shorter `--dim sequence` keeps the position table, so that both plans can load one checkpoint.
   auto sequence = options.dims.find("sequence");
-  int64_t longest = std::max(spec.sequence, sequence == options.dims.end() ? 0 : sequence->second);
-  transformer::Extents defaults{spec.batch, spec.sequence, spec.context.value_or(longest)};
-  if (spec.config.positions == transformer::Positions::Learned)
-    spec.config.positionLimit = defaults.context;
+  spec.context = spec.context.value_or(std::max(spec.sequence, sequence == options.dims.end() ? 0 : sequence->second));
+  if (spec.config.learnedPositions)
+    spec.config.positionLimit = *spec.context;
+  return spec;
+}
 
+Result<Model> load(MLIRContext &context, const std::string &path, const ImportOptions &options,
+                   const GenerationOptions &generation) {
+  HLX_ASSIGN(spec::Spec spec, readSpec(path, options));
+  transformer::Extents defaults{spec.batch, spec.sequence, *spec.context};
   Result<Model> model = transformer::buildModel(context, spec.config, defaults, options, generation);
   if (!model.ok())
     return Status::error(path, ": ", model.status().message());
@@ -34,6 +38,11 @@ Result<Model> load(MLIRContext &context, const std::string &path, const ImportOp
 FailureOr<Model> importSpec(MLIRContext &context, const std::string &path, const ImportOptions &options,
                             const GenerationOptions &generation) {
   return transformer::diagnose(context, load(context, path, options, generation));
+}
+
+Result<SpecArchitecture> readSpecArchitecture(const std::string &path, const ImportOptions &options) {
+  HLX_ASSIGN(spec::Spec spec, readSpec(path, options));
+  return SpecArchitecture{spec.config, *spec.context, spec.tokenizerFile};
 }
 
 } // namespace hlx

@@ -12,7 +12,6 @@ namespace {
 using namespace transformer;
 
 constexpr int64_t kByteVocabulary = 260, kDefaultBatch = 8, kDefaultSequence = 256;
-constexpr int64_t kMaxExperts = 1024, kMaxExpertsPerToken = 128;
 /// Numbers are read as doubles.
 constexpr int64_t kMaxCount = (int64_t(1) << 53) - 1;
 constexpr double kLargest = 1e30;
@@ -44,7 +43,8 @@ std::vector<int64_t> perLayer(const Section &section, std::string_view key, size
   return values;
 }
 
-void readHeads(const Section &section, Config &config) {
+/// Gives each layer its own variant of `attention`.
+void readHeads(const Section &section, Attention attention, Config &config) {
   size_t count = config.layers.size();
   std::vector<int64_t> heads = perLayer(section, "heads", count, 1, kMaxExtent);
   std::vector<int64_t> kvHeads = perLayer(section, "kv_heads", count, 1, kMaxExtent);
@@ -54,70 +54,99 @@ void readHeads(const Section &section, Config &config) {
     return section.refuse("heads", "is missing");
 
   for (size_t index = 0; index < count; ++index) {
-    Layer &layer = config.layers[index];
-    layer.heads = heads[index];
-    layer.kvHeads = kvHeads.empty() ? layer.heads : kvHeads[index];
-    layer.headSize = headSizes.empty() ? config.width / layer.heads : headSizes[index];
-    layer.window = windows.empty() ? 0 : windows[index];
-    layer.scale = 1 / std::sqrt(double(layer.headSize));
+    attention.heads = heads[index];
+    attention.kvHeads = kvHeads.empty() ? attention.heads : kvHeads[index];
+    attention.headSize = headSizes.empty() ? config.width / attention.heads : headSizes[index];
+    attention.window = windows.empty() ? 0 : windows[index];
+    attention.scale = 1 / std::sqrt(double(attention.headSize));
+    if (attention.rotary)
+      attention.rotary->size = attention.headSize;
+    config.layers[index].mixer = attention;
 
     const char *sizeKey = headSizes.empty() ? "heads" : "head_size";
-    if (headSizes.empty() && config.width % layer.heads != 0)
-      section.refuse("heads", joined("is ", layer.heads, ", which does not divide the width, ", config.width));
-    if (layer.heads % layer.kvHeads != 0)
-      section.refuse("kv_heads", joined("is ", layer.kvHeads, ", which does not divide the ", layer.heads, " heads"));
-    if (layer.headSize > kMaxHeadSize)
-      section.refuse(sizeKey, joined("gives heads of size ", layer.headSize, ", and the limit is ", kMaxHeadSize));
-    if (config.positions == Positions::Rotary && layer.headSize % 2 != 0)
+    if (headSizes.empty() && config.width % attention.heads != 0)
+      section.refuse("heads", joined("is ", attention.heads, ", which does not divide the width, ", config.width));
+    if (attention.heads % attention.kvHeads != 0)
+      section.refuse("kv_heads",
+                     joined("is ", attention.kvHeads, ", which does not divide the ", attention.heads, " heads"));
+    if (attention.headSize > kMaxHeadSize)
+      section.refuse(sizeKey, joined("gives heads of size ", attention.headSize, ", and the limit is ", kMaxHeadSize));
+    if (attention.rotary && attention.headSize % 2 != 0)
       section.refuse(sizeKey,
-                     joined("gives heads of size ", layer.headSize, ", but rotary positions need an even size"));
+                     joined("gives heads of size ", attention.headSize, ", but rotary positions need an even size"));
   }
 }
 
-void readAttention(const Section &root, Config &config) {
+void readMixers(const Section &root, const std::optional<Rotary> &rotary, Config &config) {
+  enum class Kind { Causal, Bidirectional, ValueOutput };
   Section section = root.section("attention", {"heads", "kind", "kv_heads", "head_size", "window", "qk_norm", "bias"});
-  config.attention = section
-                         .choice<AttentionKind>("kind", {{"causal", AttentionKind::Causal},
-                                                         {"bidirectional", AttentionKind::Bidirectional},
-                                                         {"value_output", AttentionKind::ValueOutput}})
-                         .value_or(AttentionKind::Causal);
-  config.qkvBias = config.outputBias = section.flag("bias").value_or(config.normBias);
-  config.queryKeyNorm = section.flag("qk_norm").value_or(false);
-  if (config.attention != AttentionKind::ValueOutput)
-    return readHeads(section, config);
+  Kind kind = section
+                  .choice<Kind>("kind", {{"causal", Kind::Causal},
+                                         {"bidirectional", Kind::Bidirectional},
+                                         {"value_output", Kind::ValueOutput}})
+                  .value_or(Kind::Causal);
+  bool bias = section.flag("bias").value_or(config.norm.bias);
+  if (kind != Kind::ValueOutput) {
+    Attention attention{.causal = kind == Kind::Causal, .rotary = rotary, .qkvBias = bias, .outputBias = bias};
+    if (section.flag("qk_norm").value_or(false))
+      attention.queryKeyNorm = Attention::QueryKeyNorm::EachHead;
+    return readHeads(section, attention, config);
+  }
   section.forbid({"heads", "kv_heads", "head_size", "window", "qk_norm"}, "in value_output attention");
-  if (config.positions == Positions::Rotary)
+  if (rotary)
     root.refuse("positions", "cannot be rotary in value_output attention, which has no queries or keys");
+  for (Layer &layer : config.layers)
+    layer.mixer = ValueOutput{bias};
 }
 
-void readExperts(const Section &section, Experts &experts) {
-  experts.count = section.integer("experts", 2, kMaxExperts).value_or(0);
-  if (experts.count == 0)
-    return section.forbid({"experts_per_token", "balance_loss"}, "without `mlp.experts`");
+/// The MLP itself, or a mixture of experts of its form.
+FeedForward readExperts(const Section &section, const Mlp &mlp, Balancing &balancing) {
+  Experts experts{.mlp = mlp, .count = section.integer("experts", 2, kMaxExperts).value_or(0)};
+  if (experts.count == 0) {
+    section.forbid({"experts_per_token", "balance_loss"}, "without `mlp.experts`");
+    return mlp;
+  }
   section.forbid({"bias"}, "with `mlp.experts`, since experts have no biases");
+  experts.mlp.bias = false;
   experts.perToken =
       section.integer("experts_per_token", 1, std::min(experts.count, kMaxExpertsPerToken)).value_or(experts.perToken);
   // A single share scaled to one would leave the router without a gradient.
   experts.normalize = experts.perToken > 1;
-  experts.balanceLoss = section.real("balance_loss", kNotNegative).value_or(experts.balanceLoss);
+  balancing.weight = section.real("balance_loss", kNotNegative).value_or(0.01);
+  return experts;
 }
 
-void readMlp(const Section &root, Config &config) {
+void readFeedForwards(const Section &root, Config &config) {
   Section section =
       root.section("mlp", {"width", "activation", "bias", "experts", "experts_per_token", "balance_loss"});
-  config.mlpWidth = section.integer("width", 1, kMaxExtent).value_or(4 * config.width);
-  config.mlpBias = section.flag("bias").value_or(config.normBias);
+  Mlp mlp{.width = section.integer("width", 1, kMaxExtent).value_or(4 * config.width),
+          .bias = section.flag("bias").value_or(config.norm.bias)};
   using Form = std::pair<Activation, bool>;
-  std::tie(config.activation, config.gated) =
-      section
-          .choice<Form>("activation", {{"gelu", {Activation::Gelu, false}},
-                                       {"gelu_tanh", {Activation::GeluTanh, false}},
-                                       {"relu", {Activation::Relu, false}},
-                                       {"silu", {Activation::Silu, false}},
-                                       {"swiglu", {Activation::Silu, true}},
-                                       {"geglu", {Activation::Gelu, true}}})
-          .value_or(Form{Activation::Gelu, false});
-  readExperts(section, config.experts);
+  std::tie(mlp.activation, mlp.gated) = section
+                                            .choice<Form>("activation", {{"gelu", {Activation::Gelu, false}},
+                                                                         {"gelu_tanh", {Activation::GeluTanh, false}},
+                                                                         {"relu", {Activation::Relu, false}},
+                                                                         {"silu", {Activation::Silu, false}},
+                                                                         {"swiglu", {Activation::Silu, true}},
+                                                                         {"geglu", {Activation::Gelu, true}}})
+                                            .value_or(Form{Activation::Gelu, false});
+  FeedForward feedForward = readExperts(section, mlp, config.balancing);
+  for (Layer &layer : config.layers)
+    layer.feedForward = feedForward;
+}
+
+/// Returns the rotation, if the positions are rotary.
+std::optional<Rotary> readPositions(const Section &root, Config &config) {
+  enum class Positions { Learned, Rotary, None };
+  Positions positions =
+      root.choice<Positions>(
+              "positions", {{"learned", Positions::Learned}, {"rotary", Positions::Rotary}, {"none", Positions::None}})
+          .value_or(Positions::Learned);
+  config.learnedPositions = positions == Positions::Learned;
+  if (positions == Positions::Rotary)
+    return Rotary{.base = root.real("rotary_base", {1, kLargest, true}).value_or(Rotary().base)};
+  root.forbid({"rotary_base"}, "without `positions: rotary`");
+  return std::nullopt;
 }
 
 void readArchitecture(const Section &root, Config &config) {
@@ -125,20 +154,15 @@ void readArchitecture(const Section &root, Config &config) {
   config.width = required(root, "width", kMaxExtent);
   config.vocabulary = root.has("tokenizer") ? required(root, "vocabulary", kMaxExtent)
                                             : root.integer("vocabulary", 1, kMaxExtent).value_or(kByteVocabulary);
-  config.norm = root.choice<Norm>("norm", {{"layer", Norm::Layer}, {"rms", Norm::Rms}}).value_or(Norm::Layer);
-  config.normEpsilon = root.real("norm_epsilon", kPositive).value_or(config.normEpsilon);
-  config.positions =
-      root.choice<Positions>(
-              "positions", {{"learned", Positions::Learned}, {"rotary", Positions::Rotary}, {"none", Positions::None}})
-          .value_or(Positions::Learned);
-  if (config.positions != Positions::Rotary)
-    root.forbid({"rotary_base"}, "without `positions: rotary`");
-  config.rotary.base = root.real("rotary_base", {1, kLargest, true}).value_or(config.rotary.base);
-  config.normBias = root.flag("bias").value_or(true);
+  Norm &norm = config.norm;
+  norm.kind =
+      root.choice<Norm::Kind>("norm", {{"layer", Norm::Kind::Layer}, {"rms", Norm::Kind::Rms}}).value_or(norm.kind);
+  norm.epsilon = root.real("norm_epsilon", kPositive).value_or(norm.epsilon);
+  norm.bias = root.flag("bias").value_or(true);
   config.tiedEmbeddings = root.flag("tie_embeddings").value_or(false);
-  config.initStddev = root.real("init_stddev", kPositive).value_or(0.02);
-  readAttention(root, config);
-  readMlp(root, config);
+  config.initializer = Initializer{.stddev = root.real("init_stddev", kPositive).value_or(0.02), .scalesByDepth = true};
+  readMixers(root, readPositions(root, config), config);
+  readFeedForwards(root, config);
 }
 
 void readOptimizer(const Section &section, plan::TrainingDefaultsT &training) {

@@ -1,6 +1,6 @@
 #include "compiler/models/generation/Sampling.h"
 #include "runtime/plan/GenerateProtocol.h"
-#include "test/models/Models.h"
+#include "test/models/support/Models.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "compiler/models/Experts.h"
 #include "compiler/ir/ModuleEditor.h"
+#include "compiler/models/layers/Routing.h"
 #include "compiler/training/Training.h"
 #include "runtime/plan/StepProtocol.h"
-#include "test/models/Models.h"
+#include "test/models/support/Models.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -94,7 +94,9 @@ TEST(Experts, BalanceLossGrowsWithTheImbalance) {
   Builder b(ModuleEditor(*module).addEntry("loss"));
   auto lossOf = [&](ArrayRef<double> probabilities) {
     Value logits = b.unary(UnaryKind::Log, b.constant(b.getF32Type(), {2, 2}, probabilities));
-    return ConstantEvaluator().evaluate(balanceLoss(b, route(b, logits, {.count = 2, .perToken = 1})))->front();
+    BalanceLoss loss({.weight = 1}, 1);
+    loss.add(b, route(b, logits, {.count = 2, .perToken = 1}));
+    return ConstantEvaluator().evaluate(loss.total(b))->front();
   };
   EXPECT_NEAR(lossOf({0.9, 0.1, 0.3, 0.7}), 1, 1e-6);
   EXPECT_NEAR(lossOf({0.9, 0.1, 0.7, 0.3}), 2 * 0.8, 1e-6);

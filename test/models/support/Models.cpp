@@ -1,4 +1,4 @@
-#include "test/models/Models.h"
+#include "test/models/support/Models.h"
 
 #include "compiler/frontend/spec/ImportSpec.h"
 

@@ -10,6 +10,8 @@ using namespace transformer;
 std::string withBasics(const std::string &rest) { return "layers: 4\nwidth: 32\n" + rest; }
 std::string withHeads(const std::string &rest) { return withBasics("attention: {heads: 4}\n" + rest); }
 
+const Attention &attentionOf(const Layer &layer) { return std::get<Attention>(layer.mixer); }
+
 std::string refusal(const std::string &text) {
   Result<Spec> spec = parseSpec(text, "m.yaml");
   return spec.ok() ? "accepted" : spec.status().message();
@@ -20,10 +22,10 @@ TEST(Spec, FillsInDefaults) {
   ASSERT_TRUE(spec.ok());
   EXPECT_EQ(spec->name, "tiny");
   EXPECT_EQ(spec->config.vocabulary, 260);
-  EXPECT_EQ(spec->config.mlpWidth, 128);
-  EXPECT_EQ(spec->config.layers[3].kvHeads, 4);
-  EXPECT_EQ(spec->config.layers[3].headSize, 8);
-  EXPECT_TRUE(spec->config.qkvBias);
+  EXPECT_EQ(std::get<Mlp>(spec->config.layers[3].feedForward).width, 128);
+  EXPECT_EQ(attentionOf(spec->config.layers[3]).kvHeads, 4);
+  EXPECT_EQ(attentionOf(spec->config.layers[3]).headSize, 8);
+  EXPECT_TRUE(attentionOf(spec->config.layers[3]).qkvBias);
   EXPECT_FALSE(spec->config.tiedEmbeddings);
 }
 
@@ -32,7 +34,7 @@ TEST(Spec, RepeatsListsOverTheLayers) {
   ASSERT_TRUE(spec.ok());
   std::vector<std::pair<int64_t, int64_t>> layers;
   for (const Layer &layer : spec->config.layers)
-    layers.emplace_back(layer.headSize, layer.window);
+    layers.emplace_back(attentionOf(layer).headSize, attentionOf(layer).window);
   EXPECT_EQ(layers, (decltype(layers){{8, 5}, {16, 0}, {6, 5}, {8, 0}}));
 }
 
@@ -47,9 +49,9 @@ TEST(Spec, ReadsFilesAsPeopleSaveThem) {
     Result<Spec> spec = parseSpec(saved, "/models/m.yaml");
     ASSERT_TRUE(spec.ok()) << spec.status().message();
     EXPECT_EQ(spec->config.layers.size(), 2U);
-    EXPECT_EQ(spec->config.layers[0].kvHeads, 2);
+    EXPECT_EQ(attentionOf(spec->config.layers[0]).kvHeads, 2);
     EXPECT_EQ(spec->config.vocabulary, 50257);
-    EXPECT_TRUE(spec->config.tiedEmbeddings && spec->config.gated);
+    EXPECT_TRUE(spec->config.tiedEmbeddings && std::get<Mlp>(spec->config.layers[0].feedForward).gated);
     EXPECT_EQ(spec->training.learning_rate, 3e-4);
     EXPECT_EQ(spec->training.steps, 1000U);
     EXPECT_EQ(spec->training.data_file, "/models/my text.txt");

@@ -1,6 +1,6 @@
 #include "compiler/weights/EncodeWeights.h"
 #include "runtime/plan/GenerateProtocol.h"
-#include "test/models/Models.h"
+#include "test/models/support/Models.h"
 
 #include "mlir/IR/Verifier.h"
 

@@ -1,0 +1,108 @@
+#include "compiler/models/layers/Branches.h"
+#include "runtime/plan/GenerateProtocol.h"
+#include "runtime/tensor/Encodings.h"
+
+namespace hlx::transformer {
+namespace {
+
+/// Each `[B, S, heads, headSize]`.
+struct Heads {
+  Value query, key, value;
+};
+
+/// The module that holds the projections: `layers.0.attention` for `attention.output`.
+std::string attentionPath(const LayerBuilder &layer) {
+  return layer.inLayer(StringRef(layer.config.names.output).rsplit('.').first.str());
+}
+
+Heads projectHeads(LayerBuilder &layer, const Attention &attention, Value input) {
+  Builder &b = layer.b;
+  const WeightNames &names = layer.config.names;
+  auto linear = [&](const std::string &name, int64_t width) {
+    return layer.linear(layer.inLayer(name), input, width, attention.qkvBias);
+  };
+  int64_t queryWidth = attention.heads * attention.headSize, keyWidth = attention.kvHeads * attention.headSize;
+  Value fused = names.qkv.empty() ? Value() : linear(names.qkv, queryWidth + 2 * keyWidth);
+  auto project = [&](const std::string &name, int64_t start, int64_t width) {
+    Value flat = fused ? b.slice(fused, 2, start, width) : linear(name, width);
+    return b.reshape(flat, {shapeOf(input)[0], shapeOf(input)[1], -1, attention.headSize});
+  };
+  return {project(names.query, 0, queryWidth), project(names.key, queryWidth, keyWidth),
+          project(names.value, queryWidth + keyWidth, keyWidth)};
+}
+
+Value normHeads(LayerBuilder &layer, Attention::QueryKeyNorm span, const std::string &name, Value heads) {
+  if (span == Attention::QueryKeyNorm::None)
+    return heads;
+  ArrayRef<int64_t> shape = shapeOf(heads);
+  Value rows = span == Attention::QueryKeyNorm::AllHeads ? layer.b.reshape(heads, {shape[0], shape[1], -1}) : heads;
+  return layer.b.reshape(layer.norm(layer.inLayer(name), rows, Norm::Kind::Rms), shape);
+}
+
+/// `[B, S, G, D] -> [B, length, G, D]`
+Value appendToCache(LayerBuilder &layer, Value heads, const char *kind) {
+  Builder &b = layer.b;
+  const Caching &caching = *layer.caching;
+  ArrayRef<int64_t> shape = shapeOf(heads);
+  std::string name = joined(generate::kCachePrefix, layer.layerIndex, '.', kind);
+  auto type = RankedTensorType::get({shape[0], caching.length, shape[2] * shape[3]}, caching.element);
+  BufferOp cache = layer.editor.buffer(name);
+  if (!cache)
+    cache = layer.editor.addBuffer(Role::State, name, type);
+
+  Value rows = b.reshape(heads, {shape[0], shape[1], -1});
+  // E4M3 has no infinity, and an overflow would become NaN.
+  if (isa<mlir::Float8E4M3FNType>(caching.element))
+    rows = b.max(b.min(rows, kLargestFloat8), -kLargestFloat8);
+  Value all = b.make<InsertOp>(type, b.read(cache), b.convert(rows, caching.element), caching.position);
+  b.write(cache, all);
+  return b.reshape(all, {shape[0], caching.length, shape[2], shape[3]});
+}
+
+Value attend(LayerBuilder &layer, const Attention &attention, Heads heads) {
+  layer.enter(attentionPath(layer));
+  AttentionOptions options{.scale = attention.scale, .softcap = attention.softcap, .bias = layer.paddingBias};
+  if (attention.window > 0)
+    options.ahead = options.behind = attention.window - 1;
+  if (attention.causal)
+    options.ahead = 0;
+  if (layer.caching) {
+    options.position = layer.caching->position;
+    heads.key = appendToCache(layer, heads.key, "key");
+    heads.value = appendToCache(layer, heads.value, "value");
+  } else if (layer.config.dropout.attention > 0) {
+    layer.editor.addDropout(layer.b, options);
+    options.dropoutRate = layer.scaled(options.dropoutRate, layer.config.dropout.attention);
+  }
+  return layer.b.attention(heads.query, heads.key, heads.value, options).getResult();
+}
+
+Value projectOutput(LayerBuilder &layer, Value mixed, bool hasBias) {
+  return layer.linear(layer.inLayer(layer.config.names.output), mixed, layer.config.width, hasBias,
+                      LayerBuilder::Into::Residual);
+}
+
+} // namespace
+
+Value buildBranch(LayerBuilder &layer, const Attention &attention, Value input) {
+  const WeightNames &names = layer.config.names;
+  int64_t batch = shapeOf(input)[0], tokens = shapeOf(input)[1];
+  Heads heads = projectHeads(layer, attention, input);
+  heads.query = normHeads(layer, attention.queryKeyNorm, names.queryNorm, heads.query);
+  heads.key = normHeads(layer, attention.queryKeyNorm, names.keyNorm, heads.key);
+  if (attention.rotary) {
+    layer.enter(attentionPath(layer) + ".rotary");
+    RotaryTable rows = layer.rotaryRows(*attention.rotary, tokens);
+    heads.query = rotate(layer.b, heads.query, rows, attention.rotary->interleaved);
+    heads.key = rotate(layer.b, heads.key, rows, attention.rotary->interleaved);
+  }
+  Value mixed = layer.b.reshape(attend(layer, attention, heads), {batch, tokens, -1});
+  return projectOutput(layer, mixed, attention.outputBias);
+}
+
+Value buildBranch(LayerBuilder &layer, const ValueOutput &projections, Value input) {
+  Value values = layer.linear(layer.inLayer(layer.config.names.value), input, layer.config.width, projections.bias);
+  return projectOutput(layer, values, projections.bias);
+}
+
+} // namespace hlx::transformer

@@ -1,0 +1,1 @@
+hlx_library(hlx-test-models hlx-spec)

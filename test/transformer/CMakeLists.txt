@@ -1,1 +1,0 @@
-hlx_unit_test(transformer-test hlx-test-models hlx-training)
