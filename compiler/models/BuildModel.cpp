@@ -61,7 +61,8 @@ void addForward(ModuleEditor &editor, const Config &config, const Extents &exten
 void addPrefill(ModuleEditor &editor, const Config &config, BufferOp cursorBuffer, Caching caching) {
   EntryOp entry = editor.addEntry(generate::kPrefillEntry);
   Builder b(entry);
-  int64_t chunk = std::min(kPrefillChunk, caching.length);
+  // The padding of a longer chunk would stay in a recurrent state.
+  int64_t chunk = isRecurrent(config) ? 1 : std::min(kPrefillChunk, caching.length);
   Value cursor = b.read(cursorBuffer);
   Value isPosition = b.compare(Predicate::Eq, b.iota(shapeOf(cursor), 0), double(generate::Position));
   b.write(cursorBuffer, b.select(isPosition, b.add(cursor, double(chunk)), cursor));

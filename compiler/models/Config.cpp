@@ -43,6 +43,14 @@ Status checkPart(const ValueOutput &, int64_t width, const Extents &) {
   return checkCount("an attention weight", {width, width});
 }
 
+Status checkPart(const GatedDeltaNet &net, int64_t width, const Extents &extents) {
+  // The first check keeps the sum below from overflowing.
+  HLX_TRY(checkCount("a delta net's state", {extents.batch, net.valueHeads, net.keySize, net.valueSize}));
+  int64_t projected = 2 * (net.keyHeads * net.keySize + net.valueHeads * net.valueSize);
+  HLX_TRY(checkCount("a delta net's weight", {projected, width}));
+  return checkCount("a delta net's activation", {extents.batch, extents.sequence, projected});
+}
+
 Status checkPart(const Experts &experts, int64_t width, const Extents &extents) {
   HLX_TRY(checkCount("a feed-forward weight", {experts.count, experts.mlp.width, width}));
   return checkCount("a feed-forward activation",
@@ -60,6 +68,11 @@ bool isCausal(const Config &config) {
     const auto *attention = std::get_if<Attention>(&layer.mixer);
     return !attention || attention->causal;
   });
+}
+
+bool isRecurrent(const Config &config) {
+  return std::ranges::any_of(config.layers,
+                             [](const Layer &layer) { return std::holds_alternative<GatedDeltaNet>(layer.mixer); });
 }
 
 std::optional<int64_t> longTextThreshold(const Config &config) {

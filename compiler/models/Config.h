@@ -65,6 +65,8 @@ struct Attention {
   QueryKeyNorm queryKeyNorm = QueryKeyNorm::None;
   std::optional<Rotary> rotary;
   bool qkvBias = false, outputBias = false;
+  /// Whether the query's projection also gives each head a gate, whose sigmoid multiplies the head's output.
+  bool gatesOutput = false;
 
   bool operator==(const Attention &) const = default;
 };
@@ -76,10 +78,20 @@ struct ValueOutput {
   bool operator==(const ValueOutput &) const = default;
 };
 
-/// The part of a layer that moves information between tokens.
-using Mixer = std::variant<Attention, ValueOutput>;
-
 enum class Activation { Gelu, GeluTanh, Relu, Silu, Tanh };
+
+/// Linear attention with a state of fixed size, after a short causal convolution. See layers/DeltaRule.h.
+struct GatedDeltaNet {
+  /// Neighbouring value heads share a head of queries and keys.
+  int64_t keyHeads = 1, valueHeads = 1, keySize = 1, valueSize = 1;
+  int64_t convolutionWidth = 4;
+  Activation activation = Activation::Silu;
+
+  bool operator==(const GatedDeltaNet &) const = default;
+};
+
+/// The part of a layer that moves information between tokens.
+using Mixer = std::variant<Attention, ValueOutput, GatedDeltaNet>;
 
 struct Mlp {
   int64_t width = 0;
@@ -97,6 +109,8 @@ struct Experts {
   int64_t count = 0, perToken = 2;
   /// Whether a token's chosen weights are scaled to sum to one.
   bool normalize = true;
+  /// Above zero, the width of one more expert that every token takes, through a gate of its own.
+  int64_t sharedWidth = 0;
 
   bool operator==(const Experts &) const = default;
 };
@@ -207,6 +221,9 @@ struct Config {
 /// Whether the model predicts each next token, and no layer lets a token see a later one.
 bool isCausal(const Config &config);
 
+/// Whether a layer carries a state from token to token, rather than a cache with a row for each.
+bool isRecurrent(const Config &config);
+
 /// The length beyond which a text is rotated by `Rotary::longDivisors`, if the model has any.
 std::optional<int64_t> longTextThreshold(const Config &config);
 
@@ -217,7 +234,7 @@ struct Extents {
   int64_t context = 1;
 };
 
-inline constexpr int64_t kMaxLayers = 1024, kMaxExperts = 1024, kMaxExpertsPerToken = 128;
+inline constexpr int64_t kMaxLayers = 1024, kMaxExperts = 1024, kMaxExpertsPerToken = 128, kMaxConvolutionWidth = 16;
 /// For every other count: widths, vocabulary, batch, positions.
 inline constexpr int64_t kMaxExtent = int64_t(1) << 24;
 

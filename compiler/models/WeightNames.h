@@ -12,6 +12,16 @@ struct WeightNames {
     std::string gate, up, gateUp, down;
   };
 
+  /// A gated delta net's. `grouped` and `groupedRates` are one projection for the first two and one for the next two,
+  /// with the rows of each key head together, or empty if each has its own.
+  struct DeltaNet {
+    std::string qkv = "delta_net.qkv", gate = "delta_net.gate", rate = "delta_net.rate", step = "delta_net.step";
+    std::string grouped, groupedRates;
+    std::string convolution = "delta_net.convolution", norm = "delta_net.norm", output = "delta_net.output";
+    /// Whole tensor names.
+    std::string logDecay = "delta_net.log_decay", stepBias = "delta_net.step_bias";
+  };
+
   std::string tokens = "tokens", positions = "positions", finalNorm = "norm", head = "head";
   std::string tokenTypes, embeddingNorm;
   /// A classifier's square projection, which checkpoints count to the body (`pooler`) or to the head.
@@ -31,6 +41,10 @@ struct WeightNames {
   /// Whole tensor names, since files differ in their endings. Each is `[experts, out, in]`, or else names one tensor
   /// for each expert, as ir/Stacks.h describes.
   Mlp experts{.gate = "mlp.gate.weight", .up = "mlp.up.weight", .down = "mlp.down.weight"};
+
+  Mlp sharedExpert;
+  std::string sharedExpertGate;
+  DeltaNet deltaNet;
 
   /// How the names of a norm's two tensors end.
   std::string normGain = ".weight", normBias = ".bias";

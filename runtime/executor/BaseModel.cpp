@@ -25,7 +25,6 @@ bool mayBeRounded(const PlanFile &plan, const plan::Tensor &weight) {
 
 } // namespace
 
-
 void recordStoredWeight(const plan::Tensor &weight, std::map<std::string, std::string> &metadata) {
   metadata[checksumKey(nameOf(weight))] = storedChecksum(weight);
   if (std::string_view encoding = GetStringView(weight.encoding()); !encoding.empty())

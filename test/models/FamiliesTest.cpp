@@ -105,8 +105,15 @@ TEST_P(CausalFamily, CachedDecodingGivesTheLogitsOfEachPrefix) {
   setPatternedWeights(*model.module, interpreter);
   Elements prompt(tokens.begin(), tokens.begin() + kPromptLength);
   prompt.resize(kLength);
-  interpreter.set(generate::kPrompt, prompt);
-  interpreter.run(generate::kPrefillEntry);
+  size_t chunk = interpreter.get(generate::kPrompt).size();
+  // The second time, the first has left its state behind.
+  for (int time = 0; time < 2; ++time) {
+    interpreter.set(generate::kCursor, {0, 0, 0, 0});
+    for (size_t start = 0; start < kPromptLength; start += chunk) {
+      interpreter.set(generate::kPrompt, ArrayRef(prompt).slice(start, chunk));
+      interpreter.run(generate::kPrefillEntry);
+    }
+  }
   for (int64_t position = kPromptLength; position < kLength; ++position) {
     interpreter.set(generate::kCursor, {0, 0, double(position), tokens[position]});
     interpreter.run(generate::kDecodeEntry);

@@ -120,6 +120,21 @@ TEST_P(Transformer, Fp8ScalesMeetTheirChannels) {
 
 INSTANTIATE_TEST_SUITE_P(Architectures, Transformer, testing::ValuesIn(kArchitectures));
 
+// Three chunks, of which the last is padded, against the recurrence itself.
+TEST_F(Transformer, TheDeltaRuleInChunksIsItsRecurrence) {
+  constexpr int64_t kSequence = 140;
+  Model model = build(kSequence, "positions: none\ndelta_net: {heads: 4, key_heads: 2, key_size: 5, value_size: 3}");
+  Interpreter interpreter(*model.module);
+  setRandomWeights(*model.module, interpreter);
+  Elements tokens = someTokens(kSequence), expected = forward(interpreter, tokens), decoded;
+  for (int64_t position = 0; position < kSequence; ++position) {
+    interpreter.set(generate::kCursor, {0, 0, double(position), tokens[position]});
+    interpreter.run(generate::kDecodeEntry);
+    llvm::append_range(decoded, interpreter.get(generate::kLogits));
+  }
+  EXPECT_LT(largestDifference(decoded, expected), 1e-10);
+}
+
 TEST_F(Transformer, ABidirectionalWindowReachesBothWaysAndNoFurther) {
   Model model = build(13, "attention: {heads: 2, kind: bidirectional, window: 2}");
   EXPECT_FALSE(model.causal);

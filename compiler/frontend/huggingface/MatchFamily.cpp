@@ -8,6 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace hlx::huggingface {
 namespace {
 
@@ -211,7 +213,8 @@ private:
 } // namespace
 
 std::optional<FamilyMatch> matchFamily(const Config &spec, int64_t context) {
-  if (!std::holds_alternative<Attention>(spec.layers.front().mixer))
+  if (!std::ranges::all_of(spec.layers,
+                           [](const Layer &layer) { return std::holds_alternative<Attention>(layer.mixer); }))
     return std::nullopt;
   Config wanted = spec.learnedPositions ? withAllBiases(spec) : spec;
   for (json keys : spec.learnedPositions ? std::vector<json>(1, gpt2Keys(spec)) : llamaLikeKeys(spec)) {

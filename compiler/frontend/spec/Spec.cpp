@@ -3,6 +3,7 @@
 #include "compiler/frontend/spec/Section.h"
 #include "compiler/ir/Limits.h"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -99,6 +100,28 @@ void readMixers(const Section &root, const std::optional<Rotary> &rotary, Config
     layer.mixer = ValueOutput{bias};
 }
 
+/// Puts a gated delta net in the place of some layers' attention.
+void readDeltaNets(const Section &root, Config &config) {
+  if (!root.has("delta_net"))
+    return;
+  Section section =
+      root.section("delta_net", {"heads", "key_heads", "key_size", "value_size", "convolution", "layers"});
+  GatedDeltaNet net{.valueHeads = required(section, "heads", kMaxExtent)};
+  net.keyHeads = section.integer("key_heads", 1, kMaxExtent).value_or(net.valueHeads);
+  net.keySize =
+      section.integer("key_size", 1, kMaxExtent).value_or(std::max<int64_t>(config.width / net.valueHeads, 1));
+  net.valueSize = section.integer("value_size", 1, kMaxExtent).value_or(net.keySize);
+  net.convolutionWidth = section.integer("convolution", 1, kMaxConvolutionWidth).value_or(net.convolutionWidth);
+  if (net.valueHeads % net.keyHeads != 0)
+    section.refuse("key_heads", joined("is ", net.keyHeads, ", which does not divide the ", net.valueHeads, " heads"));
+  if (!isCausal(config))
+    root.refuse("delta_net", "is causal, so it does not go with bidirectional attention");
+  std::vector<int64_t> isChosen = perLayer(section, "layers", config.layers.size(), 0, 1);
+  for (size_t index = 0; index < config.layers.size(); ++index)
+    if (isChosen.empty() || isChosen[index] == 1)
+      config.layers[index].mixer = net;
+}
+
 /// The MLP itself, or a mixture of experts of its form.
 FeedForward readExperts(const Section &section, const Mlp &mlp, Balancing &balancing) {
   Experts experts{.mlp = mlp, .count = section.integer("experts", 2, kMaxExperts).value_or(0)};
@@ -161,7 +184,14 @@ void readArchitecture(const Section &root, Config &config) {
   norm.bias = root.flag("bias").value_or(true);
   config.tiedEmbeddings = root.flag("tie_embeddings").value_or(false);
   config.initializer = Initializer{.stddev = root.real("init_stddev", kPositive).value_or(0.02), .scalesByDepth = true};
-  readMixers(root, readPositions(root, config), config);
+  std::optional<Rotary> rotary = readPositions(root, config);
+  if (root.has("attention") || !root.has("delta_net"))
+    readMixers(root, rotary, config);
+  readDeltaNets(root, config);
+  if (!root.has("attention") && !std::ranges::all_of(config.layers, [](const Layer &layer) {
+        return std::holds_alternative<GatedDeltaNet>(layer.mixer);
+      }))
+    root.refuse("attention", "is missing");
   readFeedForwards(root, config);
 }
 
@@ -234,7 +264,7 @@ Result<Spec> parseSpec(std::string_view text, const std::string &path) {
   Problems problems{path};
   Section root(tree.get(), "",
                {"layers", "width", "name", "vocabulary", "tokenizer", "context", "positions", "rotary_base", "norm",
-                "norm_epsilon", "bias", "tie_embeddings", "init_stddev", "attention", "mlp", "training"},
+                "norm_epsilon", "bias", "tie_embeddings", "init_stddev", "attention", "delta_net", "mlp", "training"},
                problems);
   Spec spec;
   spec.name = root.text("name").value_or(std::filesystem::path(path).stem().string());

@@ -6,6 +6,7 @@
 //   Llama-like -- Llama -- Granite, SmolLM3
 //              -- Mistral, Mixtral, Qwen2, Phi-3, OLMo 2
 //              -- Qwen3-like -- Qwen3, Qwen3-MoE
+//                            -- Qwen3-Next-like -- Qwen3-Next, Qwen3.5
 //              -- Gemma-like -- Gemma 2, Gemma 3
 #pragma once
 
@@ -20,6 +21,10 @@ Architecture readMixtral(const Settings &settings);
 Architecture readQwen2(const Settings &settings);
 Architecture readQwen3(const Settings &settings);
 Architecture readQwen3Moe(const Settings &settings);
+Architecture readQwen3Next(const Settings &settings);
+Architecture readQwen35(const Settings &settings);
+Architecture readQwen35Moe(const Settings &settings);
+Architecture readQwen35Multimodal(const Settings &settings);
 Architecture readGemma2(const Settings &settings);
 Architecture readGemma3(const Settings &settings);
 Architecture readGemma3Multimodal(const Settings &settings);
@@ -53,11 +58,18 @@ Architecture readLlamaLike(const Settings &settings, const Defaults &defaults);
 Architecture readLlama(const Settings &settings, const Defaults &defaults);
 /// Qwen3 without its windows.
 Architecture readQwen3Like(const Settings &settings, const Defaults &defaults);
+/// That, with gated delta nets and gated attention.
+Architecture readQwen3NextLike(const Settings &settings, Defaults defaults);
 /// What Gemma 2 and 3 share. Unless `layer_types` says otherwise, each `fullPeriod`th layer has no window.
 Architecture readGemmaLike(const Settings &settings, Defaults defaults, int64_t fullPeriod);
 
 /// Windows on the layers from `max_window_layers` on, if `use_sliding_window` asks for them.
 void readQwenWindows(const Settings &settings, Config &config);
+
+/// Experts in the layers that `decoder_sparse_step` and `mlp_only_layers` leave. `experts` holds the defaults.
+void readQwenExperts(const Settings &settings, Experts experts, int64_t fallbackWidth, Config &config);
+/// Those, beside a shared one.
+void readExpertsWithShared(const Settings &settings, Experts experts, Config &config);
 
 /// The keys and defaults of a descendant of BERT. These are BERT's own.
 struct EncoderKeys {

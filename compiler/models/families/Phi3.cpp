@@ -6,14 +6,10 @@
 namespace hlx::transformer {
 namespace {
 
-Rotary readPartialRotary(const Settings &settings, int64_t headSize, Architecture &model) {
+Rotary readPhiRotary(const Settings &settings, int64_t headSize, Architecture &model) {
   std::unique_ptr<Settings> section = rotarySection(settings);
-  Rotary rotary{.size = int64_t(double(headSize) * readRotaryShare(settings, section.get())),
-                .base = readRotaryBase(settings, "rope_theta", 10000),
-                .originalContext = settings.count("original_max_position_embeddings", 4096)};
-  if (rotary.size == 0 || rotary.size % 2 != 0)
-    settings.refuse("partial_rotary_factor", joined("turns ", rotary.size, " of a head's ", headSize,
-                                                    " elements, but they must make one or more pairs"));
+  Rotary rotary = readPartialRotary(settings, section.get(), headSize, 1);
+  rotary.originalContext = settings.count("original_max_position_embeddings", 4096);
   if (section) {
     // The first Phi-3 folders have two other names for LongRoPE.
     std::string type = readRotaryType(*section);
@@ -33,7 +29,7 @@ Architecture readPhi3(const Settings &settings) {
                                                 .paddingToken = 32000,
                                                 .readsRotary = false});
   auto attentions = attentionsOf(model.config);
-  Rotary rotary = readPartialRotary(settings, attentions.front().headSize, model);
+  Rotary rotary = readPhiRotary(settings, attentions.front().headSize, model);
   for (Attention &attention : attentions) {
     attention.rotary = rotary;
     attention.window = readWindow(settings, 0);

@@ -54,6 +54,12 @@ void readLongRope(const Settings &section, double stretch, Rotary &rotary) {
       section.positive("attention_factor", std::sqrt(1 + growth / std::log(double(rotary.originalContext))));
 }
 
+/// The share of a head that turns.
+double readRotaryShare(const Settings &settings, const Settings *section, double fallback) {
+  const Settings &holder = section && section->has("partial_rotary_factor") ? *section : settings;
+  return holder.real("partial_rotary_factor", 0, 1).value_or(fallback);
+}
+
 } // namespace
 
 std::unique_ptr<Settings> rotarySection(const Settings &settings) {
@@ -63,11 +69,6 @@ std::unique_ptr<Settings> rotarySection(const Settings &settings) {
 
 double readRotaryBase(const Settings &settings, std::string_view key, double fallback) {
   return settings.real(key, 1.001, kHuge).value_or(fallback);
-}
-
-double readRotaryShare(const Settings &settings, const Settings *section) {
-  const Settings &holder = section && section->has("partial_rotary_factor") ? *section : settings;
-  return holder.real("partial_rotary_factor", 0, 1).value_or(1);
 }
 
 std::string readRotaryType(const Settings &section) { return section.text(typeKeyOf(section)).value_or("default"); }
@@ -103,13 +104,22 @@ Rotary readRotary(const Settings &settings, const Settings *section, double base
                   Architecture &model) {
   if (headSize % 2 != 0)
     settings.refuse("head_dim", joined("is ", headSize, ", but rotary positions need an even size"));
-  if (readRotaryShare(settings, section) != 1)
+  if (readRotaryShare(settings, section, 1) != 1)
     settings.refuse("partial_rotary_factor", "must be 1: this family rotates whole heads");
   Rotary rotary{.size = headSize, .base = base};
   if (!section)
     return rotary;
   rotary.originalContext = settings.count("original_max_position_embeddings", 0);
   readRotaryScaling(*section, readRotaryType(*section), rotary, model);
+  return rotary;
+}
+
+Rotary readPartialRotary(const Settings &settings, const Settings *section, int64_t headSize, double fallbackShare) {
+  Rotary rotary{.size = int64_t(double(headSize) * readRotaryShare(settings, section, fallbackShare)),
+                .base = readRotaryBase(settings, "rope_theta", 10000)};
+  if (rotary.size == 0 || rotary.size % 2 != 0)
+    settings.refuse("partial_rotary_factor", joined("turns ", rotary.size, " of a head's ", headSize,
+                                                    " elements, but they must make one or more pairs"));
   return rotary;
 }
 

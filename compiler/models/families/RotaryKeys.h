@@ -10,8 +10,6 @@ namespace hlx::transformer {
 std::unique_ptr<Settings> rotarySection(const Settings &settings);
 /// `rope_theta` or another key for the base.
 double readRotaryBase(const Settings &settings, std::string_view key, double fallback);
-/// The share of a head that turns.
-double readRotaryShare(const Settings &settings, const Settings *section);
 /// The kind of scaling, under either of its keys.
 std::string readRotaryType(const Settings &section);
 
@@ -21,5 +19,8 @@ void readRotaryScaling(const Settings &section, std::string_view type, Rotary &r
 /// A rotation of whole heads by a section, which may be null.
 Rotary readRotary(const Settings &settings, const Settings *section, double base, int64_t headSize,
                   Architecture &model);
+
+/// A rotation of a share of each head, which is `fallbackShare` unless a key says otherwise. It has no scaling yet.
+Rotary readPartialRotary(const Settings &settings, const Settings *section, int64_t headSize, double fallbackShare);
 
 } // namespace hlx::transformer

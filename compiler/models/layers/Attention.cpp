@@ -8,6 +8,8 @@ namespace {
 /// Each `[B, S, heads, headSize]`.
 struct Heads {
   Value query, key, value;
+  /// Null unless the attention gates its output.
+  Value gate;
 };
 
 /// The module that holds the projections: `layers.0.attention` for `attention.output`.
@@ -21,14 +23,20 @@ Heads projectHeads(LayerBuilder &layer, const Attention &attention, Value input)
   auto linear = [&](const std::string &name, int64_t width) {
     return layer.linear(layer.inLayer(name), input, width, attention.qkvBias);
   };
-  int64_t queryWidth = attention.heads * attention.headSize, keyWidth = attention.kvHeads * attention.headSize;
+  int64_t queryWidth = (attention.gatesOutput ? 2 : 1) * attention.heads * attention.headSize,
+          keyWidth = attention.kvHeads * attention.headSize;
   Value fused = names.qkv.empty() ? Value() : linear(names.qkv, queryWidth + 2 * keyWidth);
   auto project = [&](const std::string &name, int64_t start, int64_t width) {
     Value flat = fused ? b.slice(fused, 2, start, width) : linear(name, width);
     return b.reshape(flat, {shapeOf(input)[0], shapeOf(input)[1], -1, attention.headSize});
   };
-  return {project(names.query, 0, queryWidth), project(names.key, queryWidth, keyWidth),
-          project(names.value, queryWidth + keyWidth, keyWidth)};
+  Heads heads{project(names.query, 0, queryWidth), project(names.key, queryWidth, keyWidth),
+              project(names.value, queryWidth + keyWidth, keyWidth)};
+  if (attention.gatesOutput) {
+    heads.gate = b.slice(heads.query, 2, 1, attention.heads, 2);
+    heads.query = b.slice(heads.query, 2, 0, attention.heads, 2);
+  }
+  return heads;
 }
 
 Value normHeads(LayerBuilder &layer, Attention::QueryKeyNorm span, const std::string &name, Value heads) {
@@ -96,8 +104,10 @@ Value buildBranch(LayerBuilder &layer, const Attention &attention, Value input) 
     heads.query = rotate(layer.b, heads.query, rows, attention.rotary->interleaved);
     heads.key = rotate(layer.b, heads.key, rows, attention.rotary->interleaved);
   }
-  Value mixed = layer.b.reshape(attend(layer, attention, heads), {batch, tokens, -1});
-  return projectOutput(layer, mixed, attention.outputBias);
+  Value mixed = attend(layer, attention, heads);
+  if (heads.gate)
+    mixed = layer.b.mul(mixed, layer.b.unary(UnaryKind::Sigmoid, heads.gate));
+  return projectOutput(layer, layer.b.reshape(mixed, {batch, tokens, -1}), attention.outputBias);
 }
 
 Value buildBranch(LayerBuilder &layer, const ValueOutput &projections, Value input) {

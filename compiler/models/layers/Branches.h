@@ -7,6 +7,7 @@ namespace hlx::transformer {
 
 Value buildBranch(LayerBuilder &layer, const Attention &attention, Value input);
 Value buildBranch(LayerBuilder &layer, const ValueOutput &projections, Value input);
+Value buildBranch(LayerBuilder &layer, const GatedDeltaNet &net, Value input);
 
 Value buildBranch(LayerBuilder &layer, const Mlp &mlp, Value input);
 Value buildBranch(LayerBuilder &layer, const Experts &experts, Value input);

@@ -20,13 +20,17 @@ Value applyMlp(LayerBuilder &layer, const Mlp &mlp, const WeightNames::Mlp &name
   return project(names.down, hidden, shapeOf(input).back(), Into::Residual);
 }
 
-} // namespace
-
-Value buildBranch(LayerBuilder &layer, const Mlp &mlp, Value input) {
+Value applyDenseMlp(LayerBuilder &layer, const Mlp &mlp, const WeightNames::Mlp &names, Value input) {
   auto project = [&](const std::string &name, Value rows, int64_t width, Into into) {
     return layer.linear(layer.inLayer(name), rows, width, mlp.bias, into);
   };
-  return applyMlp(layer, mlp, layer.config.names.mlp, input, project);
+  return applyMlp(layer, mlp, names, input, project);
+}
+
+} // namespace
+
+Value buildBranch(LayerBuilder &layer, const Mlp &mlp, Value input) {
+  return applyDenseMlp(layer, mlp, layer.config.names.mlp, input);
 }
 
 Value buildBranch(LayerBuilder &layer, const Experts &experts, Value input) {
@@ -46,7 +50,13 @@ Value buildBranch(LayerBuilder &layer, const Experts &experts, Value input) {
     };
     return applyMlp(layer, experts.mlp, names.experts, routed, project);
   });
-  return b.reshape(mixed, shapeOf(input));
+  mixed = b.reshape(mixed, shapeOf(input));
+  if (experts.sharedWidth == 0)
+    return mixed;
+  Mlp shared = experts.mlp;
+  shared.width = experts.sharedWidth;
+  Value gate = b.unary(UnaryKind::Sigmoid, layer.linear(layer.inLayer(names.sharedExpertGate), input, 1, false));
+  return b.add(mixed, b.mul(gate, applyDenseMlp(layer, shared, names.sharedExpert, input)));
 }
 
 } // namespace hlx::transformer

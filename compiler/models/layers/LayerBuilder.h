@@ -37,6 +37,7 @@ public:
   Value scaled(Value value, double factor) { return factor == 1 ? value : b.mul(value, factor); }
   /// A weight of two or more axes, by its tensor's name.
   Value matrix(const std::string &name, ArrayRef<int64_t> shape, Into into = Into::Branch);
+  Value vector(const std::string &name, int64_t size, double initial);
 
   /// The rows of a `[positions, ...]` table that belong to this entry's `count` tokens.
   Value rowsAtPositions(Value table, int64_t count);
@@ -56,7 +57,6 @@ public:
   Value paddingBias;
 
 private:
-  Value vector(const std::string &name, int64_t size, double initial);
   Value parameter(const std::string &name, ArrayRef<int64_t> shape, double mean, double stddev);
 
   /// Layers that rotate alike share their rows.
