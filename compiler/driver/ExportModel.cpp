@@ -1,5 +1,6 @@
 #include "compiler/driver/ExportModel.h"
 
+#include "compiler/driver/ExportAsGguf.h"
 #include "compiler/frontend/huggingface/ExportFolder.h"
 #include "compiler/frontend/huggingface/MatchFamily.h"
 #include "compiler/frontend/huggingface/Peft.h"
@@ -77,7 +78,12 @@ Status exportModel(Model &model, const LoadOptions &load, const ExportOptions &o
   if (options.format == ExportFormat::Peft && container != Container::Folder)
     return Status::error("PEFT's format is a folder, but ", inQuotes(options.path), " names a file of another format");
   if (container == Container::Gguf)
-    return Status::error("cannot export to ", inQuotes(options.path), ": HLX exports no GGUF files");
+    return exportAsGguf(model, kind, trained, load, options);
+  if (options.format == ExportFormat::GgufLora)
+    return Status::error("gguf-lora is a GGUF file, but ", inQuotes(options.path), " does not end in .gguf");
+  if (kind == ModelKind::Gguf && container == Container::Folder)
+    return Status::error("a GGUF file is exported to a .gguf or .safetensors file; for a folder, give the same "
+                         "--weights to the model's own folder");
 
   if (container == Container::Onnx) {
     if (load.weightType != "f32")

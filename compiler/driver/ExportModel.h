@@ -5,13 +5,15 @@
 
 namespace hlx {
 
-enum class ExportFormat { Merged, Peft };
+enum class ExportFormat { Merged, Peft, GgufLora };
 
 struct ExportOptions {
   std::string path;
   ExportFormat format = ExportFormat::Merged;
   /// The most that one file of a folder holds, unless one tensor is larger. The default is the Hub's limit.
   uint64_t shardBytes = 50'000'000'000;
+  /// Whether `--weight-type` was given. Without it, a GGUF export keeps the model's own types.
+  bool hasWeightType = false;
 };
 
 /// Writes the format that the path's ending names. Without such an ending, it is the model's own: an ONNX file or a

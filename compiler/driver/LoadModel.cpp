@@ -3,6 +3,7 @@
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/frontend/common/AttachTokenizer.h"
+#include "compiler/frontend/gguf/ImportGguf.h"
 #include "compiler/frontend/huggingface/HubCache.h"
 #include "compiler/frontend/huggingface/ImportFolder.h"
 #include "compiler/frontend/huggingface/Peft.h"
@@ -11,6 +12,7 @@
 #include "mlir/IR/Verifier.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
+#include "runtime/tensor/gguf/File.h"
 #include "llvm/Support/GlobPattern.h"
 
 #include <filesystem>
@@ -48,8 +50,9 @@ FailureOr<Model> runFrontEnd(MLIRContext &context, ModelKind kind, const LoadOpt
   if (kind == ModelKind::Onnx)
     return importOnnx(options.path, options.import, context);
   FailureOr<Model> model =
-      kind == ModelKind::Spec
-          ? importSpec(context, options.path, options.import, options.generation)
+      kind == ModelKind::Spec ? importSpec(context, options.path, options.import, options.generation)
+      : kind == ModelKind::Gguf
+          ? importGguf(context, options.path, options.import, options.generation)
           : importHuggingFace(context, options.path, options.import, options.generation, options.labels);
   if (failed(model))
     return failure();
@@ -65,10 +68,13 @@ Status chooseTokenizer(Model &model, const LoadOptions &options) {
     return checkTokenizer(model, options.tokenizerFile);
   }
   HLX_ASSIGN(ModelKind kind, kindOfModel(options.path));
-  Status checked = model.tokenizer.bytes.empty() ? Status() : checkTokenizer(model, "the model's tokenizer.json");
-  if (checked.ok() || kind != ModelKind::HuggingFace)
+  Status checked =
+      model.tokenizer.bytes.empty()
+          ? Status()
+          : checkTokenizer(model, kind == ModelKind::Gguf ? "the model's tokenizer" : "the model's tokenizer.json");
+  if (checked.ok() || (kind != ModelKind::HuggingFace && kind != ModelKind::Gguf))
     return checked;
-  // Nobody chose a folder's tokenizer, and the model is of use without it.
+  // Nobody chose the tokenizer of a folder or a GGUF file, and the model is of use without it.
   mlir::emitWarning(mlir::UnknownLoc::get(model.module->getContext()), checked.message())
       << "; the plan still takes token files and tensors";
   return {};
@@ -108,7 +114,10 @@ Result<ModelKind> kindOfModel(const std::string &path) {
     return ModelKind::Spec;
   if (ending == ".onnx" || ending == ".onnxtxt")
     return ModelKind::Onnx;
-  return Status::error(inQuotes(path), " is not an .onnx file, a .yaml spec or a Hugging Face folder",
+  // Ollama stores GGUF files under their hashes.
+  if (ending == ".gguf" || (std::filesystem::is_regular_file(status) && gguf::startsAsGguf(path)))
+    return ModelKind::Gguf;
+  return Status::error(inQuotes(path), " is not an .onnx file, a .gguf file, a .yaml spec or a Hugging Face folder",
                        ending == ".json" || ending == ".safetensors" ? "; name the folder that holds it" : "");
 }
 

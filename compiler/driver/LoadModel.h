@@ -9,9 +9,9 @@
 
 namespace hlx {
 
-enum class ModelKind { Onnx, Spec, HuggingFace };
+enum class ModelKind { Onnx, Spec, HuggingFace, Gguf };
 
-/// Goes by the path's ending, and by whether it is a folder.
+/// Goes by the path's ending, and by whether it is a folder. A GGUF file is also known by its first bytes.
 Result<ModelKind> kindOfModel(const std::string &path);
 
 struct LoadOptions {

@@ -24,6 +24,7 @@ hlx_fuzzer(Safetensors FOLDERS runtime/tensor LIBRARIES hlx-tensor)
 hlx_fuzzer(Tokenizer FOLDERS runtime/text runtime/text/json runtime/text/models runtime/text/pipeline LIBRARIES hlx-text)
 hlx_fuzzer(Data FOLDERS runtime/data LIBRARIES hlx-data)
 hlx_fuzzer(Spec FOLDERS compiler/frontend/spec LIBRARIES hlx-spec)
+hlx_fuzzer(Gguf FOLDERS runtime/tensor runtime/tensor/gguf compiler/frontend/gguf LIBRARIES hlx-gguf)
 hlx_fuzzer(Onnx FOLDERS compiler/frontend/onnx LIBRARIES hlx-onnx)
 
 find_package(flatbuffers REQUIRED CONFIG)

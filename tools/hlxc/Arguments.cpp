@@ -76,7 +76,7 @@ public:
   Parser() {
     app.footer(kExamples)->get_formatter()->enable_footer_formatting(false);
     app.set_version_flag("--version", "hlxc " HLX_VERSION);
-    app.add_option("MODEL", arguments.load.path, "An .onnx file, a .yaml spec or a Hugging Face folder")
+    app.add_option("MODEL", arguments.load.path, "An .onnx or .gguf file, a .yaml spec or a Hugging Face folder")
         ->required()
         ->type_name("");
     app.add_option("-o,--output", arguments.planPath, "The plan to write")->type_name("PLAN");
@@ -185,8 +185,10 @@ private:
         app.add_option("--export", arguments.exported.path, "Write the model back, with the trained weights")
             ->type_name("PATH");
 
-    addChoice(app, "--export-format", "Add LoRA adapters into the weights (default), or write them for PEFT",
-              arguments.exported.format, {{"merged", ExportFormat::Merged}, {"peft", ExportFormat::Peft}})
+    addChoice(app, "--export-format",
+              "Add LoRA adapters into the weights (default), or write them for PEFT or llama.cpp",
+              arguments.exported.format,
+              {{"merged", ExportFormat::Merged}, {"peft", ExportFormat::Peft}, {"gguf-lora", ExportFormat::GgufLora}})
         ->needs(path);
     app.add_option("--shard-size", arguments.exported.shardBytes,
                    "The largest file of a folder, such as 5GB (default 50GB)")
@@ -215,6 +217,7 @@ private:
     for (StringRef entry : arguments.compile.backend.tuning)
       if (Status status = checkOverride(entry); !status.ok())
         throw CLI::ValidationError("--tune", status.message());
+    arguments.exported.hasWeightType = app.count("--weight-type") > 0;
     arguments.load.import.dims = parseDimensions(dimensions);
     if (!targets.empty())
       arguments.compile.targets = parseTargets(targets);

@@ -12,8 +12,8 @@ struct File {
   NamedTensors tensors;
 };
 
-/// Whether the bytes start as a GGUF file does.
-bool hasMagic(const SharedBytes &bytes);
+/// Whether the file can be read, and starts with the letters GGUF.
+bool startsAsGguf(const std::string &path);
 /// One file, or one part of a split one. The result points into `bytes`. `name` is for messages.
 Result<File> parseFile(const SharedBytes &bytes, const std::string &name);
 /// Maps a file. Any part of a split file stands for the whole, whose metadata then has no `split.` keys.

@@ -157,7 +157,7 @@ Result<NamedTensors> locateTensors(std::vector<Entry> entries, const SharedBytes
 }
 
 Result<File> parse(const SharedBytes &bytes) {
-  if (!hasMagic(bytes))
+  if (!bytes.text().starts_with(kMagic))
     return Status::error(bytes.bytes.empty() ? "it is empty" : "it does not start with the letters GGUF");
   Cursor cursor(bytes);
   HLX_TRY(readVersion(cursor));
@@ -234,7 +234,10 @@ Result<File> joinParts(const Part &given, const std::string &path) {
 
 } // namespace
 
-bool hasMagic(const SharedBytes &bytes) { return bytes.text().starts_with(kMagic); }
+bool startsAsGguf(const std::string &path) {
+  Result<SharedBytes> bytes = mapFile(path);
+  return bytes.ok() && bytes->text().starts_with(kMagic);
+}
 
 Result<File> parseFile(const SharedBytes &bytes, const std::string &name) {
   Result<File> file = parse(bytes);
