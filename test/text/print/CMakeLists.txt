@@ -1,3 +1,5 @@
 add_executable(print-tokens PrintTokens.cpp)
-set_target_properties(print-tokens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
 target_link_libraries(print-tokens PRIVATE hlx-data)
+add_executable(print-templates PrintTemplates.cpp)
+target_link_libraries(print-templates PRIVATE hlx-jinja)
+set_target_properties(print-tokens print-templates PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
