@@ -6,5 +6,5 @@ foreach(folder ir models weights frontend transforms training backend driver)
   add_subdirectory(${folder})
 endforeach()
 
-hlx_precompile_mlir(hlx-mlir-headers hlx-ir hlx-models hlx-weights hlx-onnx hlx-spec hlx-huggingface hlx-gguf
+hlx_precompile_mlir(hlx-mlir-headers hlx-ir hlx-models hlx-weights hlx-frontend-common hlx-onnx hlx-spec hlx-huggingface hlx-gguf
                     hlx-transforms hlx-training hlx-backend hlx-driver)

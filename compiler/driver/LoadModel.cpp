@@ -178,6 +178,8 @@ LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineR
   Result<TrainedWeights> trained = readWeightFiles(options);
   if (failed(report(context, trained.status())) || failed(report(context, chooseTokenizer(model, options))))
     return failure();
+  if (!options.chatTemplate.empty() && failed(report(context, replaceChatTemplate(model, options.chatTemplate))))
+    return failure();
 
   bool addsAdapters = options.lora.rank > 0;
   if (!options.weightFiles.empty() && failed(report(context, applyWeights(model, *trained, !addsAdapters))))

@@ -30,6 +30,8 @@ struct LoadOptions {
   std::string weightType = "f32";
   /// A tokenizer.json to use instead of the model's own, or empty.
   std::string tokenizerFile;
+  /// A chat template to use instead of the model's own, or empty.
+  std::string chatTemplate;
 };
 
 /// Puts a folder in the place of `OWNER/NAME`, and a base model in the place of a folder of PEFT adapters, which then

@@ -3,6 +3,7 @@
 #include "runtime/support/Checksum.h"
 #include "runtime/support/RandomBits.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace hlx::data {
@@ -15,7 +16,8 @@ struct Footer {
   uint64_t tokenWidth;
   uint64_t tokenCount;
   uint64_t recordCount;
-  uint64_t droppedBytes;
+  uint64_t trainedCount;
+  uint64_t noteBytes;
 };
 
 template <typename T>
@@ -23,6 +25,31 @@ T load(const std::byte *source) {
   T value{};
   std::memcpy(&value, source, sizeof value);
   return value;
+}
+
+/// Moves `source` past them.
+template <typename T>
+std::vector<T> loadAll(const std::byte *&source, size_t count) {
+  std::vector<T> values(count);
+  for (T &value : values)
+    value = load<T>(std::exchange(source, source + sizeof(T)));
+  return values;
+}
+
+bool isConsistent(const Corpus &corpus) {
+  size_t nextRange = 0;
+  for (size_t i = 0; i < corpus.recordEnds.size(); ++i) {
+    const TokenRange record = corpus.record(i);
+    if (record.end < record.begin || record.end > corpus.tokens.size())
+      return false;
+    for (uint64_t done = record.begin;
+         nextRange < corpus.trained.size() && corpus.trained[nextRange].begin < record.end;) {
+      const TokenRange range = corpus.trained[nextRange++];
+      if (range.begin <= std::exchange(done, range.end) || range.end <= range.begin || range.end > record.end)
+        return false;
+    }
+  }
+  return nextRange == corpus.trained.size();
 }
 
 uint64_t chainedChecksum(std::span<const std::byte> bytes) {
@@ -63,9 +90,24 @@ Status CorpusImageWriter::addTokens(std::span<const int32_t> ids) {
   return write(std::as_bytes(std::span(narrow)));
 }
 
-Status CorpusImageWriter::finish(uint64_t droppedBytes) {
-  const Footer footer{tokenWidth, tokenCount, records.size(), droppedBytes};
-  HLX_TRY(write(std::as_bytes(std::span(records))));
+Status CorpusImageWriter::addRecord(std::span<const int32_t> ids, std::span<const uint8_t> marks) {
+  for (size_t i = 0; i < marks.size(); ++i)
+    if (marks[i] && i > 0 && marks[i - 1])
+      ++trained.back().end;
+    else if (marks[i])
+      trained.push_back({tokenCount + i, tokenCount + i + 1});
+  recordEnds.push_back(tokenCount + ids.size());
+  return addTokens(ids);
+}
+
+Status CorpusImageWriter::finish(std::span<const std::string> notes) {
+  std::string lines;
+  for (const std::string &note : notes)
+    lines += note + '\n';
+  const Footer footer{tokenWidth, tokenCount, recordEnds.size(), trained.size(), lines.size()};
+  HLX_TRY(write(std::as_bytes(std::span(recordEnds))));
+  HLX_TRY(write(std::as_bytes(std::span(trained))));
+  HLX_TRY(write(std::as_bytes(std::span(lines))));
   HLX_TRY(write(std::as_bytes(std::span(&footer, 1))));
   HLX_TRY(flushBlock());
   return sink(std::as_bytes(std::span(&runningChecksum, 1)));
@@ -81,22 +123,23 @@ std::optional<CorpusImage> readCorpusImage(const SharedBytes &image, const std::
   const size_t payloadBytes = covered.size() - sizeof(Footer);
   const auto footer = load<Footer>(covered.data() + payloadBytes);
   const uint64_t tokenBytes = footer.tokenCount * footer.tokenWidth;
-  if ((footer.tokenWidth != 2 && footer.tokenWidth != 4) || footer.tokenCount > payloadBytes ||
-      footer.recordCount > payloadBytes || tokenBytes + footer.recordCount * sizeof(Record) != payloadBytes)
+  if ((footer.tokenWidth != 2 && footer.tokenWidth != 4) ||
+      std::max({footer.tokenCount, footer.recordCount, footer.trainedCount, footer.noteBytes}) > payloadBytes ||
+      tokenBytes + footer.recordCount * sizeof(uint64_t) + footer.trainedCount * sizeof(TokenRange) +
+              footer.noteBytes !=
+          payloadBytes)
     return std::nullopt;
 
-  CorpusImage result{.droppedBytes = footer.droppedBytes};
-  result.corpus.tokens.append(image.slice(0, tokenBytes), footer.tokenWidth == 2 ? ElementType::U16 : ElementType::U32,
-                              name);
-  uint64_t begin = 0;
-  for (uint64_t i = 0; i < footer.recordCount; ++i) {
-    const auto record = load<Record>(covered.data() + tokenBytes + i * sizeof(Record));
-    if (record.end < begin || record.end > footer.tokenCount)
-      return std::nullopt;
-    result.corpus.records.push_back(record);
-    begin = record.end;
-  }
-  return result;
+  CorpusImage result;
+  Corpus &corpus = result.corpus;
+  corpus.tokens.append(image.slice(0, tokenBytes), footer.tokenWidth == 2 ? ElementType::U16 : ElementType::U32, name);
+  const std::byte *next = covered.data() + tokenBytes;
+  corpus.recordEnds = loadAll<uint64_t>(next, footer.recordCount);
+  corpus.trained = loadAll<TokenRange>(next, footer.trainedCount);
+  std::istringstream lines(std::string(reinterpret_cast<const char *>(next), footer.noteBytes));
+  for (std::string line; std::getline(lines, line);)
+    result.notes.push_back(line);
+  return isConsistent(corpus) ? std::optional(std::move(result)) : std::nullopt;
 }
 
 } // namespace hlx::data

@@ -1,10 +1,8 @@
 #include "runtime/data/DataFiles.h"
 
 #include "runtime/data/TensorDataset.h"
-#include "runtime/data/TextReader.h"
 #include "runtime/data/TokenDataset.h"
-#include "runtime/support/LetterCase.h"
-#include "runtime/support/Paths.h"
+#include "runtime/data/files/RecordFiles.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
 
@@ -17,24 +15,6 @@ namespace {
 /// So many tokens are checked before the first step, which takes about a second. All are checked when they are read.
 constexpr uint64_t kTokensCheckedAhead = 1 << 28;
 
-enum class Format { Text, JsonLines, Tokens, Tensors };
-
-Result<Format> formatOf(const std::string &path, const SharedBytes &contents) {
-  const std::string extension = lowered(extensionOf(path));
-  if (extension == ".safetensors")
-    return Format::Tensors;
-  if (extension == ".bin" || TokenSequence::hasLlmcHeader(contents))
-    return Format::Tokens;
-  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json")
-    return Format::JsonLines;
-  if (extension == ".txt")
-    return Format::Text;
-  std::string start;
-  HLX_TRY(TextReader(contents.text(), path).readPiece(start));
-  start.erase(0, start.find_first_not_of(" \t\n"));
-  return start.starts_with("{\"") ? Format::JsonLines : Format::Text;
-}
-
 /// Makes the datasets of `count` units, of which each needs `least`.
 Result<LoadedData> split(const std::string &path, uint64_t count, uint64_t least, const char *unit, double heldOutShare,
                          const std::function<Result<std::unique_ptr<Dataset>>(uint64_t, uint64_t)> &slice) {
@@ -45,10 +25,12 @@ Result<LoadedData> split(const std::string &path, uint64_t count, uint64_t least
   if (count < held + least)
     return Status::error(printable(path), ": the data is too short, with ", describe(count),
                          held > 0 ? ", to hold a part out; use --val-split 0" : "");
-  LoadedData data{.mainDescription = describe(count - held), .heldOutDescription = describe(held)};
+  LoadedData data;
   HLX_ASSIGN(data.main, slice(0, count - held));
+  data.mainDescription = describe(count - held) + data.main->describeDetails();
   if (held > 0) {
     HLX_ASSIGN(data.heldOut, slice(count - held, count));
+    data.heldOutDescription = describe(held) + data.heldOut->describeDetails();
   }
   return data;
 }
@@ -61,19 +43,6 @@ Result<LoadedData> loadTensors(const std::string &path, const SharedBytes &conte
                [&](uint64_t begin, uint64_t end) { return Result(examples.slice(begin, end)); });
 }
 
-Result<Corpus> loadTokenFiles(const std::vector<std::string> &paths, const SharedBytes &first) {
-  Corpus corpus;
-  HLX_TRY(corpus.tokens.appendTokenFile(first, paths[0]));
-  for (const std::string &path : std::span(paths).subspan(1)) {
-    HLX_ASSIGN(SharedBytes contents, mapFile(path));
-    HLX_ASSIGN(Format format, formatOf(path, contents));
-    if (format != Format::Tokens)
-      return Status::error(inQuotes(path), " is not a token file like ", inQuotes(paths[0]));
-    HLX_TRY(corpus.tokens.appendTokenFile(contents, path));
-  }
-  return corpus;
-}
-
 Status checkAhead(const TokenSequence &tokens, int64_t idLimit) {
   std::vector<int32_t> ids(1 << 16);
   const uint64_t end = std::min(tokens.size(), kTokensCheckedAhead);
@@ -82,44 +51,91 @@ Status checkAhead(const TokenSequence &tokens, int64_t idLimit) {
   return {};
 }
 
-Result<Corpus> loadText(const std::string &path, const SharedBytes &contents, Format format, int64_t idLimit,
-                        const DataConsumer &consumer) {
-  PlanTokenizer encoding = consumer.tokenizer;
-  if (format == Format::JsonLines && !encoding.endTokens.empty() && encoding.endTokens.front() >= idLimit) {
-    consumer.notify(
-        joined("records get no end token: its id ", encoding.endTokens.front(), " is not in the model's vocabulary"));
-    encoding.endTokens.clear();
+Result<RecordEncoder> makeEncoder(bool hasRecords, int64_t idLimit, const DataConsumer &consumer) {
+  PlanTokenizer tokens = consumer.tokenizer;
+  if (!tokens.endTokens.empty() && tokens.endTokens.front() >= idLimit) {
+    if (hasRecords)
+      consumer.notify(
+          joined("records get no end token: its id ", tokens.endTokens.front(), " is not in the model's vocabulary"));
+    tokens.endTokens.clear();
   }
-  if (encoding.checksum == 0 && idLimit > 1 << 12 && idLimit != INT32_MAX)
+  if (tokens.checksum == 0 && idLimit > 1 << 12 && idLimit != INT32_MAX)
     consumer.notify(joined("the plan has no tokenizer, so text is read as bytes, although the model has ",
                            describeCount(idLimit), " ids; to use its own, compile with --tokenizer tokenizer.json"));
-  return tokenizeCorpus(contents, path, format == Format::Text ? TextFormat::Plain : TextFormat::JsonLines, encoding,
-                        consumer.notify);
+  return RecordEncoder::create(tokens, consumer.options);
+}
+
+Result<Corpus> readCorpus(std::span<const DataFile> files, int64_t idLimit, const DataConsumer &consumer) {
+  Corpus corpus;
+  if (files[0].format == Format::Tokens) {
+    for (const DataFile &file : files)
+      HLX_TRY(corpus.tokens.appendTokenFile(file.contents, file.name, consumer.notify));
+  } else {
+    HLX_ASSIGN(const RecordEncoder encoder, makeEncoder(files[0].hasRecords(), idLimit, consumer));
+    const std::vector<int32_t> &endTokens = encoder.tokens.endTokens;
+    for (const DataFile &file : files) {
+      // Each file of running text is a document of its own.
+      if (!file.hasRecords() && corpus.tokens.size() > 0 && !endTokens.empty())
+        corpus.tokens.append(SharedBytes::copyOf(endTokens.data(), sizeof(int32_t)), ElementType::U32, file.name);
+      HLX_ASSIGN(const Corpus part, tokenizeCorpus(file, encoder, consumer.notify));
+      corpus.append(part);
+    }
+  }
+  HLX_TRY(checkAhead(corpus.tokens, idLimit));
+  return corpus;
 }
 
 } // namespace
 
 Result<LoadedData> loadData(const std::string &path, double heldOutShare, const DataConsumer &consumer) {
-  const std::vector<std::string> paths = expandWildcards(path);
-  HLX_ASSIGN(SharedBytes contents, mapFile(paths[0]));
-  HLX_ASSIGN(Format format, formatOf(paths[0], contents));
-  if (paths.size() > 1 && format != Format::Tokens)
-    return Status::error(inQuotes(path), " matches ", paths.size(), " files, but only token files can be joined");
-  if (format == Format::Tensors)
-    return loadTensors(paths[0], contents, heldOutShare, consumer);
+  HLX_ASSIGN(const std::vector<DataFile> files, openDataFiles(path, consumer.options.columns, consumer.notify));
+  if (files[0].format == Format::Tensors)
+    return loadTensors(files[0].name, files[0].contents, heldOutShare, consumer);
 
   HLX_ASSIGN(TokenLayout layout, TokenLayout::of(consumer.inputs));
-  HLX_ASSIGN(Corpus corpus, format == Format::Tokens ? loadTokenFiles(paths, contents)
-                                                     : loadText(paths[0], contents, format, layout.idLimit, consumer));
-  HLX_TRY(checkAhead(corpus.tokens, layout.idLimit));
+  HLX_ASSIGN(Corpus read, readCorpus(files, layout.idLimit, consumer));
+  const auto corpus = std::make_shared<const Corpus>(std::move(read));
   HLX_ASSIGN(layout.shiftLabels, consumer.wantsShiftedLabels());
-  if (format == Format::JsonLines)
-    return split(path, corpus.records.size(), 1, "record", heldOutShare, [&](uint64_t begin, uint64_t end) {
-      return makeRecordDataset(corpus, begin, end, layout, path, consumer.notify);
+  if (files[0].hasRecords())
+    return split(path, corpus->recordEnds.size(), 1, "record", heldOutShare, [&](uint64_t begin, uint64_t end) {
+      return makeRecordDataset(corpus, begin, end, layout, consumer.options, path, consumer.notify);
     });
-  return split(path, corpus.tokens.size(), 2, "token", heldOutShare, [&](uint64_t begin, uint64_t end) {
-    return Result(makeWindowDataset(corpus.tokens, begin, end, layout));
-  });
+  return split(path, corpus->tokens.size(), 2, "token", heldOutShare,
+               [&](uint64_t begin, uint64_t end) { return Result(makeWindowDataset(corpus, begin, end, layout)); });
+}
+
+Result<Corpus> loadCorpus(const std::string &path, const DataConsumer &consumer) {
+  HLX_ASSIGN(const std::vector<DataFile> files, openDataFiles(path, consumer.options.columns, consumer.notify));
+  if (files[0].format == Format::Tensors)
+    return Status::error(inQuotes(path), " holds tensors, not text or tokens");
+  HLX_ASSIGN(const TokenLayout layout, TokenLayout::of(consumer.inputs));
+  HLX_ASSIGN(Corpus corpus, readCorpus(files, layout.idLimit, consumer));
+  if (corpus.tokens.size() == 0)
+    return Status::error(printable(path), ": the data is empty");
+  return corpus;
+}
+
+Result<std::vector<std::vector<int32_t>>> readPrompts(const std::string &path, const DataConsumer &consumer) {
+  const Columns &columns = consumer.options.columns;
+  HLX_ASSIGN(const std::vector<DataFile> files, openDataFiles(path, columns, consumer.notify));
+  if (!files[0].hasRecords())
+    return Status::error(inQuotes(path), " has no records; give JSON, CSV or TSV");
+  HLX_ASSIGN(const RecordEncoder encoder, RecordEncoder::create(consumer.tokenizer, consumer.options));
+  std::vector<std::vector<int32_t>> prompts;
+  auto addPrompt = [&](const RawRecord &raw) {
+    HLX_ASSIGN(const jinja::Value fields, raw.fields());
+    HLX_ASSIGN(Record record, readRecord(fields, columns, false));
+    HLX_ASSIGN(prompts.emplace_back(), encoder.encodePrompt(std::move(record)));
+    return Status();
+  };
+  for (const DataFile &file : files)
+    HLX_TRY(readRecords(file, columns, consumer.notify, [&](const RawRecord &raw) {
+      const Status status = addPrompt(raw);
+      return status.ok() ? status : Status::error(printable(file.name), ":", raw.line, ": ", status.message());
+    }));
+  if (prompts.empty())
+    return Status::error(printable(path), ": the data is empty");
+  return prompts;
 }
 
 } // namespace hlx::data

@@ -8,6 +8,7 @@ namespace hlx::data {
 struct DataConsumer {
   std::vector<BatchInput> inputs;
   PlanTokenizer tokenizer = PlanTokenizer::ofBytes();
+  DataOptions options;
   /// See TokenLayout. Called only for text and tokens.
   std::function<Result<bool>()> wantsShiftedLabels = [] { return Result(true); };
   Notify notify;
@@ -17,11 +18,17 @@ struct LoadedData {
   std::unique_ptr<Dataset> main;
   /// The end of the data, if a share was held out.
   std::unique_ptr<Dataset> heldOut;
-  /// "1,003,854 tokens"
+  /// "1,003,854 tokens", or "900 records (52,000 tokens, 31,000 trained, 2 records cut)"
   std::string mainDescription, heldOutDescription;
 };
 
-/// Opens plain text, JSON Lines, token files or safetensors. A `*` in the file's name joins several token files.
+/// Opens text, records, token files or safetensors. See openDataFiles for `path`.
 Result<LoadedData> loadData(const std::string &path, double heldOutShare, const DataConsumer &consumer);
+
+/// The tokens that loadData makes its examples of.
+Result<Corpus> loadCorpus(const std::string &path, const DataConsumer &consumer);
+
+/// For each record in turn, the ids from which a model would write its answer. A record needs no answer.
+Result<std::vector<std::vector<int32_t>>> readPrompts(const std::string &path, const DataConsumer &consumer);
 
 } // namespace hlx::data

@@ -5,10 +5,9 @@
 #include <bit>
 
 namespace hlx::data {
-namespace {
 
-/// A keyed permutation of [0, size) that needs no table: a Feistel network over the next power of four, applied again
-/// until the value is in range.
+// It needs no table: a Feistel network over the next power of four, applied again
+// until the value is in range.
 uint64_t permute(uint64_t index, uint64_t size, uint64_t key) {
   constexpr int kRounds = 8;
   const int halfBits = std::max(2, (static_cast<int>(std::bit_width(size - 1)) + 1) / 2);
@@ -21,8 +20,6 @@ uint64_t permute(uint64_t index, uint64_t size, uint64_t key) {
   } while (index >= size);
   return index;
 }
-
-} // namespace
 
 Dataset::Example Dataset::shuffled(uint64_t seed, uint64_t position) const {
   return permute(position % size(), size(), randomBits(seed, position / size()));

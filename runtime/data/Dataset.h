@@ -43,10 +43,16 @@ public:
   /// By default, each epoch is another permutation.
   virtual Example shuffled(uint64_t seed, uint64_t position) const;
 
+  /// What follows the count of its records in a summary, with a space in front. May be empty.
+  virtual std::string describeDetails() const { return ""; }
+
   virtual ExampleSize measure(Example example) const = 0;
   /// Writes one row of every input. A filler row only pads a batch: its class labels are ignored.
   virtual Status fill(Example example, int64_t row, bool isFiller, Batch batch) const = 0;
 };
+
+/// A permutation of the numbers below `size`, which `key` chooses.
+uint64_t permute(uint64_t index, uint64_t size, uint64_t key);
 
 /// The rows of a batch: the first axis of the first input that has one.
 int64_t batchRows(std::span<const BatchInput> inputs);

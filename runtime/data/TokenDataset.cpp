@@ -1,38 +1,17 @@
 #include "runtime/data/TokenDataset.h"
 
+#include "runtime/data/Packing.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/RandomBits.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace hlx::data {
 namespace {
 
-std::optional<TokenLayout::Role> roleByName(const std::string &name) {
-  static const std::map<std::string, TokenLayout::Role> roles = {
-      {"input_ids", TokenLayout::Ids},          {step::kLabels, TokenLayout::Labels},
-      {"targets", TokenLayout::Labels},         {"attention_mask", TokenLayout::AttentionMask},
-      {"position_ids", TokenLayout::Positions}, {"token_type_ids", TokenLayout::TokenTypes}};
-  auto found = roles.find(name);
-  return found == roles.end() ? std::nullopt : std::optional(found->second);
-}
-
-/// `input_ids`, or else the first input of another name, such as nanoGPT's `idx`.
-const BatchInput *findIds(std::span<const BatchInput> inputs) {
-  auto found = std::ranges::find(inputs, "input_ids", &BatchInput::name);
-  if (found == inputs.end())
-    found = std::ranges::find_if(inputs, [](const BatchInput &input) { return !roleByName(input.name); });
-  return found == inputs.end() ? nullptr : &*found;
-}
-
-template <typename... Parts>
-Status needsTensors(const Parts &...cause) {
-  return Status::error("text cannot feed this model: ", cause...,
-                       "; give --data a .safetensors file with a tensor for each input");
-}
-
-/// The tokens of one example. Those from `firstLabel` on are predicted from the ones before.
+/// Consecutive tokens in a row. Those from `firstLabel` on that are trained are predicted from the ones before.
 struct Window {
   uint64_t begin;
   uint32_t length;
@@ -44,65 +23,80 @@ uint64_t windowLength(const TokenLayout &layout) { return layout.sequence + layo
 
 class TokenDataset : public Dataset {
 public:
-  TokenDataset(TokenSequence tokens, TokenLayout layout) : layout(std::move(layout)), tokens(std::move(tokens)) {}
+  TokenDataset(std::shared_ptr<const Corpus> corpus, TokenLayout layout)
+      : layout(std::move(layout)), corpus(std::move(corpus)) {}
 
   ExampleSize measure(Example example) const override {
-    Window window = windowOf(example);
-    return {window.length - layout.shiftLabels, window.length - window.firstLabel};
+    ExampleSize size;
+    for (const Window &window : windowsOf(example)) {
+      size.tokens += window.length - layout.shiftLabels;
+      forEachLabelRange(window, [&](size_t begin, size_t end) { size.labels += end - begin; });
+    }
+    return size;
   }
 
   Status fill(Example example, int64_t row, bool isFiller, Batch batch) const override {
-    const Window window = windowOf(example);
-    ids.resize(window.length);
-    HLX_TRY(tokens.read(window.begin, ids, layout.idLimit));
+    // Rows are padded on the right, with id zero.
+    for (std::vector<int32_t> &values : rowByRole)
+      values.assign(layout.sequence, 0);
+    std::ranges::fill(rowByRole[TokenLayout::Labels], step::kIgnoredLabel);
+    size_t start = 0;
+    for (const Window &window : windowsOf(example)) {
+      HLX_TRY(place(window, start, isFiller));
+      start += window.length - layout.shiftLabels;
+    }
     for (size_t i = 0; i < layout.inputs.size(); ++i) {
       const TokenLayout::Input &input = layout.inputs[i];
-      makeRow(input.role, isFiller ? window.length : window.firstLabel);
       size_t offset = input.isShared ? 0 : row * layout.sequence * elementBytes(input.type);
-      HLX_TRY(
-          convertElements(ElementType::I32, std::as_bytes(std::span(values)), input.type, batch[i].data() + offset));
+      HLX_TRY(convertElements(ElementType::I32, std::as_bytes(std::span(rowByRole[input.role])), input.type,
+                              batch[i].data() + offset));
     }
     return {};
   }
 
 protected:
-  virtual Window windowOf(Example example) const = 0;
+  /// They are valid until the next call.
+  virtual std::span<const Window> windowsOf(Example example) const = 0;
 
   TokenLayout layout;
 
 private:
-  /// Rows are padded on the right, with id zero.
-  void makeRow(TokenLayout::Role role, size_t firstLabel) const {
-    const size_t shift = layout.shiftLabels, used = ids.size() - shift;
-    values.assign(layout.sequence, role == TokenLayout::Labels ? step::kIgnoredLabel : 0);
-    switch (role) {
-    case TokenLayout::Ids:
-      std::copy_n(ids.begin(), used, values.begin());
-      break;
-    case TokenLayout::Labels:
-      std::copy(ids.begin() + firstLabel, ids.end(), values.begin() + (firstLabel - shift));
-      break;
-    case TokenLayout::AttentionMask:
-      std::fill_n(values.begin(), used, 1);
-      break;
-    case TokenLayout::Positions:
-      std::ranges::generate(values, [position = 0]() mutable { return position++; });
-      break;
-    case TokenLayout::TokenTypes:
-      break;
-    }
+  /// Calls `visit(begin, end)` with offsets in the window.
+  template <typename Visit>
+  void forEachLabelRange(const Window &window, Visit visit) const {
+    const TokenRange labels{window.begin + window.firstLabel, window.begin + window.length};
+    for (TokenRange range : corpus->recordEnds.empty() ? std::span(&labels, 1) : corpus->trainedIn(labels))
+      visit(std::max(range.begin, labels.begin) - window.begin, std::min(range.end, labels.end) - window.begin);
   }
 
-  TokenSequence tokens;
+  /// Its positions and its start also fill the rest of the row, until the next window takes that.
+  Status place(const Window &window, size_t start, bool isFiller) const {
+    ids.resize(window.length);
+    HLX_TRY(corpus->tokens.read(window.begin, ids, layout.idLimit));
+    const size_t shift = layout.shiftLabels, used = ids.size() - shift;
+    auto rest = [&](TokenLayout::Role role) { return std::span(rowByRole[role]).subspan(start); };
+    std::copy_n(ids.begin(), used, rest(TokenLayout::Ids).begin());
+    std::ranges::fill(rest(TokenLayout::AttentionMask).first(used), 1);
+    std::ranges::fill(rest(TokenLayout::RecordStarts), static_cast<int32_t>(start));
+    std::iota(rest(TokenLayout::Positions).begin(), rest(TokenLayout::Positions).end(), 0);
+    if (!isFiller)
+      forEachLabelRange(window, [&](size_t begin, size_t end) {
+        std::copy(ids.begin() + begin, ids.begin() + end, rest(TokenLayout::Labels).begin() + (begin - shift));
+      });
+    return {};
+  }
+
+  std::shared_ptr<const Corpus> corpus;
   /// Scratch space, kept so that a step allocates nothing.
-  mutable std::vector<int32_t> ids, values;
+  mutable std::vector<int32_t> ids;
+  mutable std::array<std::vector<int32_t>, TokenLayout::RoleCount> rowByRole;
 };
 
 /// An example is the offset of a window.
 class WindowDataset final : public TokenDataset {
 public:
-  WindowDataset(TokenSequence tokens, uint64_t begin, uint64_t end, TokenLayout layout)
-      : TokenDataset(std::move(tokens), std::move(layout)), begin(begin), end(end),
+  WindowDataset(std::shared_ptr<const Corpus> corpus, uint64_t begin, uint64_t end, TokenLayout layout)
+      : TokenDataset(std::move(corpus), std::move(layout)), begin(begin), end(end),
         length(std::min(windowLength(this->layout), end - begin)) {}
 
   uint64_t size() const override { return (end - begin - 2) / (length - 1) + 1; }
@@ -112,86 +106,97 @@ public:
   }
 
 private:
-  Window windowOf(Example offset) const override {
-    return {offset, static_cast<uint32_t>(std::min(length, end - offset)), 1};
+  std::span<const Window> windowsOf(Example offset) const override {
+    window = {offset, static_cast<uint32_t>(std::min(length, end - offset)), 1};
+    return {&window, 1};
   }
 
   uint64_t begin, end, length;
+  mutable Window window{};
 };
 
+/// An example is the index of a row.
 class RecordDataset final : public TokenDataset {
 public:
-  RecordDataset(TokenSequence tokens, std::vector<Window> windows, TokenLayout layout)
-      : TokenDataset(std::move(tokens), std::move(layout)), windows(std::move(windows)) {}
+  RecordDataset(std::shared_ptr<const Corpus> corpus, std::vector<Window> all, TokenLayout layout, std::string summary)
+      : TokenDataset(std::move(corpus), std::move(layout)), windows(std::move(all)), summary(std::move(summary)) {}
 
-  uint64_t size() const override { return windows.size(); }
+  /// Without this, each window has a row of its own.
+  void pack(bool keepsOrder) {
+    std::vector<uint32_t> lengths(windows.size());
+    std::ranges::transform(windows, lengths.begin(),
+                           [&](const Window &window) { return window.length - layout.shiftLabels; });
+    Packing packing = packIntoRows(lengths, layout.sequence, keepsOrder);
+    const std::vector<Window> unpacked = windows;
+    std::ranges::transform(packing.items, windows.begin(), [&](size_t index) { return unpacked[index]; });
+    rowStarts = std::move(packing.rowStarts);
+    const double used = std::accumulate(lengths.begin(), lengths.end(), 0.0);
+    summary += joined("; packed into ", describeCount(size()), size() == 1 ? " row, " : " rows, ",
+                      formatted("%.1f%% full", 100 * used / size() / layout.sequence));
+  }
+
+  uint64_t size() const override { return rowStarts.empty() ? windows.size() : rowStarts.size() - 1; }
+  std::string describeDetails() const override { return " (" + summary + ")"; }
 
 private:
-  Window windowOf(Example example) const override { return windows[example]; }
+  std::span<const Window> windowsOf(Example row) const override {
+    return rowStarts.empty() ? std::span(windows).subspan(row, 1)
+                             : std::span(windows).subspan(rowStarts[row], rowStarts[row + 1] - rowStarts[row]);
+  }
 
   std::vector<Window> windows;
+  std::vector<size_t> rowStarts;
+  std::string summary;
 };
 
 /// Covers each label of a record exactly once, by windows that reach back as far as they can.
-void splitRecord(uint64_t begin, const Record &record, uint64_t maxLength, std::vector<Window> &windows) {
-  const uint64_t length = std::min(maxLength, record.end - begin);
-  uint64_t nextLabel = begin + std::max<uint64_t>(record.promptTokens, 1);
-  // After a prompt that fills the sequence, half of the first window stays for the prompt's end.
-  uint64_t end = nextLabel < begin + length ? begin + length : nextLabel + length / 2;
-  for (; nextLabel < record.end; nextLabel = end, end += length - 1) {
-    end = std::min(end, record.end);
-    windows.push_back({end - length, static_cast<uint32_t>(length), static_cast<uint32_t>(nextLabel - (end - length))});
-  }
+void splitRecord(uint64_t begin, std::span<const TokenRange> trained, uint64_t maxLength,
+                 std::vector<Window> &windows) {
+  const uint64_t last = trained.back().end, length = std::min(maxLength, last - begin);
+  uint64_t end = begin + 1;
+  for (TokenRange range : trained)
+    while (end < range.end) {
+      const uint64_t nextLabel = std::max(end, range.begin);
+      if (end == begin + 1 && nextLabel < begin + length)
+        end = begin + length;
+      else // After a prompt that fills the sequence, half of the window stays for the prompt's end.
+        end = std::min(last, nextLabel + (nextLabel > end ? length / 2 : length - 1));
+      windows.push_back(
+          {end - length, static_cast<uint32_t>(length), static_cast<uint32_t>(nextLabel - (end - length))});
+    }
 }
 
 } // namespace
 
-Result<TokenLayout> TokenLayout::of(std::span<const BatchInput> inputs) {
-  const BatchInput *ids = findIds(inputs);
-  if (!ids || isFloatType(ids->type) || ids->shape.size() != 2)
-    return needsTensors("it has no integer input 'input_ids' of shape [batch, sequence]");
-  if (ids->shape[1] < 2)
-    return needsTensors("its sequence is shorter than 2");
-
-  TokenLayout layout{.sequence = ids->shape[1], .idLimit = INT32_MAX};
-  for (const BatchInput &input : inputs) {
-    std::optional<Role> role = &input == ids ? Ids : roleByName(input.name);
-    if (!role)
-      return needsTensors("it has the input ", inQuotes(input.name));
-    const int64_t count = elementCount(input.shape);
-    const bool isShared = count == layout.sequence && (role == Positions || role == TokenTypes);
-    if (!isShared && (count != elementCount(ids->shape) || (role == Labels && isFloatType(input.type))))
-      return needsTensors(inQuotes(input.name), " is ", typeName(input.type), " ", describeShape(input.shape),
-                          ", not one integer for each token of ", describeShape(ids->shape));
-    if (input.indexLimit > 0 && (role == Ids || role == Labels))
-      layout.idLimit = std::min(layout.idLimit, input.indexLimit);
-    if (input.indexLimit > 0 && role == Positions && layout.sequence > input.indexLimit)
-      return Status::error("the sequence of ", layout.sequence, " is longer than the model's ", input.indexLimit,
-                           " positions; compile with a shorter one");
-    layout.inputs.push_back({*role, input.type, isShared});
-  }
-  return layout;
+std::unique_ptr<Dataset> makeWindowDataset(std::shared_ptr<const Corpus> corpus, uint64_t begin, uint64_t end,
+                                           TokenLayout layout) {
+  return std::make_unique<WindowDataset>(std::move(corpus), begin, end, std::move(layout));
 }
 
-std::unique_ptr<Dataset> makeWindowDataset(TokenSequence tokens, uint64_t begin, uint64_t end, TokenLayout layout) {
-  return std::make_unique<WindowDataset>(std::move(tokens), begin, end, std::move(layout));
-}
-
-Result<std::unique_ptr<Dataset>> makeRecordDataset(const Corpus &corpus, size_t begin, size_t end, TokenLayout layout,
+Result<std::unique_ptr<Dataset>> makeRecordDataset(std::shared_ptr<const Corpus> corpus, size_t begin, size_t end,
+                                                   TokenLayout layout, const DataOptions &options,
                                                    const std::string &name, const Notify &notify) {
   std::vector<Window> windows;
-  uint64_t empty = 0, split = 0, shortenedPrompts = 0, longest = 0;
+  uint64_t labels = 0, empty = 0, split = 0, shortenedPrompts = 0, cut = 0, longest = 0;
   for (size_t i = begin; i < end; ++i) {
-    const uint64_t start = i == 0 ? 0 : corpus.records[i - 1].end, length = corpus.records[i].end - start;
+    const TokenRange record = corpus->record(i);
+    const std::span<const TokenRange> trained = corpus->trainedIn(record);
+    empty += trained.empty();
+    if (trained.empty())
+      continue;
     const size_t first = windows.size();
-    splitRecord(start, corpus.records[i], windowLength(layout), windows);
-    empty += windows.size() == first;
+    splitRecord(record.begin, trained, windowLength(layout), windows);
+    for (TokenRange range : trained)
+      labels += range.size();
     split += windows.size() > first + 1;
-    shortenedPrompts += windows.size() > first && windows[first].begin > start;
-    longest = std::max(longest, length - std::min<uint64_t>(length, layout.shiftLabels));
+    shortenedPrompts += windows[first].begin > record.begin;
+    cut += windows.back().begin > record.begin;
+    longest = std::max(longest, trained.back().end - record.begin - layout.shiftLabels);
   }
   if (windows.empty())
-    return Status::error(printable(name), ": no record has a token to predict");
+    return Status::error(
+        printable(name),
+        ": no record has a token to predict; in a conversation, those are the turns whose role is 'assistant'");
 
   auto report = [&](uint64_t count, const std::string &what) {
     if (count > 0)
@@ -202,8 +207,17 @@ Result<std::unique_ptr<Dataset>> makeRecordDataset(const Corpus &corpus, size_t 
   report(empty, "have no token to predict and are left out");
   report(split, "are too long and are split into several examples" + sequences);
   report(shortenedPrompts, "have so long a prompt that the model sees only its end" + sequences);
-  return std::unique_ptr<Dataset>(
-      std::make_unique<RecordDataset>(corpus.tokens, std::move(windows), std::move(layout)));
+
+  const uint64_t tokens = corpus->record(end - 1).end - corpus->record(begin).begin;
+  const bool packs =
+      options.packs && std::ranges::count(layout.inputs, TokenLayout::RecordStarts, &TokenLayout::Input::role);
+  auto dataset =
+      std::make_unique<RecordDataset>(std::move(corpus), std::move(windows), std::move(layout),
+                                      joined(describeCount(tokens), " tokens, ", describeCount(labels), " trained, ",
+                                             describeCount(cut), cut == 1 ? " record cut" : " records cut"));
+  if (packs)
+    dataset->pack(options.keepsOrder);
+  return std::unique_ptr<Dataset>(std::move(dataset));
 }
 
 } // namespace hlx::data

@@ -27,7 +27,7 @@ LlmcHeader headerOf(const SharedBytes &contents) {
 
 /// Returns the largest id.
 template <typename Stored>
-uint32_t widen(const std::byte *source, std::span<int32_t> ids) {
+uint64_t widen(const std::byte *source, std::span<int32_t> ids) {
   Stored largest = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     Stored id = 0;
@@ -36,6 +36,31 @@ uint32_t widen(const std::byte *source, std::span<int32_t> ids) {
     largest = std::max(largest, id);
   }
   return largest;
+}
+
+/// Wider ids show in their upper 16-bit parts. Of 64 bits, the upper two are zero. Of 32 bits, the upper one is zero,
+/// or for a large vocabulary so much smaller than the lower one as no text's every second token is.
+ElementType typeOfBareIds(const SharedBytes &contents) {
+  constexpr size_t kSampledParts = 1 << 20, kPartsToTellByRatio = 128;
+  constexpr uint16_t kLargestUpperPart = 63, kLeastRatio = 256;
+  std::vector<uint16_t> parts(std::min(contents.bytes.size() / 2, kSampledParts));
+  std::ranges::copy(contents.bytes.first(2 * parts.size()), reinterpret_cast<std::byte *>(parts.data()));
+  uint16_t largest[4] = {};
+  for (size_t i = 0; i < parts.size(); ++i)
+    largest[i % 4] = std::max(largest[i % 4], parts[i]);
+  const uint16_t lower = std::max(largest[0], largest[2]), upper = std::max(largest[1], largest[3]);
+  if (contents.bytes.size() % 4 != 0 || parts.size() < 4 || upper > kLargestUpperPart || lower <= kLeastRatio * upper ||
+      (upper > 0 && parts.size() < kPartsToTellByRatio))
+    return ElementType::U16;
+  const bool hasEmptyHalves = parts.size() >= 8 && largest[2] == 0 && largest[3] == 0;
+  return contents.bytes.size() % 8 == 0 && hasEmptyHalves ? ElementType::U64 : ElementType::U32;
+}
+
+bool looksLikeText(std::string_view bytes) {
+  constexpr size_t kSampledBytes = 256;
+  return bytes.size() >= kSampledBytes && std::ranges::all_of(bytes.substr(0, kSampledBytes), [](char byte) {
+           return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\r' || byte == '\t';
+         });
 }
 
 } // namespace
@@ -47,17 +72,29 @@ void TokenSequence::append(SharedBytes tokens, ElementType type, std::string nam
   total += count;
 }
 
+void TokenSequence::append(const TokenSequence &other) {
+  for (const Block &block : other.blocks)
+    append(block.tokens, block.type, block.name);
+}
+
 bool TokenSequence::hasLlmcHeader(const SharedBytes &contents) {
   uint32_t magic = headerOf(contents).magic;
   return magic == kGpt2Magic || magic == kLlama3Magic;
 }
 
-Status TokenSequence::appendTokenFile(const SharedBytes &contents, const std::string &name) {
+Status TokenSequence::appendTokenFile(const SharedBytes &contents, const std::string &name, const Notify &notify) {
   const size_t size = contents.bytes.size();
   if (!hasLlmcHeader(contents)) {
+    if (looksLikeText(contents.text()))
+      return Status::error(printable(name),
+                           ": the file holds text or 8-bit ids, not 16-bit ids; to read it as text, name it .txt");
     if (size % 2 != 0)
       return Status::error(printable(name), ": a token file holds 16-bit ids, but its size of ", size, " bytes is odd");
-    append(contents, ElementType::U16, name);
+    const ElementType type = typeOfBareIds(contents);
+    if (type != ElementType::U16)
+      notify(
+          joined(printable(name), ": reading ", 8 * elementBytes(type), "-bit ids, since their upper bytes are empty"));
+    append(contents, type, name);
     return {};
   }
   LlmcHeader header = headerOf(contents);
@@ -77,13 +114,17 @@ Status TokenSequence::read(uint64_t offset, std::span<int32_t> ids, int64_t limi
     const Block &block = *std::prev(std::ranges::upper_bound(blocks, offset, {}, &Block::first));
     const size_t width = elementBytes(block.type), start = offset - block.first;
     std::span<int32_t> part = ids.first(std::min(ids.size(), block.tokens.bytes.size() / width - start));
-    auto *convert = width == 1 ? widen<uint8_t> : width == 2 ? widen<uint16_t> : widen<uint32_t>;
-    if (convert(block.tokens.bytes.data() + start * width, part) >= limit) {
-      auto bad = std::ranges::find_if(part, [&](uint32_t id) { return id >= limit; });
-      return Status::error(printable(block.name), ": the token ", static_cast<uint32_t>(*bad), " at position ",
-                           start + (bad - part.begin()), " is out of range: the model's vocabulary has ", limit,
-                           " ids; does the tokenizer belong to the model?");
-    }
+    auto *convert = width == 1   ? widen<uint8_t>
+                    : width == 2 ? widen<uint16_t>
+                    : width == 4 ? widen<uint32_t>
+                                 : widen<uint64_t>;
+    const std::byte *source = block.tokens.bytes.data() + start * width;
+    if (convert(source, part) >= static_cast<uint64_t>(limit))
+      for (size_t i = 0;; ++i)
+        if (const uint64_t id = convert(source + i * width, part.first(1)); id >= static_cast<uint64_t>(limit))
+          return Status::error(printable(block.name), ": the token ", id, " at position ", start + i,
+                               " is out of range: the model's vocabulary has ", limit,
+                               " ids; does the tokenizer belong to the model?");
     ids = ids.subspan(part.size());
     offset += part.size();
   }

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "runtime/tensor/HostTensor.h"
+#include "runtime/data/Dataset.h"
 
 namespace hlx::data {
 
 /// Token ids in one or several blocks of memory, which are usually mapped files.
 class TokenSequence {
 public:
-  /// `type` is U8, U16 or U32. `name` is for messages.
+  /// `type` is U8, U16, U32 or U64. `name` is for messages.
   void append(SharedBytes tokens, ElementType type, std::string name);
-  /// Appends a token file of llm.c, known by its header, or else one of nanoGPT: bare 16-bit ids.
-  Status appendTokenFile(const SharedBytes &contents, const std::string &name);
+  void append(const TokenSequence &other);
+  /// Appends a token file of llm.c, known by its header, or else one of nanoGPT: bare ids, whose width shows in them.
+  Status appendTokenFile(const SharedBytes &contents, const std::string &name, const Notify &notify);
   static bool hasLlmcHeader(const SharedBytes &contents);
 
   uint64_t size() const { return total; }

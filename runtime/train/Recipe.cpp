@@ -56,6 +56,23 @@ Status path(const std::string &text, Recipe &recipe) {
   return text.empty() ? Status::error("a file name") : Status();
 }
 
+template <std::string data::Columns::*Field>
+Status column(const std::string &text, Recipe &recipe) {
+  recipe.data.columns.*Field = text;
+  return text.empty() ? Status::error("the name of a key or a column") : Status();
+}
+
+Status setChatTemplate(const std::string &text, Recipe &recipe) {
+  recipe.data.chatTemplate = text;
+  return text.empty() ? Status::error("a file or a name") : Status();
+}
+
+template <bool data::DataOptions::*Field, bool Value>
+Status setDataOption(const std::string &, Recipe &recipe) {
+  recipe.data.*Field = Value;
+  return {};
+}
+
 Status setOptimizer(const std::string &text, Recipe &recipe) {
   const std::string name = lowered(text);
   if (name != "adamw" && name != "adam" && name != "sgd")
@@ -89,7 +106,17 @@ Status setLearningRate(const std::string &text, Recipe &recipe) {
 
 /// Applied in this order, so a flag overrules what the ones above it imply.
 constexpr RecipeFlag kFlags[] = {
-    {"data", "FILE", "Text, JSON Lines, a token file or safetensors", path<&Recipe::dataFile>},
+    {"data", "FILE", "Records, text, tokens or tensors; also a folder, a pattern or a list", path<&Recipe::dataFile>,
+     true},
+    {"chat-template", "FILE", "A Jinja file, chatml, or one of the model's named templates", setChatTemplate, true},
+    {"train-on-all", nullptr, "Let the loss cover prompts and all turns, not only the answers",
+     setDataOption<&data::DataOptions::trainsOnAll, true>, true},
+    {"text-column", "NAME", "The key or column to read as `text`", column<&data::Columns::text>, true},
+    {"prompt-column", "NAME", "The one to read as `prompt`", column<&data::Columns::prompt>, true},
+    {"completion-column", "NAME", "The one to read as `completion`", column<&data::Columns::completion>, true},
+    {"messages-column", "NAME", "The one to read as `messages`", column<&data::Columns::messages>, true},
+    {"user-column", "NAME", "The one with a question, for the chat template", column<&data::Columns::user>, true},
+    {"assistant-column", "NAME", "The one with its answer", column<&data::Columns::assistant>, true},
     {"val-data", "FILE", "Data for the validation loss",
      [](const std::string &text, Recipe &recipe) {
        recipe.validationSplit = 0;
@@ -101,6 +128,7 @@ constexpr RecipeFlag kFlags[] = {
     {"no-shuffle", nullptr, "Take the examples in the file's order",
      [](const std::string &, Recipe &recipe) {
        recipe.shuffle = false;
+       recipe.data.keepsOrder = true;
        return Status();
      }},
     {"seed", "N", "Seeds the weights, the order of the data and dropout",

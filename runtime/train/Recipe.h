@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/data/DataOptions.h"
 #include "runtime/plan/Plan_generated.h"
 #include "runtime/support/Status.h"
 
@@ -21,6 +22,7 @@ struct Recipe {
 
   std::string dataFile;
   std::string validationFile;
+  data::DataOptions data;
   double validationSplit = 0;
   bool shuffle = true;
   uint64_t seed = 0;
@@ -59,6 +61,8 @@ struct RecipeFlag {
   const char *help;
   /// Fails with what was expected.
   Status (*apply)(const std::string &value, Recipe &recipe);
+  /// Whether it also serves the other uses of data, such as --show-data.
+  bool isAboutData = false;
 };
 
 std::span<const RecipeFlag> recipeFlags();

@@ -92,6 +92,7 @@ private:
     HLX_ASSIGN(PlanTokenizer tokenizer, loadTokenizer(*run.plan));
     const data::DataConsumer consumer{.inputs = batchInputsOf(*run.plan),
                                       .tokenizer = tokenizer,
+                                      .options = recipe.data,
                                       .wantsShiftedLabels = [this] { return wantsShiftedLabels(); },
                                       .notify = notify};
 

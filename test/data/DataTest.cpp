@@ -1,9 +1,6 @@
-#include "runtime/data/DataFiles.h"
-#include "runtime/data/TextReader.h"
-#include "runtime/tensor/Safetensors.h"
-#include "test/support/Expect.h"
+#include "runtime/data/files/TextReader.h"
+#include "test/data/Fixture.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <numeric>
 #include <set>
@@ -11,66 +8,11 @@
 namespace hlx::data {
 namespace {
 
-using namespace std::string_literals;
-using test::must;
-using Row = std::vector<int32_t>;
-using Rows = std::map<std::string, Row>;
-constexpr int32_t kNo = -100;
-
-template <typename T>
-std::string bytesOf(const std::vector<T> &values) {
-  return std::string(SharedBytes::adopt(values).text());
-}
-
 std::string llmcFile(uint32_t magic, uint32_t version, uint32_t count, const std::string &tokens) {
   std::vector<uint32_t> header = {magic, version, count};
   header.resize(256);
   return bytesOf(header) + tokens;
 }
-
-/// A model with one row of four tokens.
-class DataTest : public testing::Test {
-protected:
-  void SetUp() override { ::setenv("HLX_CACHE_DIR", (folder / "cache").c_str(), 1); }
-
-  std::string write(const std::string &name, const std::string &contents) {
-    must(writeFile(folder / name, contents));
-    return folder / name;
-  }
-  std::string writeTensors(const NamedTensors &tensors) {
-    must(writeSafetensors(folder / "t.safetensors", {tensors}));
-    return folder / "t.safetensors";
-  }
-  LoadedData load(const std::string &path, double heldOut = 0) { return must(loadData(path, heldOut, consumer)); }
-  Rows fill(const Dataset &dataset, Dataset::Example example, bool isFiller = false) {
-    Rows rows;
-    std::vector<std::span<std::byte>> batch;
-    batch.reserve(consumer.inputs.size());
-    for (const BatchInput &input : consumer.inputs)
-      batch.push_back(std::as_writable_bytes(std::span(rows[input.name] = Row(elementCount(input.shape), 777))));
-    EXPECT_TRUE(dataset.fill(example, 0, isFiller, batch).ok());
-    return rows;
-  }
-  std::vector<Row> all(const Dataset &dataset, const std::string &input) {
-    std::vector<Row> rows(dataset.size());
-    for (size_t i = 0; i < rows.size(); ++i)
-      rows[i] = fill(dataset, dataset.inOrder(i))[input];
-    return rows;
-  }
-  std::vector<Row> labelsOf(const std::string &name, const std::string &contents) {
-    return all(*load(write(name, contents)).main, "labels");
-  }
-  void expectRefusal(const std::string &path, const std::string &cause, double heldOut = 0) {
-    EXPECT_TRUE(test::failsWith(loadData(path, heldOut, consumer), cause));
-  }
-  bool wasNoted(const std::string &text) { return std::exchange(notes, "").find(text) != std::string::npos; }
-
-  test::ScratchFolder folder;
-  std::string notes;
-  DataConsumer consumer{
-      .inputs = {{"input_ids", ElementType::I32, {1, 4}, 260}, {"labels", ElementType::I32, {1, 4}, 260}},
-      .notify = [this](const std::string &note) { notes += note + "\n"; }};
-};
 
 TEST_F(DataTest, RunningTextPredictsEachTokenOnceInOrder) {
   LoadedData data = load(write("a.txt", "abcdefg"));
@@ -184,9 +126,9 @@ TEST_F(DataTest, BadTextIsRefusedWithItsLine) {
       {R"({"body": "a"})", "the record has no 'text'"},
       {R"({"prompt": "a"})", "the record has 'prompt' but no 'completion'"},
       {R"({"text": "a", "prompt": "b"})", "the record has both"},
-      {R"({"text": ["a"]})", "'text' is an array"},
+      {R"({"text": ["a"]})", "'text' is a list"},
       {R"({"text": null})", "'text' is null"},
-      {R"([{"text": "a"}])", "found an array"},
+      {R"([{"text": "a"}])", "found a list"},
       {R"({"text": "a"} {"text": "b"})", "not valid JSON"},
       {R"({"text": "a)", "not valid JSON"}};
   for (auto [line, cause] : records)
@@ -197,6 +139,11 @@ TEST_F(DataTest, ReadsTokenFiles) {
   const std::vector<Row> expected = {{2, 3, 259, 5}};
   const std::string narrow = bytesOf<uint16_t>({1, 2, 3, 259, 5});
   EXPECT_EQ(labelsOf("a.bin", narrow), expected);
+  EXPECT_EQ(notes, "");
+  EXPECT_EQ(labelsOf("a.bin", bytesOf<uint32_t>({1, 2, 3, 259, 5})), expected);
+  EXPECT_TRUE(wasNoted("32-bit ids"));
+  EXPECT_EQ(labelsOf("a.bin", bytesOf<uint64_t>({1, 2, 3, 259, 5})), expected);
+  EXPECT_TRUE(wasNoted("64-bit ids"));
   EXPECT_EQ(labelsOf("a.bin", llmcFile(20240520, 1, 5, narrow)), expected);
   EXPECT_EQ(labelsOf("a.tokens", llmcFile(20240801, 7, 5, bytesOf<uint32_t>({1, 2, 3, 259, 5}))), expected);
   write("shard1.bin", narrow.substr(0, 4));
@@ -204,10 +151,24 @@ TEST_F(DataTest, ReadsTokenFiles) {
   EXPECT_EQ(all(*load(folder / "shard*.bin").main, "labels"), expected);
 
   expectRefusal(write("a.bin", narrow + "x"), "odd");
+  expectRefusal(write("a.bin", std::string(300, 'a')), "text or 8-bit ids");
   expectRefusal(write("a.bin", llmcFile(20240520, 1, 6, narrow)), "truncated");
   expectRefusal(write("a.bin", llmcFile(20240520, 2, 5, narrow)), "version 2");
   expectRefusal(write("a.bin", bytesOf<uint16_t>({1, 2, 260})), "token 260 at position 2");
   expectRefusal(write("a.bin", llmcFile(20240801, 7, 2, bytesOf<uint32_t>({1, UINT32_MAX}))), "token 4294967295");
+}
+
+TEST_F(DataTest, TellsALargeVocabularyIn32BitsFromASmallOneIn16) {
+  for (BatchInput &input : consumer.inputs)
+    input.indexLimit = 200'000;
+  std::vector<uint32_t> large(201);
+  std::vector<uint16_t> small(202);
+  for (uint32_t i = 0; i < large.size(); ++i) {
+    large[i] = 199'999 - 900 * i;
+    small[i] = i % 3;
+  }
+  EXPECT_EQ(labelsOf("a.bin", bytesOf(large))[0], (Row{199'099, 198'199, 197'299, 196'399}));
+  EXPECT_EQ(labelsOf("a.bin", bytesOf(small))[0], (Row{1, 2, 0, 1}));
 }
 
 TEST_F(DataTest, CachesTokensAndSurvivesADamagedCache) {

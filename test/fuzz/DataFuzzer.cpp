@@ -5,13 +5,13 @@
 using namespace hlx;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  data::DataConsumer consumer{.notify = [](const std::string &) {}};
+  data::DataConsumer consumer{.options = {.chatTemplate = "chatml"}, .notify = [](const std::string &) {}};
   std::vector<std::byte> ids(2 * 4 * sizeof(int32_t)), labels(ids);
   std::span<std::byte> batch[] = {ids, labels};
   for (const char *name : {"input_ids", "labels"})
     consumer.inputs.push_back({name, ElementType::I32, {2, 4}, kByteVocabularySize});
 
-  for (const char *extension : {".txt", ".jsonl", ".bin", ".safetensors"}) {
+  for (const char *extension : {".txt", ".jsonl", ".csv", ".bin", ".safetensors"}) {
     fuzz::InputFile file(extension, data, size);
     Result<data::LoadedData> loaded = data::loadData(file.path, size % 2 ? 0.25 : 0, consumer);
     if (!loaded.ok())

@@ -13,6 +13,8 @@ struct CommonOptions {
   std::optional<uint64_t> seed;
   /// For --train and --bench.
   std::optional<double> dropout;
+  /// Those of DataFlags.h, as they were typed.
+  std::map<std::string, std::string> dataFlags;
   bool json = false;
 };
 

@@ -3,6 +3,7 @@
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "tools/hlx-run/Bench.h"
+#include "tools/hlx-run/DataFlags.h"
 #include "tools/hlx-run/Generate.h"
 #include "tools/hlx-run/Info.h"
 #include "tools/hlx-run/Mode.h"
@@ -52,7 +53,8 @@ void addCommonOptions(CLI::App &app, CommonOptions &options) {
   app.add_option("--dropout", options.dropout, "The dropout rate of --train and --bench")
       ->type_name("X")
       ->check(halfOpenRange(0, 1));
-  app.add_flag("--json", options.json, "Print the result of --info, --bench, --generate or --list-devices as JSON");
+  app.add_flag("--json", options.json,
+               "Print the result of --info, --show-data, --bench, --generate or --list-devices as JSON");
 }
 
 Mode addSingleBatchMode(CLI::App &app, SingleBatchOptions &options) {
@@ -93,7 +95,7 @@ const Mode &pickMode(const CLI::App &app, const std::vector<Mode> &modes) {
   const std::pair<const char *, std::vector<std::string>> restricted[] = {
       {"--input", {"--output", "--bench"}},
       {"--dropout", {"--train", "--bench"}},
-      {"--json", {"--info", "--bench", "--generate", "--list-devices"}},
+      {"--json", {"--info", "--show-data", "--bench", "--generate", "--list-devices"}},
   };
   for (const auto &[option, allowed] : restricted)
     if (app.count(option) && !std::ranges::count(allowed, name))
@@ -125,6 +127,7 @@ int run(int argc, char **argv) {
   std::vector<Mode> modes = {
       {app.add_flag("--info", "Describe the plan"), printPlanInfo},
       {app.add_flag("--list-devices", "Describe the Vulkan devices"), printDevices},
+      addDataFlagsAndMode(app, common),
       addTrainMode(app),
       addSingleBatchMode(app, singleBatch),
       addBenchMode(app, singleBatch.input),

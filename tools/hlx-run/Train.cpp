@@ -2,6 +2,7 @@
 
 #include "runtime/support/Text.h"
 #include "runtime/train/Train.h"
+#include "tools/hlx-run/DataFlags.h"
 
 #include <CLI/CLI.hpp>
 
@@ -25,6 +26,7 @@ Status runTraining(const CommonOptions &common, TrainFlags flags) {
   train::Options &options = flags.options;
   options.planFile = common.plan;
   options.session = {.device = common.device, .target = common.target, .weightsFile = common.weights};
+  options.flags.insert(common.dataFlags.begin(), common.dataFlags.end());
   if (common.seed)
     options.flags["seed"] = joined(*common.seed);
   if (common.dropout)
@@ -47,19 +49,6 @@ Status runTraining(const CommonOptions &common, TrainFlags flags) {
   return {};
 }
 
-CLI::Option *addRecipeFlag(CLI::App &app, const train::RecipeFlag &flag, train::Flags &given) {
-  const std::string name = joined("--", flag.name);
-  if (!flag.placeholder)
-    return app.add_flag_callback(name, [&flag, &given] { given[flag.name]; }, flag.help);
-  auto take = [name, &flag, &given](const std::string &value) {
-    train::Recipe scratch;
-    if (Status status = flag.apply(value, scratch); !status.ok())
-      throw CLI::ValidationError(joined(name, " takes ", status.message(), ", not ", inQuotes(value)));
-    given[flag.name] = value;
-  };
-  return app.add_option_function<std::string>(name, take, flag.help)->type_name(flag.placeholder);
-}
-
 } // namespace
 
 Mode addTrainMode(CLI::App &app) {
@@ -78,8 +67,8 @@ Mode addTrainMode(CLI::App &app) {
   };
 
   for (const train::RecipeFlag &flag : train::recipeFlags())
-    // Other modes share these two, so they come in CommonOptions.
-    if (flag.name != std::string_view("seed") && flag.name != std::string_view("dropout"))
+    // Other modes share these, so they come in CommonOptions.
+    if (!flag.isAboutData && flag.name != std::string_view("seed") && flag.name != std::string_view("dropout"))
       own(addRecipeFlag(app, flag, options.flags));
   for (const auto &[first, second] : train::kRivalFlags)
     app.get_option(joined("--", first))->excludes(joined("--", second));

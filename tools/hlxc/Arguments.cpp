@@ -125,6 +125,8 @@ private:
         ->delimiter(',');
     app.add_flag("--allow-other-base", load.allowsOtherBase, "Accept adapters that were trained on other weights");
     app.add_option("--tokenizer", load.tokenizerFile, "A tokenizer.json for the plan to carry")->type_name("FILE");
+    app.add_option("--chat-template", load.chatTemplate, "A Jinja file, or chatml, for the plan to carry")
+        ->type_name("FILE");
     addChoice(app, "--weight-type", "How to store matrices; needs --loss none", load.weightType,
               {{"f32", "f32"}, {"f16", "f16"}, {"fp8", "fp8"}});
     addChoice(app, "--kv-cache", "How to store the KV cache (default f32)", load.generation.cache, types);

@@ -4,7 +4,7 @@
 #include "compiler/ir/IndexLimits.h"
 #include "runtime/support/Text.h"
 #include "runtime/support/Utf8.h"
-#include "runtime/text/PlanTokenizer.h"
+#include "runtime/text/chat/ChatTemplate.h"
 
 #include <filesystem>
 
@@ -141,6 +141,22 @@ Status attachTokenizer(Model &model, const std::string &path) {
   }
   HLX_ASSIGN(model.tokenizerConfig, readTokenizerConfig(folder));
   return attachSpecialIds(model, folder);
+}
+
+Status replaceChatTemplate(Model &model, const std::string &choice) {
+  if (model.tokenizer.bytes.empty())
+    return Status::error(
+        "--chat-template needs a tokenizer; give one with --tokenizer, or give the template to hlx-run");
+  HLX_ASSIGN(PlanTokenizer tokens, PlanTokenizer::parse(model.tokenizer.text(), model.tokenizerConfig, model.endTokens,
+                                                        "the model's tokenizer"));
+  HLX_ASSIGN(std::string source, readChatTemplate(tokens, choice));
+  tokens.config.chatTemplates = {{"default", source}};
+  HLX_ASSIGN(ChatTemplate chat, ChatTemplate::load(tokens));
+  model.endTokens = chat.endTokens();
+  Json config = model.tokenizerConfig.empty() ? Json::object() : Json::parse(model.tokenizerConfig);
+  config["chat_template"] = source;
+  model.tokenizerConfig = config.dump();
+  return {};
 }
 
 Status checkTokenizer(Model &model, const std::string &name) {

@@ -10,6 +10,9 @@ namespace hlx {
 /// These replace what the model had. A folder without a tokenizer.json gets a warning.
 Status attachTokenizer(Model &model, const std::string &path);
 
+/// Makes the template that readChatTemplate finds for `choice` the model's only one.
+Status replaceChatTemplate(Model &model, const std::string &choice);
+
 /// Checks that the runtime reads the model's tokenizer and that it fits the vocabulary. Drops the special ids beyond
 /// the vocabulary, which are often leftover defaults and can never be sampled. `name` is for messages.
 Status checkTokenizer(Model &model, const std::string &name);

@@ -12,8 +12,9 @@ namespace {
 
 Result<std::vector<int32_t>> corpusIds(const SharedBytes &text, const char *name, const PlanTokenizer &tokens) {
   const auto start = std::chrono::steady_clock::now();
+  HLX_ASSIGN(data::RecordEncoder encoder, data::RecordEncoder::create(tokens, {}));
   HLX_ASSIGN(data::Corpus corpus,
-             data::tokenizeCorpus(text, name, data::TextFormat::Plain, tokens, [](const std::string &) {}));
+             data::tokenizeCorpus({name, text, data::Format::Text}, encoder, [](const std::string &) {}));
   std::fprintf(stderr, "%f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   std::vector<int32_t> ids(corpus.tokens.size());
   HLX_TRY(corpus.tokens.read(0, ids, tokens.tokenizer->vocabularySize()));

@@ -1,7 +1,9 @@
-#include "runtime/data/TextReader.h"
+#include "runtime/data/files/TextReader.h"
 
 #include "runtime/support/Text.h"
 #include "runtime/support/Utf8.h"
+
+#include <algorithm>
 
 namespace hlx::data {
 namespace {
@@ -20,7 +22,22 @@ bool consume(std::string_view &text, std::string_view prefix) {
 
 } // namespace
 
-TextReader::TextReader(std::string_view contents, std::string name) : rest(contents), name(std::move(name)) {
+Status TextReader::unpackMore() {
+  if (encoding == Encoding::Unknown && Decompressor::isCompressed(rest)) {
+    HLX_ASSIGN(decompressor, Decompressor::open(std::exchange(rest, {})));
+  }
+  // A piece of UTF-8 takes up to twice its size in UTF-16.
+  constexpr size_t kReserve = 3 * kPieceBytes;
+  if (!decompressor || rest.size() >= kReserve)
+    return {};
+  unpacked = std::string(rest);
+  const Status status = decompressor->read(kReserve, unpacked);
+  rest = unpacked;
+  return status;
+}
+
+void TextReader::readByteOrderMark() {
+  encoding = Encoding::Utf8;
   if (rest.starts_with("\xFF\xFE\0\0"sv) || rest.starts_with("\0\0\xFE\xFF"sv))
     encoding = Encoding::Utf32;
   else if (consume(rest, "\xFF\xFE"))
@@ -73,6 +90,11 @@ bool TextReader::takeUtf16(std::string &piece) {
 }
 
 void TextReader::appendWithUnixLineEnds(std::string_view piece, std::string &text) {
+  if (!afterCarriageReturn && piece.find('\r') == piece.npos) {
+    text += piece;
+    line += std::ranges::count(piece, '\n');
+    return;
+  }
   for (char byte : piece) {
     if (byte != '\n' || !afterCarriageReturn) {
       text += byte == '\r' ? '\n' : byte;
@@ -83,6 +105,10 @@ void TextReader::appendWithUnixLineEnds(std::string_view piece, std::string &tex
 }
 
 Status TextReader::readPiece(std::string &text) {
+  if (Status status = unpackMore(); !status.ok())
+    return Status::error(printable(name), ": ", status.message());
+  if (encoding == Encoding::Unknown)
+    readByteOrderMark();
   if (encoding == Encoding::Utf32)
     return Status::error(printable(name), ": the file is UTF-32; save it as UTF-8");
   std::string piece;
@@ -97,7 +123,7 @@ Status TextReader::readPiece(std::string &text) {
   if (encoding != Encoding::Utf8)
     return Status::error(printable(name), ":", line, ": the text is not valid UTF-16");
   return Status::error(printable(name), ":", line, ": the byte ", printable(rest.substr(0, 1)),
-                       " is not valid UTF-8, so the file is compressed or in another encoding; save it as UTF-8");
+                       " is not valid UTF-8, so the file is binary or in another encoding; save it as UTF-8");
 }
 
 } // namespace hlx::data
