@@ -46,8 +46,9 @@ struct WithBackendOptions : Generated {
   }
 };
 
-struct LowerEncodingsPass : impl::LowerEncodingsPassBase<LowerEncodingsPass> {
-  void runOnOperation() override { lowerEncodings(getOperation()); }
+struct LowerEncodingsPass : WithBackendOptions<impl::LowerEncodingsPassBase<LowerEncodingsPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { lowerEncodings(getOperation(), target); }
 };
 
 struct LegalizePass : WithBackendOptions<impl::LegalizePassBase<LegalizePass>> {

@@ -13,10 +13,11 @@ class BackendPass<string name> : Pass<name, "::mlir::ModuleOp"> {
   ];
 }
 
-def LowerEncodingsPass : Pass<"lower-encodings", "::mlir::ModuleOp"> {
-  let summary = "Turn each hlx.dequantize into a cast and a multiplication";
+def LowerEncodingsPass : BackendPass<"lower-encodings"> {
+  let summary = "Prepare each hlx.dequantize for the kernels that read it";
   let description = [{
-    `matmul(x, dequantize(w, scales)) -> matmul(x, cast(w)) * scales`, where the scales are constant along the sum.
+    A float type that the target loads becomes a cast: `matmul(x, dequantize(w, scales)) -> matmul(x, cast(w)) * scales`,
+    where the scales are constant along the sum. Kernels decode any other encoding, and each user gets its own op.
   }];
 }
 

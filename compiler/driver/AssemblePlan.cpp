@@ -1,6 +1,7 @@
 #include "compiler/driver/Compile.h"
+#include "compiler/driver/WeightBlobs.h"
 #include "compiler/ir/Stacks.h"
-#include "compiler/weights/EncodeWeights.h"
+#include "compiler/weights/StoredValues.h"
 #include "dialects/hlx/ElementTypes.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
@@ -40,7 +41,7 @@ bool isStoredInSlices(BufferOp buffer) {
 
 class Assembler {
 public:
-  explicit Assembler(const Model &model) : model(model) {}
+  Assembler(const Model &model, bool sharesWeights) : model(model), blobs(model, plan.writer, sharesWeights) {}
 
   Result<AssembledPlan> assemble(plan::Loss loss, std::vector<TargetBuild> &builds) {
     plan.table.model_name = model.name;
@@ -53,6 +54,7 @@ public:
     for (BufferOp buffer : model.module.get().getOps<BufferOp>())
       HLX_TRY(addBuffer(buffer));
     linkScales();
+    plan.table.shared_weights = blobs.describeWeightsFile();
     for (TargetBuild &build : builds)
       addProgram(build.compiled);
     return std::move(plan);
@@ -86,18 +88,15 @@ private:
       return {};
     if (isStoredInSlices(buffer))
       return addSlices(buffer, *role);
-    bool isWeight = buffer.isWeight();
     Type element = buffer.getTensorType().getElementType();
-    plan::TensorT &tensor = addTensor(buffer.getSymName(), buffer.getUserName(), *role,
-                                      hostElement(isWeight ? element : buffer.getDeclared().value_or(element)),
-                                      buffer.getTensorType().getShape());
+    ElementType type = buffer.getEncoding() ? findEncoding(*buffer.getEncoding())->storedType
+                       : buffer.isWeight()  ? hostElement(element)
+                                            : hostElement(buffer.getDeclared().value_or(element));
+    plan::TensorT &tensor = addTensor(buffer.getSymName(), buffer.getUserName(), *role, type, decodedShape(buffer));
     tensor.index_limit = buffer.getIndexLimit().value_or(0);
     tensor.index_minimum = buffer.getIndexMinimum();
     tensor.encoding = buffer.getEncoding().value_or("");
-    if (!isWeight)
-      return {};
-    HLX_ASSIGN(std::optional<HostTensor> given, findValues(model.weights, buffer));
-    return addValues(buffer, tensor, given);
+    return buffer.isWeight() ? blobs.attach(buffer, tensor) : Status();
   }
 
   /// Checkpoints and gradients get the names that the model's files have.
@@ -107,38 +106,8 @@ private:
       plan::TensorT &tensor = addTensor(names[index], names[index], role, ElementType::F32, storedShape(stack));
       slicesByStack[stack.getSymName()].push_back(indices.at(names[index]));
       if (stack.isWeight())
-        HLX_TRY(addValues(stack, tensor, findStored(model.weights, stack, names[index], index)));
+        HLX_TRY(blobs.attach(stack, tensor, index));
     }
-    return {};
-  }
-
-  Status addValues(BufferOp buffer, plan::TensorT &tensor, const std::optional<HostTensor> &given) {
-    if (auto scales = scalesBySymbol.find(buffer.getSymName()); scales != scalesBySymbol.end()) {
-      tensor.data = plan.writer.addBlob(scales->second.data);
-      return {};
-    }
-    if (!given) {
-      if (!buffer.getInitMean() && !buffer.getInitStddev())
-        return Status::error("the model gives no values for its weight ", inQuotes(tensor.name));
-      tensor.initializer = std::make_unique<plan::InitializerT>();
-      tensor.initializer->mean = float(buffer.getInitMean().value_or(0));
-      tensor.initializer->stddev = float(buffer.getInitStddev().value_or(0));
-      return {};
-    }
-    const HostTensor &values = *given;
-    if (buffer.getEncoding()) {
-      HLX_ASSIGN(EncodedWeight encoded, encodeValues(buffer, values));
-      if (encoded.scales)
-        scalesBySymbol[*buffer.getScales()] = *encoded.scales;
-      tensor.data = plan.writer.addBlob(encoded.stored.data);
-      return {};
-    }
-    // A frozen weight that came in 16 bits gains nothing from being widened in the file.
-    if (tensor.role == plan::Role::Frozen && tensor.type == ElementType::F32 &&
-        (values.type == ElementType::F16 || values.type == ElementType::BF16))
-      tensor.type = values.type;
-    HLX_ASSIGN(HostTensor stored, values.convertedTo(tensor.type));
-    tensor.data = plan.writer.addBlob(stored.data);
     return {};
   }
 
@@ -169,18 +138,18 @@ private:
 
   const Model &model;
   AssembledPlan plan;
+  WeightBlobs blobs;
   /// Each tensor's place in the table, by symbol.
   llvm::StringMap<uint32_t> indices;
   /// The same for the slices of a stack, which has no place of its own.
   llvm::StringMap<std::vector<uint32_t>> slicesByStack;
-  /// Made together with their weight, whose buffer comes before theirs.
-  llvm::StringMap<HostTensor> scalesBySymbol;
 };
 
 } // namespace
 
-Result<AssembledPlan> assemblePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds) {
-  return Assembler(model).assemble(loss, builds);
+Result<AssembledPlan> assemblePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds,
+                                   bool sharesWeights) {
+  return Assembler(model, sharesWeights).assemble(loss, builds);
 }
 
 } // namespace hlx

@@ -14,6 +14,7 @@ FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, 
   step.loss = LossChoice(loss);
   step.recompute = options.recompute;
   step.join = options.joinsProducts && options.backend.fuse != FuseMode::None;
+  step.lossChunk = options.lossChunk;
   if (failed(runner.run(module, "hlx-step", buildStepPipeline, step)))
     return failure();
   return loss;

@@ -13,6 +13,8 @@ struct CompileOptions {
   std::optional<plan::Loss> loss;
   bool recompute = false;
   bool joinsProducts = true;
+  /// The rows of logits that exist at a time. Zero stands for all, and by default the size is chosen.
+  int64_t lossChunk = -1;
   SmallVector<Target> targets{kAllTargets.begin(), kAllTargets.end()};
   /// Its target is ignored.
   BackendOptions backend;
@@ -38,8 +40,10 @@ struct AssembledPlan {
   PlanWriter writer;
 };
 
-/// Lists the model's tensors, attaches its weights, and takes the programs out of the builds.
-Result<AssembledPlan> assemblePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds);
+/// Lists the model's tensors, attaches its weights, and takes the programs out of the builds. The model must outlive
+/// the result. With `sharesWeights`, the frozen matrices are meant for a weights file.
+Result<AssembledPlan> assemblePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds,
+                                   bool sharesWeights = false);
 
 /// All of the above. Returns the bytes of a plan file, for PlanFile::parse.
 FailureOr<SharedBytes> compileToPlan(Model &model, const CompileOptions &options);

@@ -86,13 +86,13 @@ Status exportModel(Model &model, const LoadOptions &load, const ExportOptions &o
                          "--weights to the model's own folder");
 
   if (container == Container::Onnx) {
-    if (load.weightType != "f32")
+    if (!load.weightType.empty() && load.weightType != "f32")
       return Status::error("--weight-type does not apply to an ONNX export, whose weights keep their types");
     HLX_TRY(applyWeights(model, trained, true));
     return exportOnnx(load.path, trained.weights, options.path);
   }
 
-  HLX_ASSIGN(ElementType type, plainType(load.weightType));
+  HLX_ASSIGN(ElementType type, plainType(load.weightType.empty() ? "f32" : load.weightType));
   huggingface::FolderExport folder{load.path, options.path, load.tokenizerFile, load.labels, type, options.shardBytes};
   if (options.format == ExportFormat::Peft)
     return exportAdapters(model, trained, folder);

@@ -9,6 +9,7 @@
 #include "compiler/frontend/huggingface/Peft.h"
 #include "compiler/frontend/onnx/Import.h"
 #include "compiler/frontend/spec/ImportSpec.h"
+#include "compiler/weights/StoredValues.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
@@ -91,13 +92,33 @@ void warnOfFrozenHeads(const Model &model, ArrayRef<BufferOp> heads) {
   }
 }
 
+/// Adding adapters into blocks would round most of them away, so for inference they stay products of their own.
+LoraOptions adaptersToKeep(const Model &model, const LoadOptions &options, const NamedTensors &adapters) {
+  const WeightEncoding *wanted = findEncoding(options.weightType);
+  bool hasBlocks = wanted
+                       ? isBlockType(wanted->storedType)
+                       : llvm::any_of(model.weights, [](const auto &entry) { return isBlockType(entry.second.type); });
+  if (options.lora.rank > 0 || !options.isForInference || !hasBlocks)
+    return options.lora;
+  LoraOptions kept;
+  for (const auto &[name, values] : adapters)
+    if (StringRef weight = name; weight.consume_back(step::kLoraDownSuffix) && values.shape.size() == 2) {
+      kept.rank = values.shape.front();
+      std::string &glob = kept.targets.emplace_back();
+      for (char character : weight)
+        glob += {'\\', character};
+    }
+  return kept;
+}
+
 /// Makes the notes follow the weights pipeline.
 void noteAdaptersAndEncodings(Model &model, const LoadOptions &options) {
   if (options.lora.rank > 0)
     for (BufferOp buffer : model.module->getOps<BufferOp>())
       if (buffer.getRole() == Role::Parameter && isLoraTensor(buffer.getUserName()))
         model.notes.push_back({buffer.getUserName().str(), TensorNote::Trainable, "a LoRA adapter"});
-  noteFrozen(model, options.lora.rank > 0 ? "--lora trains only the adapters" : "stored as " + options.weightType);
+  noteFrozen(model,
+             options.lora.rank > 0 ? "--lora trains only the adapters" : "--loss none, and it is stored encoded");
 }
 
 } // namespace
@@ -181,21 +202,25 @@ LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineR
   if (!options.chatTemplate.empty() && failed(report(context, replaceChatTemplate(model, options.chatTemplate))))
     return failure();
 
-  bool addsAdapters = options.lora.rank > 0;
+  LoraOptions lora = adaptersToKeep(model, options, trained->adapters);
+  bool addsAdapters = lora.rank > 0;
   if (!options.weightFiles.empty() && failed(report(context, applyWeights(model, *trained, !addsAdapters))))
     return failure();
 
   WeightsPipelineOptions weights;
-  weights.loraRank = options.lora.rank;
+  weights.loraRank = lora.rank;
   weights.loraAlpha = options.lora.alpha.value_or(0);
-  weights.loraTargets = options.lora.targets;
+  weights.loraTargets = lora.targets;
   weights.loraTrained = options.lora.trainedWhole;
   weights.loraDropout = options.lora.dropout;
   weights.modelDropout = model.training.dropout;
   if (options.lora.dropout > 0)
     model.training.dropout = options.lora.dropout;
-  SmallVector<BufferOp> heads = addsAdapters && !model.causal ? findHeads(*model.module) : SmallVector<BufferOp>();
+  SmallVector<BufferOp> heads =
+      options.lora.rank > 0 && !model.causal ? findHeads(*model.module) : SmallVector<BufferOp>();
   weights.encoding = options.weightType;
+  weights.trains = !options.isForInference;
+  markSources(model);
   if (failed(runner.run(*model.module, "hlx-weights", buildWeightsPipeline, weights)))
     return failure();
   noteAdaptersAndEncodings(model, options);

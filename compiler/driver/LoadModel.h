@@ -26,8 +26,10 @@ struct LoadOptions {
   bool allowsOtherBase = false;
   /// A rank of zero adds no adapters. Any that the weight files hold are then merged into the weights.
   LoraOptions lora;
-  /// A name from Encodings.h.
-  std::string weightType = "f32";
+  /// A name from Encodings.h. If it is empty, frozen weights stay as the model's files hold them.
+  std::string weightType;
+  /// Whether the plan will have no loss, so that every weight is frozen.
+  bool isForInference = false;
   /// A tokenizer.json to use instead of the model's own, or empty.
   std::string tokenizerFile;
   /// A chat template to use instead of the model's own, or empty.

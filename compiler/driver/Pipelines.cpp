@@ -28,8 +28,7 @@ void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOpti
     passes.addPass(
         createAddLoraPass({options.loraRank, options.loraAlpha, llvm::to_vector(options.loraTargets),
                            llvm::to_vector(options.loraTrained), options.loraDropout, options.modelDropout}));
-  if (options.encoding != "f32")
-    passes.addPass(createEncodeWeightsPass({options.encoding}));
+  passes.addPass(createEncodeWeightsPass({options.encoding, options.trains}));
 }
 
 void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options) {
@@ -39,6 +38,7 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
   passes.addPass(createAddTrainingPass({options.loss}));
   passes.addPass(createLimitIndicesPass());
   passes.addPass(createSinkReshapesPass());
+  passes.addPass(createChunkLossPass({options.lossChunk}));
   if (options.recompute) {
     passes.addPass(createRecomputePass());
     passes.addPass(createSimplifyPass());
@@ -52,7 +52,7 @@ static PassOptions forBackend(const KernelsPipelineOptions &options) {
 }
 
 void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOptions &options) {
-  passes.addPass(createLowerEncodingsPass());
+  passes.addPass(createLowerEncodingsPass(forBackend<LowerEncodingsPassOptions>(options)));
   passes.addPass(createLegalizePass(forBackend<LegalizePassOptions>(options)));
   passes.addPass(createCheckSizesPass());
   passes.addPass(createAssignPrecisionPass(forBackend<AssignPrecisionPassOptions>(options)));

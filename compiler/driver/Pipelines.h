@@ -21,7 +21,8 @@ struct WeightsPipelineOptions : mlir::PassPipelineOptions<WeightsPipelineOptions
   ListOption<std::string> loraTrained{*this, "lora-train", llvm::cl::desc("Globs of weights that train whole")};
   Option<double> loraDropout{*this, "lora-dropout", llvm::cl::desc("The adapters' rate"), llvm::cl::init(0)};
   Option<double> modelDropout{*this, "model-dropout", llvm::cl::desc("The model's own rate"), llvm::cl::init(0)};
-  Option<std::string> encoding{*this, "weight-type", llvm::cl::desc("How to store matrices"), llvm::cl::init("f32")};
+  Option<std::string> encoding{*this, "weight-type", llvm::cl::desc("How to store frozen matrices")};
+  Option<bool> trains{*this, "trains", llvm::cl::desc("The plan will have a loss"), llvm::cl::init(true)};
 };
 void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options);
 
@@ -30,6 +31,7 @@ struct StepPipelineOptions : mlir::PassPipelineOptions<StepPipelineOptions> {
                           lossChoices()};
   Option<bool> recompute{*this, "recompute", llvm::cl::desc("Compute activations twice"), llvm::cl::init(false)};
   Option<bool> join{*this, "join", llvm::cl::desc("Join products that share an input"), llvm::cl::init(true)};
+  Option<int64_t> lossChunk{*this, "loss-chunk", llvm::cl::desc("As chunk-loss takes its rows"), llvm::cl::init(-1)};
 };
 void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options);
 

@@ -1,5 +1,7 @@
 #include "compiler/ir/ExpertDispatch.h"
 
+#include "compiler/ir/PrefixSums.h"
+
 #include <bit>
 #include <cmath>
 
@@ -9,13 +11,6 @@ namespace {
 constexpr int64_t kAlignment = GroupedMatmulOp::kAlignment;
 
 Value count(Builder &b, Value condition, int64_t axis) { return b.sum(b.convert(condition, b.getI32Type()), {axis}); }
-
-/// `[..., n] -> [..., length]`: element `i` is the sum of the elements before `i`.
-Value sumsBefore(Builder &b, Value values, int64_t length) {
-  Dims square{length, shapeOf(values).back()};
-  Value isBefore = b.compare(Predicate::Lt, b.iota(square, 1), b.iota(square, 0));
-  return b.sum(b.select(isBefore, b.unsqueeze(values, -2), 0.0), {-1});
-}
 
 /// The choices sorted by expert, with each expert's group padded to whole tiles.
 struct Groups {

@@ -8,7 +8,9 @@ namespace hlx {
 
 #define GEN_PASS_DEF_ADDLORAPASS
 #define GEN_PASS_DEF_ADDTRAININGPASS
+#define GEN_PASS_DEF_CHUNKLOSSPASS
 #define GEN_PASS_DEF_RECOMPUTEPASS
+#include "compiler/training/ChunkLoss.h"
 #include "compiler/training/Passes.h.inc"
 
 namespace {
@@ -40,6 +42,14 @@ struct AddTrainingPass : impl::AddTrainingPassBase<AddTrainingPass> {
     ModuleOp module = getOperation();
     if (failed(addTraining(module, loss == LossChoice::Auto ? chooseLoss(module) : plan::Loss(loss.getValue()))))
       signalPassFailure();
+  }
+};
+
+struct ChunkLossPass : impl::ChunkLossPassBase<ChunkLossPass> {
+  using ChunkLossPassBase::ChunkLossPassBase;
+
+  void runOnOperation() override {
+    chunkLoss(getOperation(), rows < 0 ? std::nullopt : std::optional(rows.getValue()));
   }
 };
 

@@ -21,6 +21,15 @@ def AddTrainingPass : Pass<"add-training", "::mlir::ModuleOp"> {
                         "::hlx::lossChoices()">];
 }
 
+def ChunkLossPass : Pass<"chunk-loss", "::mlir::ModuleOp"> {
+  let summary = "Run the output head and cross-entropy on a few rows at a time";
+  let description = [{
+    Each chunk makes its logits, its losses and its gradients before the next begins, so the whole logits never exist.
+    Rows whose label is ignored are left out of the head's products.
+  }];
+  let options = [Option<"rows", "rows", "int64_t", "-1", "The rows of a chunk. Zero: no chunks. Negative: choose">];
+}
+
 def RecomputePass : Pass<"recompute", "::mlir::ModuleOp"> {
   let summary = "Compute activations again in the backward pass";
 }

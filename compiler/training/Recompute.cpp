@@ -1,7 +1,7 @@
 #include "compiler/training/Recompute.h"
 
-#include "compiler/ir/ModuleEditor.h"
 #include "compiler/ir/Queries.h"
+#include "compiler/training/Dependents.h"
 #include "mlir/IR/IRMapping.h"
 #include "runtime/plan/StepProtocol.h"
 
@@ -9,18 +9,6 @@
 
 namespace hlx {
 namespace {
-
-/// The values that depend on a read of a buffer that `accepts`.
-DenseSet<Value> dependents(EntryOp entry, const ModuleEditor &editor, llvm::function_ref<bool(BufferOp)> accepts) {
-  DenseSet<Value> values;
-  for (Operation &op : *entry.getBody()) {
-    auto read = dyn_cast<ReadOp>(op);
-    if (read ? accepts(editor.buffer(read.getBuffer()))
-             : llvm::any_of(op.getOperands(), [&](Value operand) { return values.contains(operand); }))
-      values.insert(op.result_begin(), op.result_end());
-  }
-  return values;
-}
 
 /// A forward value that depends on both weights and inputs, and is not a view. Positions count ops.
 struct Activation {
@@ -41,7 +29,7 @@ public:
       positions[&op] = std::ssize(ops);
       ops.push_back(&op);
     }
-    gradients = dependents(entry, editor, [](BufferOp buffer) { return buffer.getRole() == Role::Optimizer; });
+    gradients = findGradients(entry, editor);
     findActivations(entry, editor);
   }
 
@@ -62,10 +50,11 @@ public:
 
 private:
   void findActivations(EntryOp entry, const ModuleEditor &editor) {
-    DenseSet<Value> weighted = dependents(entry, editor, [](BufferOp buffer) {
+    DenseSet<Value> weighted = findDependents(entry, editor, [](BufferOp buffer) {
       return buffer.getRole() == Role::Parameter || buffer.getRole() == Role::Frozen;
     });
-    DenseSet<Value> fed = dependents(entry, editor, [](BufferOp buffer) { return buffer.getRole() == Role::Input; });
+    DenseSet<Value> fed =
+        findDependents(entry, editor, [](BufferOp buffer) { return buffer.getRole() == Role::Input; });
     for (auto [index, op] : llvm::enumerate(ops)) {
       auto position = int64_t(index);
       bool isSource = true;
@@ -77,7 +66,9 @@ private:
             found->second.lastForwardUse = position;
         }
       for (Value result : op->getResults())
-        if (position < forwardCount && !isView(op) && weighted.contains(result) && fed.contains(result))
+        // A chunked loss makes its gradients before the loss is written.
+        if (position < forwardCount && !isView(op) && weighted.contains(result) && fed.contains(result) &&
+            !gradients.contains(result))
           activations[result] = {position, position, isSource};
     }
 
@@ -176,7 +167,6 @@ private:
   /// The position of the write of the loss, which ends the forward pass.
   int64_t forwardCount = 0;
   DenseMap<Value, Activation> activations;
-  /// What depends on the seed of the backward pass, which is the loss scale.
   DenseSet<Value> gradients;
   /// Elements of activations, for a cut before each position: those that cross it in the forward pass, and those that
   /// were made earlier and that the backward pass needs.

@@ -2,6 +2,7 @@
 #include "compiler/weights/EncodeWeights.h"
 
 #include "compiler/ir/Queries.h"
+#include "compiler/weights/Adapters.h"
 #include "dialects/hlx/ElementTypes.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
@@ -23,7 +24,9 @@ bool feedsProductOrGather(Value value) {
 }
 
 /// The weight's shape with the axis that its products sum over set to one. A table has a scale for each row.
-Shape scaleShapeOf(ArrayRef<ReadOp> reads) {
+Shape scaleShapeOf(BufferOp weight, ArrayRef<ReadOp> reads) {
+  if (std::optional<ArrayRef<int64_t>> inFile = weight.getSourceScales())
+    return inFile->vec();
   ArrayRef<int64_t> shape = shapeOf(ReadOp(reads.front()));
   bool isInputMajor =
       llvm::any_of(reads, [](ReadOp read) { return llvm::any_of(read->getUses(), isRightOperandOfProduct); });
@@ -42,6 +45,21 @@ void rescaleInitializer(BufferOp weight, BufferOp scales) {
   scales.setInitMeanAttr(attributes.getF64FloatAttr(scale));
 }
 
+/// A 16-bit source is left to the backend, since what is best for it depends on the target.
+const WeightEncoding *quantisedSourceOf(BufferOp weight) {
+  const WeightEncoding *source = findEncoding(weight.getSource().value_or(""));
+  return source && (isBlockType(source->storedType) || weight.getSourceScales()) ? source : nullptr;
+}
+
+void reportFallbacks(ModuleOp module, const WeightEncoding &wanted,
+                     const std::map<std::string_view, SmallVector<BufferOp>> &weightsByFallback) {
+  for (const auto &[fallback, weights] : weightsByFallback)
+    mlir::emitWarning(mlir::UnknownLoc::get(module.getContext()))
+        << StringRef(wanted.name) << " needs rows of a multiple of " << blockLength(wanted.storedType) << ", so "
+        << weights.size() << (weights.size() == 1 ? " weight is" : " weights are") << " stored as "
+        << StringRef(fallback) << ", such as " << inQuotes(BufferOp(weights.front()).getUserName());
+}
+
 } // namespace
 
 SmallVector<DequantizeOp> encodeBuffer(ModuleEditor &editor, BufferOp weight, ArrayRef<ReadOp> reads,
@@ -50,14 +68,15 @@ SmallVector<DequantizeOp> encodeBuffer(ModuleEditor &editor, BufferOp weight, Ar
   BufferOp scales;
   if (encoding.hasChannelScales) {
     scales = editor.addBuffer(Role::Frozen, joined(weight.getUserName().str(), kScaleSuffix),
-                              type.clone(scaleShapeOf(reads)));
+                              type.clone(scaleShapeOf(weight, reads)));
     weight.setScales(scales.getSymName());
     if (weight.getInitMean() || weight.getInitStddev())
       rescaleInitializer(weight, scales);
   }
   weight.setRole(Role::Frozen);
   weight.setEncoding(StringRef(encoding.name));
-  weight.setType(type.clone(storedElement(encoding.storedType, weight.getContext())));
+  weight.setType(RankedTensorType::get(encoding.storedShape(type.getShape()),
+                                       storedElement(encoding.storedType, weight.getContext())));
   weight.removeDeclaredAttr();
 
   return llvm::map_to_vector(reads, [&](ReadOp read) {
@@ -70,28 +89,49 @@ SmallVector<DequantizeOp> encodeBuffer(ModuleEditor &editor, BufferOp weight, Ar
   });
 }
 
-void encodeWeights(ModuleOp module, const WeightEncoding &encoding) {
+std::vector<Matrix> findMatrices(ModuleOp module) {
   DenseMap<StringRef, SmallVector<ReadOp>> readsByBuffer;
   module.walk([&](ReadOp read) { readsByBuffer[read.getBuffer()].push_back(read); });
-  ModuleEditor editor(module);
-  for (BufferOp buffer : llvm::to_vector(module.getOps<BufferOp>())) {
-    ArrayRef<ReadOp> reads = readsByBuffer[buffer.getSymName()];
-    bool isMatrix = buffer.getTensorType().getRank() >= 2 && buffer.getTensorType().getElementType().isF32();
-    if (buffer.isWeight() && isMatrix && llvm::any_of(reads, [](ReadOp read) { return feedsProductOrGather(read); }))
-      encodeBuffer(editor, buffer, reads, encoding);
+  std::vector<Matrix> matrices;
+  for (BufferOp buffer : module.getOps<BufferOp>()) {
+    const SmallVector<ReadOp> &reads = readsByBuffer[buffer.getSymName()];
+    RankedTensorType type = buffer.getTensorType();
+    if (buffer.isWeight() && type.getRank() >= 2 && type.getElementType().isF32() &&
+        llvm::any_of(reads, [](ReadOp read) { return feedsProductOrGather(read); }))
+      matrices.push_back({buffer, reads});
   }
+  return matrices;
 }
 
-Result<EncodedWeight> encodeValues(BufferOp weight, const HostTensor &values) {
-  Shape scaleShape;
-  if (weight.getScales())
-    scaleShape =
-        mlir::SymbolTable::lookupNearestSymbolFrom<BufferOp>(weight, weight.getScalesAttr()).getTensorType().getShape();
-  Result<EncodedWeight> encoded = findEncoding(*weight.getEncoding())->encode(values, scaleShape);
-  if (!encoded.ok())
-    return Status::error("cannot store ", inQuotes(weight.getUserName()), " as ", weight.getEncoding()->str(), ": ",
-                         encoded.status().message());
-  return encoded;
+LogicalResult encodeWeights(ModuleOp module, const EncodeOptions &options) {
+  std::vector<Matrix> matrices = findMatrices(module);
+  // Adapters are small, and a run loads new values into them.
+  std::erase_if(matrices, [&](Matrix &matrix) {
+    return isLoraTensor(matrix.weight.getUserName()) ||
+           (options.keepsParameters && matrix.weight.getRole() == Role::Parameter);
+  });
+  bool wantsFloats = options.encoding && options.encoding->storedType == ElementType::F32;
+  if (options.encoding && !wantsFloats && options.keepsParameters && matrices.empty())
+    return mlir::emitError(mlir::UnknownLoc::get(module.getContext()))
+           << "--weight-type applies to frozen matrices, and trained weights stay f32; add --lora RANK, --freeze GLOB "
+              "or --loss none";
+
+  ModuleEditor editor(module);
+  std::map<std::string_view, SmallVector<BufferOp>> weightsByFallback;
+  for (auto &[weight, reads] : matrices) {
+    const WeightEncoding *encoding = quantisedSourceOf(weight);
+    if (options.encoding)
+      encoding = &options.encoding->fitting(weight.getTensorType().getShape());
+    if (options.encoding && encoding != options.encoding)
+      weightsByFallback[encoding->name].push_back(weight);
+    if (wantsFloats)
+      weight.removeSourceAttr();
+    else if (encoding)
+      encodeBuffer(editor, weight, reads, *encoding);
+  }
+  if (options.encoding)
+    reportFallbacks(module, *options.encoding, weightsByFallback);
+  return success();
 }
 
 } // namespace hlx

@@ -14,11 +14,12 @@ struct EncodeWeightsPass : impl::EncodeWeightsPassBase<EncodeWeightsPass> {
 
   void runOnOperation() override {
     const WeightEncoding *chosen = findEncoding(encoding.getValue());
-    if (!chosen) {
+    if (!chosen && !encoding.empty()) {
       mlir::emitError(getOperation().getLoc(), "unknown encoding '") << encoding << "'";
       return signalPassFailure();
     }
-    encodeWeights(getOperation(), *chosen);
+    if (failed(encodeWeights(getOperation(), {chosen, keepsParameters})))
+      signalPassFailure();
   }
 };
 

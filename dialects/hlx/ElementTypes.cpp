@@ -1,6 +1,7 @@
 #include "dialects/hlx/ElementTypes.h"
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "runtime/tensor/HostTensor.h"
 
 namespace hlx {
 
@@ -24,6 +25,8 @@ plan::ElementType hostElement(mlir::Type type) {
 }
 
 mlir::Type storedElement(plan::ElementType type, mlir::MLIRContext *context) {
+  if (isBlockType(type))
+    return mlir::IntegerType::get(context, 8);
   switch (type) {
   case plan::ElementType::F32:
     return mlir::Float32Type::get(context);

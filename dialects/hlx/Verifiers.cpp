@@ -136,11 +136,16 @@ LogicalResult UnaryOp::verify() { return verifyFunction(*this, getFunction(), ge
 LogicalResult BinaryOp::verify() { return verifyFunction(*this, getFunction(), getResult()); }
 
 LogicalResult DequantizeOp::verify() {
-  if (failed(verifyEncoded(*this, getEncoding(), typeOf(getStored()), bool(getScales()))) ||
-      failed(requireShape(*this, getStored(), shapeOf(getResult()), "a stored weight")))
+  if (failed(verifyEncoded(*this, getEncoding(), typeOf(getStored()), bool(getScales()))))
     return failure();
-  return require(*this, !getScales() || broadcastsTo(shapeOf(getScales()), shapeOf(getResult())),
-                 "scales that broadcast to the result");
+  const WeightEncoding &encoding = *findEncoding(getEncoding());
+  ArrayRef<int64_t> shape = shapeOf(getResult());
+  if (failed(require(*this, fitsBlocks(encoding.storedType, shape), "rows of whole blocks")) ||
+      failed(requireShape(*this, getStored(), encoding.storedShape(shape), "a stored weight")))
+    return failure();
+  auto divides = [](int64_t scales, int64_t size) { return scales == size || (scales > 0 && size % scales == 0); };
+  return require(*this, !getScales() || std::ranges::equal(shapeOf(getScales()), shape, divides),
+                 "scales whose axes divide the result's");
 }
 
 LogicalResult ReshapeOp::verify() {

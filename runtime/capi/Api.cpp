@@ -86,7 +86,9 @@ size_t checkedBufferBytes(const plan::Tensor &tensor, ElementType type, const vo
 }
 
 hlx_tensor_info infoOf(const plan::Tensor &tensor) {
-  return {tensor.name()->c_str(), hlx_role(tensor.role()), hlx_type(tensor.type()),
+  // A quantised weight is read and written as floats.
+  ElementType type = isBlockType(tensor.type()) ? ElementType::F32 : tensor.type();
+  return {tensor.name()->c_str(), hlx_role(tensor.role()), hlx_type(type),
           tensor.shape()->size(), tensor.shape()->data(),  size_t(elementCount(shapeOf(tensor)))};
 }
 

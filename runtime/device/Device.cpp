@@ -87,21 +87,25 @@ std::optional<uint32_t> Device::findMemoryType(uint32_t allowedTypes, MemoryKind
   if (kind == MemoryKind::Device)
     return find(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
   constexpr VkMemoryPropertyFlags kMapped = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  if (kind == MemoryKind::HostForKernels)
+    for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
+      if (allowedTypes >> type & 1 && memory.memoryTypes[type].propertyFlags == kMapped)
+        return type;
   std::optional<uint32_t> cached = find(kMapped | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
   return cached ? cached : find(kMapped);
 }
 
 Result<Buffer> Device::allocate(uint64_t bytes, MemoryKind kind) const {
   HLX_TRY(checkBackingFile(bytes));
-  bool onDevice = kind == MemoryKind::Device;
-  std::string action =
-      joined("allocate ", describeBytes(bytes), onDevice ? " on " : " of staging memory for ", info.name);
+  bool isForKernels = kind != MemoryKind::Host;
+  std::string action = joined("allocate ", describeBytes(bytes),
+                              kind == MemoryKind::Device ? " on " : " of host memory for ", info.name);
   if (bytes > info.largestAllocation)
     action += joined(", which promises only ", describeBytes(info.largestAllocation), " in one piece");
   VkBufferCreateInfo bufferInfo{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = std::max<uint64_t>(bytes, 4),
                                 .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  if (onDevice)
+  if (isForKernels)
     bufferInfo.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   Buffer buffer;
   HLX_ASSIGN(buffer.handle, create(vk.CreateBuffer, vk.DestroyBuffer, bufferInfo, action));
@@ -113,12 +117,12 @@ Result<Buffer> Device::allocate(uint64_t bytes, MemoryKind kind) const {
     return Status::error("cannot ", action, ": no memory type suits");
   VkMemoryAllocateFlagsInfo addressable{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
                                         VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  VkMemoryAllocateInfo memoryInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, onDevice ? &addressable : nullptr, needs.size,
-                                  *type};
+  VkMemoryAllocateInfo memoryInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, isForKernels ? &addressable : nullptr,
+                                  needs.size, *type};
   HLX_ASSIGN(buffer.memory, create(vk.AllocateMemory, vk.FreeMemory, memoryInfo, action));
   HLX_TRY(check(vk.BindBufferMemory(handle, *buffer.handle, *buffer.memory, 0), action));
 
-  if (onDevice) {
+  if (isForKernels) {
     VkBufferDeviceAddressInfo addressInfo{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, *buffer.handle};
     buffer.address = vk.GetBufferDeviceAddress(handle, &addressInfo);
   } else {

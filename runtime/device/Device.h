@@ -42,6 +42,8 @@ enum class MemoryKind {
   Device,
   /// Mapped and cached, for staging.
   Host,
+  /// The host's memory with a device address, which kernels read across the bus.
+  HostForKernels,
 };
 
 /// A buffer with an allocation of its own.

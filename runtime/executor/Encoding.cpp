@@ -18,6 +18,8 @@ Status checkFloat16Overflow(const HostTensor &value, uint64_t first, const std::
   return {};
 }
 
+bool isQuantised(ElementType type) { return type == ElementType::F8_E4M3 || isBlockType(type); }
+
 const char *roleName(plan::Role role) {
   constexpr const char *kRoles[] = {"input",    "output",   "weight",          "frozen weight",
                                     "constant", "gradient", "optimizer state", "state"};
@@ -42,10 +44,10 @@ Status checkCompatible(const plan::Tensor &tensor, const HostTensor &value) {
     return Status::error(describeTensor(tensor), " has the shape ", describeShape(value.shape), ", but the plan needs ",
                          describeShape(shapeOf(tensor)));
   if (isFloatType(value.type) != isFloatType(tensor.type()) ||
-      (value.type == ElementType::F8_E4M3) != (tensor.type() == ElementType::F8_E4M3))
+      (value.type != tensor.type() && (isQuantised(value.type) || isQuantised(tensor.type()))))
     return Status::error(describeTensor(tensor), " has the type ", typeName(value.type), ", but the plan needs ",
                          typeName(tensor.type()));
-  if (value.data.bytes.size() != value.size() * elementBytes(value.type))
+  if (value.data.bytes.size() != storedBytes(value.type, value.size()))
     return Status::error("the data of ", describeTensor(tensor), " does not fill its shape");
   return {};
 }

@@ -14,14 +14,15 @@ uint64_t baseOf(ArenaRange block) { return block.begin / kBlockAlignment * kBloc
 
 } // namespace
 
-Result<std::unique_ptr<Memory>> Memory::allocate(Device &device, std::vector<ArenaRange> blocks, uint32_t fillWord) {
+Result<std::unique_ptr<Memory>> Memory::allocate(Device &device, const Tiers &tiers, uint32_t fillWord) {
   auto memory = std::make_unique<Memory>();
-  memory->ranges = std::move(blocks);
+  std::ranges::merge(tiers.deviceBlocks, tiers.hostBlocks, std::back_inserter(memory->ranges));
   HLX_ASSIGN(memory->commands, CommandList::create(device));
   uint64_t total = 0;
   for (ArenaRange block : memory->ranges) {
     uint64_t bytes = alignUp(block.end, kBlockAlignment) - baseOf(block);
-    HLX_ASSIGN(Buffer buffer, device.allocate(bytes, MemoryKind::Device));
+    MemoryKind kind = findOverlap(tiers.hostBlocks, block) ? MemoryKind::HostForKernels : MemoryKind::Device;
+    HLX_ASSIGN(Buffer buffer, device.allocate(bytes, kind));
     memory->commands->fill(buffer, 0, bytes, fillWord);
     memory->buffers.push_back(std::move(buffer));
     memory->hasCommands = true;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/device/CommandList.h"
-#include "runtime/plan/Footprint.h"
+#include "runtime/plan/Tiers.h"
 
 #include <functional>
 
@@ -19,7 +19,7 @@ struct Location {
 class Memory {
 public:
   /// Every word starts as `fillWord`.
-  static Result<std::unique_ptr<Memory>> allocate(Device &device, std::vector<ArenaRange> blocks, uint32_t fillWord);
+  static Result<std::unique_ptr<Memory>> allocate(Device &device, const Tiers &tiers, uint32_t fillWord);
 
   std::span<const ArenaRange> blocks() const { return ranges; }
   /// The range must be within a block, and not empty.

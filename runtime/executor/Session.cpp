@@ -2,6 +2,7 @@
 
 #include "runtime/executor/Checks.h"
 #include "runtime/executor/Encoding.h"
+#include "runtime/executor/Fit.h"
 #include "runtime/executor/InitialValues.h"
 #include "runtime/executor/Overflow.h"
 #include "runtime/executor/Poison.h"
@@ -30,38 +31,19 @@ Status openDevice(Session::State &state, const SessionOptions &options) {
   return {};
 }
 
-Status checkFit(const Session::State &state) {
-  bool trains = state.findEntry(step::kGradientsEntry).ok();
-  std::string advice = joined("compile with a smaller --dim batch=N or --dim sequence=N",
-                              trains ? " (hlx-run --accumulate N makes up for a smaller batch), or with --recompute, "
-                                       "--lora RANK or --freeze GLOB"
-                                     : "");
-  uint64_t needed = state.footprint.bytes(), free = std::min(state.device->freeBytes(), state.debug.maxMemory);
-  if (needed > free)
-    return Status::error("the plan needs ", describeBytes(needed), " (", needed, " bytes) of device memory, but ",
-                         state.device->info.name, " has ", describeBytes(free), " (", free, " bytes) free; ", advice);
-  // A block above the device's own limit is still tried, since drivers often give more than they promise.
-  for (ArenaRange block : state.footprint.blocks)
-    if (block.size() > state.debug.maxAllocation)
-      return Status::error("the plan needs ", block.size(), " bytes in one allocation, but HLX_MAX_ALLOCATION allows ",
-                           state.debug.maxAllocation, "; ", advice);
-  return {};
-}
-
 Status allocateMemory(Session::State &state) {
   const plan::Plan &plan = state.plan->table();
   const plan::Program &program = *state.selection.program;
   // Alignment may add a little to each block.
-  uint64_t limit = state.selection.device.largestAllocation;
-  state.footprint = Footprint::of(plan, program, state.entries, limit - limit / 1024);
-  HLX_TRY(checkFit(state));
+  uint64_t limit = state.selection.device.largestAllocation, largestBlock = limit - limit / 1024;
+  state.footprint = Footprint::of(plan, program, state.entries, largestBlock);
+  HLX_ASSIGN(state.tiers, fitOnDevice(state, largestBlock));
   for (const plan::Placement *placement : state.footprint.tensors)
     state.placements[plan.tensors()->Get(placement->tensor())] = placement;
 
   bool poison = state.debug.poison;
-  HLX_ASSIGN(state.memory,
-             Memory::allocate(*state.device, poison ? wholeArenas(program, state.footprint) : state.footprint.blocks,
-                              poison ? kPoisonWord : 0));
+  Tiers allocated = poison ? Tiers{wholeArenas(program, state.footprint)} : state.tiers;
+  HLX_ASSIGN(state.memory, Memory::allocate(*state.device, allocated, poison ? kPoisonWord : 0));
   if (poison)
     clearPersistentBytes(*state.memory, plan, state.footprint, state.entries);
   return {};
@@ -126,11 +108,11 @@ Result<Session> Session::open(std::shared_ptr<const PlanFile> plan, const Sessio
 const PlanFile &Session::plan() const { return *state->plan; }
 const plan::Program &Session::program() const { return *state->selection.program; }
 const DeviceInfo &Session::device() const { return state->device->info; }
-uint64_t Session::deviceBytes() const { return state->footprint.bytes(); }
+uint64_t Session::deviceBytes() const { return totalBytes(state->tiers.deviceBlocks); }
 
 std::string Session::describe() const {
   return joined(device().name, " (device ", device().index, "), target ", printable(program().target()->string_view()),
-                ", ", describeBytes(deviceBytes()));
+                ", ", describeBytes(deviceBytes()), describeHostTier(state->tiers));
 }
 
 bool Session::holds(const plan::Tensor &tensor) const { return state->placementOf(tensor) != nullptr; }
@@ -159,7 +141,7 @@ Status Session::saveWeights(const std::string &path) {
     if (tensor->role() != Role::Parameter && tensor->role() != Role::Frozen)
       continue;
     const bool isInPlanFile = tensor->role() == Role::Frozen && tensor->data() && !state->hostValues.contains(tensor);
-    if (isInPlanFile && isRewritten(plan().read(*tensor->data()))) {
+    if (isInPlanFile && (isBlockType(tensor->type()) || isRewritten(plan().read(*tensor->data())))) {
       recordStoredWeight(*tensor, metadata);
       continue;
     }

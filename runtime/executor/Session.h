@@ -35,8 +35,8 @@ public:
   /// file is ignored. Any other extra tensor, a missing one, another shape, or a checkpoint that was trained on another
   /// base model is refused before anything changes.
   Status loadWeights(const std::string &path);
-  /// Writes the trainable and frozen weights as a safetensors file, unless a trainable one is not finite. If the plan's
-  /// file has been rewritten, the frozen weights that it stored are named by their checksums, as in a checkpoint.
+  /// Writes the trainable and frozen weights as a safetensors file, unless a trainable one is not finite. The plan's
+  /// own weights in block encodings, and all of them if its file has been rewritten, are only named by their checksums.
   Status saveWeights(const std::string &path);
   /// Lasts as long as the session.
   BaseModel baseModel() const;

@@ -48,6 +48,10 @@ Status Session::State::upload(const plan::Tensor &tensor, const HostTensor &valu
   ArenaRange range = ArenaRange::of(tensor, placement);
   needsPrepare |= hasStoredValue(tensor.role());
   return memory->write(memory->locate(range), range.size(), [&](uint64_t offset, std::span<std::byte> piece) {
+    if (isBlockType(placement.type())) {
+      std::ranges::copy(value.data.bytes.subspan(offset, piece.size()), piece.begin());
+      return Status();
+    }
     return encode(tensor, value, offset / deviceElementBytes(placement.type()), placement.type(), piece);
   });
 }

@@ -15,6 +15,7 @@ struct Session::State {
   Selection selection;
   std::vector<const plan::Entry *> entries;
   Footprint footprint;
+  Tiers tiers;
   /// The tensors that are on the device.
   std::unordered_map<const plan::Tensor *, const plan::Placement *> placements;
   /// The values that were set for frozen weights, and for tensors that are not on the device.

@@ -40,16 +40,32 @@ Result<WeightValues> match(const PlanFile &plan, NamedTensors stored) {
 
 Status addValue(const PlanFile &plan, const plan::Tensor &tensor, const HostTensor &value, WeightValues &values) {
   auto [encoding, scales] = storageOf(plan, tensor);
-  if (!scales || !isFloatType(value.type) || value.type == ElementType::F8_E4M3 || value.shape != shapeOf(tensor)) {
+  bool isQuantised = scales || isBlockType(tensor.type());
+  if (!isQuantised || !isFloatType(value.type) || value.type == tensor.type() || value.shape != shapeOf(tensor)) {
     values[&tensor] = value;
     return checkCompatible(tensor, value);
   }
-  Result<EncodedWeight> quantized = encoding->encode(value, shapeOf(*scales));
+  Result<EncodedWeight> quantized = encoding->encode(value, scales ? shapeOf(*scales) : Shape());
   if (!quantized.ok())
     return Status::error(describeTensor(tensor), ": ", quantized.status().message());
   values[&tensor] = quantized->stored;
-  values[scales] = *quantized->scales;
+  if (scales)
+    values[scales] = *quantized->scales;
   return {};
+}
+
+HostTensor blocksToBytes(const HostTensor &value) {
+  if (!isBlockType(value.type))
+    return value;
+  return {ElementType::U8, plainEncoding(value.type)->storedShape(value.shape), value.data};
+}
+
+void bytesToBlocks(const PlanFile &plan, NamedTensors &tensors) {
+  for (auto &[name, value] : tensors)
+    if (const plan::Tensor *weight = plan.findTensor(Role::Frozen, name);
+        weight && isBlockType(weight->type()) && value.type == ElementType::U8 &&
+        value.shape == plainEncoding(weight->type())->storedShape(shapeOf(*weight)))
+      value = {weight->type(), shapeOf(*weight), value.data};
 }
 
 Result<WeightValues> readWeights(const BaseModel &base, const std::string &path) {
@@ -58,6 +74,7 @@ Result<WeightValues> readWeights(const BaseModel &base, const std::string &path)
     if (auto stored = file.metadata.find(checksumKey(name));
         stored != file.metadata.end() && stored->second != hexChecksum(value.data.bytes))
       return Status::error(inQuotes(path), " is damaged: the tensor ", inQuotes(name), " does not match its checksum");
+  bytesToBlocks(base.plan, file.tensors);
   Result<WeightValues> weights = match(base.plan, file.tensors);
   if (Status status = weights.ok() ? base.check(file) : weights.status(); !status.ok())
     return Status::error(inQuotes(path), " does not fit ", inQuotes(base.plan.name()), ": ", status.message());

@@ -12,4 +12,9 @@ Status addValue(const PlanFile &plan, const plan::Tensor &tensor, const HostTens
 /// Matches a safetensors file to a plan's weights, as Session::loadWeights describes. Needs no device.
 Result<WeightValues> readWeights(const BaseModel &base, const std::string &path);
 
+/// Safetensors has no block types, and quantising decoded values again would change them. So a checkpoint holds such a
+/// weight as bytes, whose type the plan knows.
+HostTensor blocksToBytes(const HostTensor &value);
+void bytesToBlocks(const PlanFile &plan, NamedTensors &tensors);
+
 } // namespace hlx

@@ -1,6 +1,7 @@
 #include "runtime/train/Checkpoint.h"
 
 #include "runtime/executor/Overflow.h"
+#include "runtime/executor/WeightsFile.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
@@ -87,11 +88,15 @@ Status saveCheckpoint(const std::string &path, Session &session, const RunState 
         recordStoredWeight(*tensor, metadata);
         continue;
       }
-      HLX_ASSIGN(HostTensor value, session.get(role, name));
+      auto fetch = [&session, role, name]() -> Result<HostTensor> {
+        HLX_ASSIGN(HostTensor value, session.get(role, name));
+        return blocksToBytes(value);
+      };
+      HLX_ASSIGN(HostTensor value, fetch());
       if (role != Role::Frozen && !isFinite(value))
         return Status::error(inQuotes(name), " is not finite after step ", state.position.step);
       metadata[checksumKey(name)] = hexChecksum(value.data.bytes);
-      tensors.push_back({name, value.type, value.shape, [&session, role, name] { return session.get(role, name); }});
+      tensors.push_back({name, value.type, value.shape, fetch});
     }
   metadata[kMetadataChecksumKey] = metadataChecksum(metadata);
   return writeSafetensors(path, std::move(tensors), metadata);
@@ -101,6 +106,7 @@ Result<Checkpoint> Checkpoint::open(const std::string &path, const PlanFile &pla
   Checkpoint checkpoint;
   checkpoint.path = path;
   HLX_ASSIGN(checkpoint.file, readSafetensors(path));
+  bytesToBlocks(plan, checkpoint.file.tensors);
   Status status = checkpoint.readState();
   if (status.ok())
     status = checkpoint.checkTensors(plan);

@@ -48,6 +48,16 @@ class CompilerTest(ToolTest):
         self.assertIn("Examples:", run("hlxc", "--help").stdout)
         self.assertRegex(run("hlxc", "--version").stdout, r"^hlxc \d+\.\d+\.\d+\n$")
 
+    def test_hlx_opt_runs_the_same_pipelines(self):
+        imported = self.write("import.mlir", run("hlxc", self.layers, "--emit", "import").stdout)
+        fused = run("hlxc", self.layers, "--loss", "mse", "--target", "coopmat", "--emit", "fused").stdout
+        optimized = run("hlx-opt", imported, "--hlx-step=loss=mse", "--hlx-kernels=target=coopmat").stdout
+        self.assertEqual(optimized.strip(), fused.removeprefix("// target coopmat").strip())
+        for command in (["hlxc", self.layers, "--emit", "grad"], ["hlx-opt", imported, "--hlx-step"]):
+            said = run(*command, "--mlir-print-ir-after-all", "--mlir-timing").stderr
+            self.assertRegex(said, r"IR Dump After AddTrainingPass")
+            self.assertRegex(said, r"%\) +AddTrainingPass")
+
     def test_wrong_usage_names_the_flag(self):
         for flags in [
             ["--dim", "batch"],

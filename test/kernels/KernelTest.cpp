@@ -47,7 +47,8 @@ protected:
   Status check(BackendOptions backend = {}, uint64_t maxSubmission = 0) {
     Target target = GetParam().target;
     backend.fuse = GetParam().fuse;
-    HLX_ASSIGN(auto plan, DeviceRun::compile(example, {.targets = {target}, .backend = backend}));
+    HLX_ASSIGN(auto plan,
+               DeviceRun::compile(example, {.lossChunk = lossChunk, .targets = {target}, .backend = backend}));
     uint32_t sharedKibibytes = target == Target::Portable ? 16 : target == Target::Coopmat ? 32 : 48;
     EXPECT_LE(plan->table().programs()->Get(0)->max_shared_bytes(), sharedKibibytes << 10);
     if (!runsOnDevice(target))
@@ -67,6 +68,7 @@ protected:
 
   MLIRContext context{MLIRContext::Threading::DISABLED};
   Example example = Graph::build(context, GetParam().item.body);
+  int64_t lossChunk = 0;
 };
 
 TEST_P(KernelTest, MatchesInterpreter) {
@@ -93,6 +95,14 @@ TEST_P(LargeTileTest, MatchesInterpreter) {
     Status status = check({.tuning = {"matmul=" + tile}});
     EXPECT_TRUE(status.ok()) << tile << ": " << status.message();
   }
+}
+
+using ChunkedLossTest = KernelTest;
+
+TEST_P(ChunkedLossTest, MatchesInterpreter) {
+  lossChunk = 128;
+  Status status = check();
+  EXPECT_TRUE(status.ok()) << status.message();
 }
 
 /// Tells a fault in precision or fusion from one in a shader, and is quick enough for many more random graphs.
@@ -135,6 +145,7 @@ INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeC
                          kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesOf(lossCases(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, LoweringTest, valuesOf(randomCases(0, 100)), kNamed);
 

@@ -82,7 +82,7 @@ TEST_P(Transformer, Fp8ScalesMeetTheirChannels) {
   Model wide = build(6), narrow = build(6);
   Interpreter reference(*wide.module);
   setRandomWeights(*wide.module, reference);
-  encodeWeights(*narrow.module, *findEncoding("fp8"));
+  ASSERT_TRUE(succeeded(encodeWeights(*narrow.module, {findEncoding("fp8")})));
   ASSERT_TRUE(succeeded(mlir::verify(*narrow.module)));
   for (BufferOp buffer : wide.module->getOps<BufferOp>()) {
     if (!buffer.isWeight())

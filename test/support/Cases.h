@@ -30,6 +30,8 @@ void addAttentionCases(Cases &cases);
 Cases smallCases();
 /// Sizes that span many tiles and workgroups, which only a GPU runs in good time.
 Cases largeCases();
+/// Heads with cross-entropy, of up to three chunks of rows.
+Cases lossCases();
 /// Graphs of random ops and shapes, one for each seed from `first` on.
 Cases randomCases(int first, int count);
 

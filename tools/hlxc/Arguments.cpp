@@ -3,6 +3,7 @@
 #include "compiler/backend/target/Tuning.h"
 #include "runtime/support/Text.h"
 
+#include "runtime/tensor/Encodings.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <CLI/CLI.hpp>
@@ -71,6 +72,14 @@ SmallVector<Target> parseTargets(ArrayRef<std::string> names) {
   return targets;
 }
 
+std::vector<std::pair<const char *, std::string>> weightTypes() {
+  std::vector<std::pair<const char *, std::string>> types;
+  for (const WeightEncoding &encoding : weightEncodings())
+    if (!isBlockType(encoding.storedType) || blockFormat(encoding.storedType).encode)
+      types.emplace_back(encoding.name.data(), encoding.name);
+  return types;
+}
+
 class Parser {
 public:
   Parser() {
@@ -127,8 +136,14 @@ private:
     app.add_option("--tokenizer", load.tokenizerFile, "A tokenizer.json for the plan to carry")->type_name("FILE");
     app.add_option("--chat-template", load.chatTemplate, "A Jinja file, or chatml, for the plan to carry")
         ->type_name("FILE");
-    addChoice(app, "--weight-type", "How to store matrices; needs --loss none", load.weightType,
-              {{"f32", "f32"}, {"f16", "f16"}, {"fp8", "fp8"}});
+    addChoice(app, "--weight-type", "How to store frozen matrices (default: as the model's files do)", load.weightType,
+              weightTypes());
+    CLI::Option *share = app.add_flag_callback(
+        "--share-weights", [this] { arguments.sharesWeights = true; },
+        "Keep frozen matrices in a file beside the plan, for later plans too");
+    app.add_flag_callback(
+           "--single-file", [this] { arguments.sharesWeights = false; }, "Keep all weights in the plan")
+        ->excludes(share);
     addChoice(app, "--kv-cache", "How to store the KV cache (default f32)", load.generation.cache, types);
     app.add_flag("--no-generate", withoutGeneration, "Leave out the code for generating text");
   }
@@ -155,6 +170,9 @@ private:
         ->needs(rank);
     app.add_option("--lora-dropout", lora.dropout, "Dropout on the adapters' inputs")->type_name("P")->needs(rank);
     app.add_flag("--recompute", arguments.compile.recompute, "Save memory by computing activations twice");
+    app.add_option("--loss-chunk", arguments.compile.lossChunk, "Rows of logits that exist at a time; 0 for all")
+        ->type_name("ROWS")
+        ->check(CLI::Range(int64_t(0), int64_t(INT32_MAX)).description(""));
   }
 
   void addCodeOptions() {
@@ -207,8 +225,7 @@ private:
     if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exported.path.empty() &&
         !arguments.explain && !arguments.compile.backend.explainFusion)
       throw CLI::ValidationError("say what to write: -o PLAN, --emit STAGE or --export PATH");
-    if (arguments.load.weightType != "f32" && !isInference && !app.count("--export"))
-      throw CLI::ValidationError("--weight-type needs --loss none, since trained weights stay f32");
+    arguments.load.isForInference = isInference;
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");
     if (const auto &labels = arguments.load.labels;

@@ -15,6 +15,8 @@ struct Arguments {
   CompileOptions compile;
   std::string planPath, dumpFolder;
   Stage emit = Stage::None;
+  /// Whether frozen matrices go into a weights file. By default the model decides.
+  std::optional<bool> sharesWeights;
   bool explain = false;
   /// Whether any of MLIR's own flags was given.
   bool hasMlirFlags = false;

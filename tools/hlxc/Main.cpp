@@ -1,6 +1,9 @@
 #include "compiler/driver/Diagnostics.h"
+#include "compiler/driver/WeightBlobs.h"
 #include "compiler/training/Training.h"
+#include "runtime/plan/SharedWeights.h"
 #include "runtime/support/Files.h"
+#include "runtime/support/Paths.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 #include "tools/hlxc/Stages.h"
@@ -91,9 +94,21 @@ private:
   }
 
   Status writePlan(const Model &model, plan::Loss loss, std::vector<TargetBuild> &builds) const {
-    HLX_ASSIGN(AssembledPlan plan, assemblePlan(model, loss, builds));
-    HLX_TRY(plan.writer.write(arguments.planPath, plan.table));
-    llvm::errs() << summarize(model, plan.table) << "wrote " << printable(arguments.planPath) << '\n';
+    const std::string &path = arguments.planPath;
+    bool hasFolder = !path.starts_with("/dev/") && !isPipe(path);
+    if (arguments.sharesWeights == true && !hasFolder)
+      return Status::error("--share-weights writes a file beside the plan, and ", inQuotes(path), " is in no folder");
+    HLX_ASSIGN(AssembledPlan plan,
+               assemblePlan(model, loss, builds,
+                            arguments.sharesWeights.value_or(hasFolder && hasLargeQuantisedWeights(model))));
+    std::string weightsNote;
+    if (plan.table.shared_weights) {
+      std::string weightsPath = sharedWeightsPath(path, plan.table.shared_weights->key);
+      HLX_ASSIGN(bool isNew, writeSharedWeights(weightsPath, plan.writer.sharedBlobs()));
+      weightsNote = joined(isNew ? "wrote " : "shares ", printable(weightsPath), ", which the plan needs beside it\n");
+    }
+    HLX_TRY(plan.writer.write(path, plan.table));
+    llvm::errs() << summarize(model, plan.table) << weightsNote << "wrote " << printable(path) << '\n';
     return {};
   }
 

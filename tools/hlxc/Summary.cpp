@@ -46,6 +46,18 @@ std::string countTensors(const plan::Plan &plan, plan::Role role) {
   return tensors ? counted(values, "value", "values") + " in " + counted(tensors, "tensor", "tensors") : "";
 }
 
+/// Such as "3.66 GiB in q4_k, 411 MiB in q6_k".
+std::string listEncodings(const plan::Plan &plan) {
+  std::map<std::string, uint64_t> bytes;
+  for (const plan::Tensor *tensor : *plan.tensors())
+    if (tensor->encoding())
+      bytes[tensor->encoding()->str()] += storedBytes(tensor->type(), elementCount(shapeOf(*tensor)));
+  return llvm::join(
+      llvm::map_range(bytes,
+                      [](const auto &entry) { return joined(describeBytes(entry.second), " in ", entry.first); }),
+      ", ");
+}
+
 const char *describeLoss(plan::Loss loss) {
   switch (loss) {
   case plan::Loss::CrossEntropy:
@@ -83,7 +95,7 @@ std::string summarize(const Model &model, const plan::PlanT &table) {
                      row("inputs", listTensors(plan, plan::Role::Input)) +
                      row("outputs", listTensors(plan, plan::Role::Output)) + row("loss", describeLoss(plan.loss())) +
                      row("trainable", countTensors(plan, plan::Role::Parameter)) +
-                     row("frozen", countTensors(plan, plan::Role::Frozen)) +
+                     row("frozen", countTensors(plan, plan::Role::Frozen)) + row("encoded", listEncodings(plan)) +
                      row("tied", tied ? counted(tied, "tensor", "tensors") : "");
   for (const plan::Program *program : *plan.programs())
     text += row(program->target()->str(), describeProgram(plan, *program));

@@ -209,7 +209,7 @@ void Emitter::loadAhead(Value wanted, const Index &flat) {
     Operation *op = next.getDefiningOp();
     if (at.isLong() || !seen.emplace(next.getAsOpaquePointer(), at.text()).second)
       continue;
-    if (!op)
+    if (!op || isa<DequantizeOp>(op))
       value(next, at);
     else if (auto view = dyn_cast<ViewOpInterface>(op))
       pending.emplace_back(view.getInput(), indexThroughView(view, at));
@@ -246,6 +246,8 @@ Expression Emitter::compute(Value wanted, const Index &flat) {
     return uniformSelect(cast<SelectOp>(op), flat);
   if (isElementwise(op))
     return elementwise(op, flat);
+  if (auto dequantizeOp = dyn_cast<DequantizeOp>(op))
+    return dequantize(dequantizeOp, flat);
   if (auto randomOp = dyn_cast<RandomOp>(op))
     return random(randomOp, flat);
   if (auto concatOp = dyn_cast<ConcatOp>(op))
@@ -268,6 +270,17 @@ Expression Emitter::elementwise(Operation *op, const Index &flat) {
   for (Expression &operand : operands)
     operand = isVector ? operand.asVector() : operand;
   return temporary(printElementwise(op, operands), elementOf(op->getResult(0)), isVector);
+}
+
+Expression Emitter::dequantize(DequantizeOp op, const Index &flat) {
+  if (flat.hasLane() && !isAlignedVector(flat)) {
+    scatteredLoads += flat.isContiguous() ? 0 : 1;
+    return byLanes(op, flat);
+  }
+  Memory stored = shader.context.operand(cast<mlir::BlockArgument>(op.getStored()));
+  std::string vector = shader.decode(op.getEncoding(), stored, (flat / kLanes).text());
+  return temporary(flat.hasLane() ? vector : joined(vector, "[", (flat % kLanes).text(), "]"), elementOf(op),
+                   flat.hasLane());
 }
 
 Expression Emitter::mutableZero(Value wanted, const Index &flat) {

@@ -75,6 +75,7 @@ private:
   Expression byLanes(Value value, const Index &flat);
   Expression elementwise(Operation *op, const Index &flat);
   Expression uniformSelect(SelectOp op, const Index &flat);
+  Expression dequantize(DequantizeOp op, const Index &flat);
   Expression random(RandomOp op, const Index &flat);
   Expression concat(ConcatOp op, const Index &flat);
   Expression pad(PadOp op, const Index &flat);

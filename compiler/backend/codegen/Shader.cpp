@@ -70,6 +70,14 @@ std::string Shader::element(const Memory &memory, const std::string &index, int6
   return joined(type, "(advance(", address, ", ", index, ", ", stride, "u)).at[0]");
 }
 
+std::string Shader::decode(StringRef encoding, Memory stored, const std::string &index) {
+  if (!std::exchange(hasDecoders, true))
+    definitions += skeletonText("encodings.glsl");
+  // The decoders read words, which need no feature.
+  stored.element = mlir::IntegerType::get(stored.element.getContext(), 32);
+  return joined("decode_", encoding.str(), "(", bind(stored, false), ", ", index, ")");
+}
+
 plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
   if (code.variants.empty())
     constant("WORKGROUPS", workgroups);

@@ -37,6 +37,9 @@ public:
   /// The GLSL for the `index`th group of `width` elements, which is 1, 4 or 8. Eight are raw bits.
   std::string element(const Memory &memory, const std::string &index, int64_t width, bool isWrite);
 
+  /// The GLSL for the `index`th vector of a weight in an encoding.
+  std::string decode(StringRef encoding, Memory stored, const std::string &index);
+
   /// A variant for every device.
   void launch(int64_t workgroups, int64_t threads);
   /// A variant for one of the device's matrix shapes. Its specialization constants are the number of threads, the
@@ -52,6 +55,7 @@ private:
   std::string addresses() const;
 
   std::string definitions, hooks;
+  bool hasDecoders = false;
 };
 
 /// FP8 has no type in GLSL here, so four elements are packed in a word.

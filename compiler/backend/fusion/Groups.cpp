@@ -186,6 +186,9 @@ private:
       if (!llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Column}, domain.root) ||
           group.nodes.front()->isAssembled)
         continue;
+      // All decoded weights are on the first level until the schedule delays each to just before its product.
+      if (decodesWeight(group.nodes.front()->op))
+        continue;
       auto &candidates = hosts[{group.level, domain.root, domain.size, domain.length, domain.inner}];
       DenseSet<Value> inputs = outsideInputs(group);
       auto suits = [&](const Group *host) {

@@ -19,7 +19,7 @@ std::string headline(Operation *op) {
     return (stringifyEnum(norm.getKind()) + "_norm").str();
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return ((reduce.getKernelRoot() == KernelRoot::Row ? "row_" : "column_") + stringifyEnum(reduce.getKind())).str();
-  if (isRoot(op) || isa<GatherOp>(op))
+  if (isRoot(op) || isa<GatherOp, DequantizeOp>(op))
     return op->getName().stripDialect().str();
   return "";
 }

@@ -7,6 +7,7 @@
 #include "compiler/backend/fusion/ShaderLimits.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
+#include "compiler/backend/target/Tuning.h"
 #include "compiler/ir/Builder.h"
 
 #include <unordered_map>
@@ -64,10 +65,11 @@ struct Usage {
   int64_t depth = 0, nesting = 0;
 };
 
-/// A view, a cast to a larger type and a splat or an iota take fewer bytes to read than their stored result would.
+/// A view, a cast to a larger type, a decoded weight, a splat and an iota take fewer bytes to read than their stored
+/// result would.
 bool isFreeToRepeat(Operation *op) {
   bool isWidening = isFloatCast(op) && bytesOf(op->getResult(0)) > bytesOf(cast<CastOp>(op).getInput());
-  return isView(op) || isWidening || op->getNumOperands() == 0;
+  return isView(op) || isWidening || isa<DequantizeOp>(op) || op->getNumOperands() == 0;
 }
 
 bool readsElementsRepeatedly(mlir::OpOperand &use) {
@@ -205,6 +207,8 @@ private:
     }
     MatmulTile tile = chooseTile(options, size, MatmulOperands::Computed).tile;
     int64_t reloads = isRight ? ceilDiv(size.m, tile.m) : ceilDiv(size.n, tile.n);
+    if (decodesWeight(source))
+      return usages[source].isPrologue = decodingPrologueWins(source, reloads);
     if (costs[source].isCheap() && (reloads <= kMostCheapReloads || readsLessThanItMakes(source)))
       return true;
 
@@ -213,6 +217,14 @@ private:
       return false;
     usages[source].isPrologue = usages[uncast].isPrologue = true;
     return true;
+  }
+
+  /// A product of many rows is faster on a copy of its weight that is decoded just before it. An output head's copy
+  /// would take more memory than a layer's activations do.
+  bool decodingPrologueWins(Operation *weight, int64_t reloads) const {
+    constexpr int64_t kMostDecodings = 2, kLargestCopy = 256 << 20;
+    return reloads <= kMostDecodings ||
+           bytesOf(weight->getResult(0)) > takeOverride(weight, options, "decoded_bytes", kLargestCopy);
   }
 
   bool activationPrologueWins(UnaryOp activation, int64_t reloads) const {

@@ -1,6 +1,7 @@
 #include "compiler/backend/memory/Storage.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Checksum.h"
+#include "runtime/tensor/Encodings.h"
 
 namespace hlx {
 namespace {
@@ -14,7 +15,7 @@ ElementType deviceType(Type element) {
                                  : ElementType::F8_E4M3;
 }
 
-/// FP8 elements are reached through whole words.
+/// FP8 elements and blocks are reached through whole words.
 uint64_t bytesOfType(RankedTensorType type) {
   return llvm::alignTo(type.getNumElements() * deviceBytes(type.getElementType()), 4);
 }
@@ -113,7 +114,9 @@ std::vector<PlacedTensor> BlockTable::placedTensors() const {
     tensor.placement.offset = blocks[extent.block].offset + extent.offset;
   };
   for (BufferOp op : ModuleOp(module).getOps<BufferOp>())
-    add(op.getSymName(), buffer(op.getSymName()), deviceType(op.getTensorType().getElementType()));
+    add(op.getSymName(), buffer(op.getSymName()),
+        op.getEncoding() ? findEncoding(*op.getEncoding())->storedType
+                         : deviceType(op.getTensorType().getElementType()));
   for (const auto &[name, constant] : constants) {
     add(name, constant.first, constant.second.type);
     tensors.back().constant = constant.second;

@@ -28,6 +28,11 @@ inline bool isFloatCast(Operation *op) {
   return conversion && isFloat(conversion.getInput()) && isFloat(conversion);
 }
 
+/// Whether the op gives the values of an encoded weight, in any float type.
+inline bool decodesWeight(Operation *op) {
+  return isa<DequantizeOp>(op) || ((isView(op) || isFloatCast(op)) && decodesWeight(op->getOperand(0).getDefiningOp()));
+}
+
 inline bool isActivation(Operation *op) {
   auto unary = llvm::dyn_cast_or_null<UnaryOp>(op);
   return unary && unary.getFunction().has(FunctionProperty::IsActivation);

@@ -22,6 +22,7 @@ constexpr Key kKeys[] = {
     {"attention_forward", kAttentionTile},
     {"attention_query_grad", kAttentionTile},
     {"attention_key_grad", kAttentionTile},
+    {"decoded_bytes", kCount},
     {"row_threads", kCount},
     {"row_prologue_elements", kCount},
     {"matvec_vectors", kCount},

@@ -1,4 +1,5 @@
 #include "compiler/ir/interpreter/Semantics.h"
+#include "runtime/tensor/Encodings.h"
 
 #include <algorithm>
 #include <cmath>
@@ -81,10 +82,25 @@ Elements transpose(TransposeOp op, const Elements &input) {
 }
 
 Elements dequantize(DequantizeOp op, Operands operands) {
-  Elements values = *operands.front();
-  if (Value scales = op.getScales())
-    for (auto [value, scale] : llvm::zip(values, strided(*operands.back(), shapeOf(op), stridesOf(shapeOf(scales)))))
-      value *= scale;
+  const Elements &stored = *operands.front();
+  ElementType type = findEncoding(op.getEncoding())->storedType;
+  if (isBlockType(type)) {
+    HostTensor blocks{type, shapeOf(op).vec(), SharedBytes::adopt(std::vector<uint8_t>(stored.begin(), stored.end()))};
+    std::vector<float> values = blocks.toFloats();
+    return {values.begin(), values.end()};
+  }
+  Elements values = stored;
+  if (!op.getScales())
+    return values;
+  // Each axis is split in two, and the scales do not change along the second.
+  Dims shape, strides;
+  ArrayRef<int64_t> scales = shapeOf(op.getScales());
+  for (auto [size, count, stride] : llvm::zip(shapeOf(op), scales, stridesOf(scales))) {
+    shape.append({count, size / count});
+    strides.append({stride, 0});
+  }
+  for (auto [value, scale] : llvm::zip(values, strided(*operands.back(), shape, strides)))
+    value *= scale;
   return values;
 }
 
