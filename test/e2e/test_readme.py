@@ -42,6 +42,18 @@ class ReadmeTest(ToolTest):
         self.assertEqual(len(losses), 3, log)
         self.assertLess(losses[-1], losses[0])
 
+    def test_architecture_shows_real_dumps(self):
+        listings = re.findall(
+            r"```(import|fused|glsl|spirv)\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S
+        )
+        self.assertEqual(len(listings), 4)
+        for stage, listing in listings:
+            dump = run("hlxc", MODELS / "dense-layer.onnxtxt", "--target", "coopmat", "--emit", stage).stdout
+            rest = " ".join(dump.split())
+            for excerpt in " ".join(listing.split()).split("..."):
+                self.assertTrue(excerpt.strip() in rest, f"--emit {stage} lacks {excerpt}")
+                rest = rest[rest.index(excerpt.strip()) :]
+
     def test_links_lead_somewhere(self):
         pages = sorted((ROOT / "docs").glob("*.md"))
         for page in [ROOT / "README.md", *pages]:
