@@ -3,6 +3,7 @@
 #include "compiler/models/Network.h"
 #include "compiler/models/generation/Sampling.h"
 #include "runtime/plan/GenerateProtocol.h"
+#include "runtime/plan/PackingProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 
 namespace hlx::transformer {
@@ -38,6 +39,11 @@ BufferOp addTokenInput(ModuleEditor &editor, Builder &b, StringRef name, ArrayRe
   return input;
 }
 
+/// Whether nothing but attention and positions carries one token's effect to another.
+bool keepsRecordsApart(const Config &config) {
+  return isCausal(config) && !isRecurrent(config) && !config.positionsSkipPadding;
+}
+
 void addForward(ModuleEditor &editor, const Config &config, const Extents &extents) {
   Builder b(editor.addEntry(step::kForwardEntry));
   auto readInput = [&](StringRef name, int64_t limit) {
@@ -50,6 +56,8 @@ void addForward(ModuleEditor &editor, const Config &config, const Extents &exten
     tokens.mask = readInput("attention_mask", 2);
   if (config.tokenTypes > 1)
     tokens.types = readInput("token_type_ids", config.tokenTypes);
+  if (keepsRecordsApart(config))
+    tokens.recordStarts = b.read(editor.addBuffer(Role::Input, step::kRecordStarts, typeOf(tokens.ids)));
   Network network(config, editor, b);
   Value logits = network.logits(tokens);
   b.write(editor.addBuffer(Role::Output, "logits", typeOf(logits)), logits);

@@ -27,6 +27,7 @@ Value Network::hiddenStates(const Tokens &tokens) {
   const WeightNames &names = config.names;
   int64_t length = shapeOf(tokens.ids)[1];
   tokenTable = readTokenTable(layers);
+  layers.recordStarts = tokens.recordStarts;
   Value hidden = embed(layers, tokenTable, tokens);
   if (tokens.mask) {
     Value isHidden = b.compare(Predicate::Eq, b.reshape(tokens.mask, {-1, 1, 1, length}), 0.0);

@@ -1,5 +1,6 @@
 #include "runtime/data/TensorDataset.h"
 
+#include "runtime/plan/PackingProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
@@ -85,6 +86,11 @@ Result<ExampleTensors> ExampleTensors::match(const NamedTensors &tensors, std::s
     auto fail = [&](const auto &...cause) {
       return Status::error(printable(name), ": the tensor ", inQuotes(input.name), " ", cause...);
     };
+    if (input.name == step::kRecordStarts) { // Each example is one record.
+      const HostTensor zeros = HostTensor::fromInts(input.shape, std::vector<int32_t>(elementCount(input.shape)));
+      result.columns.push_back({zeros, input.type, true, false, zeros.size()});
+      continue;
+    }
     auto found = tensors.find(input.name);
     if (found == tensors.end())
       return fail("is missing; the model takes it as ", describeShape(input.shape));

@@ -1,5 +1,6 @@
 #include "runtime/train/BatchStep.h"
 
+#include "runtime/plan/PackingProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
@@ -8,7 +9,7 @@ namespace hlx::train {
 std::vector<data::BatchInput> batchInputsOf(const PlanFile &plan) {
   std::vector<data::BatchInput> inputs;
   for (const plan::Tensor *tensor : plan.tensors(plan::Role::Input)) {
-    if (isInternal(*tensor) || elementCount(shapeOf(*tensor)) == 0)
+    if ((isInternal(*tensor) && nameOf(*tensor) != step::kRecordStarts) || elementCount(shapeOf(*tensor)) == 0)
       continue;
     ElementType type = isFloatType(tensor->type())           ? ElementType::F32
                        : tensor->type() == ElementType::Bool ? ElementType::U32

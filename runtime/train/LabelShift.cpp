@@ -19,9 +19,9 @@ Result<bool> modelShiftsLabels(Trainer &trainer, const data::Notify &notify) {
 
   HLX_ASSIGN(BatchStep probe, BatchStep::record(session, {.entries = {step::kGradientsEntry}}));
   trainer.complete(probe, {});
-  data::TokenSequence zeros;
-  zeros.append(SharedBytes::adopt(std::vector<uint8_t>(layout.sequence + 1)), ElementType::U8, "");
-  const auto dataset = data::makeWindowDataset(zeros, 0, zeros.size(), layout);
+  const auto zeros = std::make_shared<data::Corpus>();
+  zeros->tokens.append(SharedBytes::adopt(std::vector<uint8_t>(layout.sequence + 1)), ElementType::U8, "");
+  const auto dataset = data::makeWindowDataset(zeros, 0, zeros->tokens.size(), layout);
   auto *labels = reinterpret_cast<int32_t *>(probe.batch[labelInput - layout.inputs.begin()].data());
 
   auto lossBits = [&](int64_t position, int32_t label) -> Result<uint32_t> {

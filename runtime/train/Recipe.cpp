@@ -125,6 +125,7 @@ constexpr RecipeFlag kFlags[] = {
     {"val-split", "X", "Validate on this share at the end of the data", share<&Recipe::validationSplit>},
     {"val-every", "N", "Steps between validations", count<&Recipe::validateEvery>},
     {"val-batches", "N", "The most batches in a validation (100); 0 is all", count<&Recipe::validationBatches>},
+    {"no-packing", nullptr, "Give each record a row of its own", setDataOption<&data::DataOptions::packs, false>},
     {"no-shuffle", nullptr, "Take the examples in the file's order",
      [](const std::string &, Recipe &recipe) {
        recipe.shuffle = false;

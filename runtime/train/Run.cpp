@@ -1,5 +1,6 @@
 #include "runtime/train/Run.h"
 
+#include "runtime/plan/PackingProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Paths.h"
 #include "runtime/support/Text.h"
@@ -12,6 +13,9 @@ namespace {
 
 /// A run that is given no length takes one epoch, but at least so many steps.
 constexpr uint64_t kLeastDefaultSteps = 100;
+
+/// Among a checkpoint's flags if its plan could pack records. It is no flag of the command line.
+constexpr const char *kMayPack = "may-pack";
 
 class Preparation {
 public:
@@ -54,6 +58,11 @@ private:
     for (const char *name : {"data", "val-data", "val-split", "val-batches"})
       if (auto given = options.flags.find(name); given != options.flags.end())
         run.hasNewValidationFlags |= !stored.contains(name) || stored.at(name) != given->second;
+    // A position in the data counts rows, so a run that began without packing goes on without it.
+    if (resumed && !stored.contains(kMayPack))
+      run.state.flags["no-packing"];
+    else if (run.plan->findTensor(plan::Role::Input, step::kRecordStarts))
+      run.state.flags[kMayPack];
     HLX_ASSIGN(run.recipe, Recipe::from(run.plan->table().training(), run.state.flags));
     run.state.flags["seed"] = joined(run.recipe.seed);
     if (!options.bestCheckpointFile.empty() && !validates())

@@ -75,6 +75,20 @@ Case attention(const std::string &name, Heads h, const Configure &configure) {
 void plain(Graph & /*g*/, AttentionOptions & /*options*/) {}
 void causal(Graph & /*g*/, AttentionOptions &options) { options.ahead = 0; }
 
+/// Each example's row holds records that start at zero and at these positions.
+Configure packed(int64_t queries, const std::vector<std::vector<int64_t>> &startsByExample) {
+  return [=](Graph &g, AttentionOptions &options) {
+    std::vector<double> firstKeys;
+    for (const std::vector<int64_t> &starts : startsByExample)
+      for (int64_t query = 0, start = 0; query < queries; ++query) {
+        start = llvm::is_contained(starts, query) ? query : start;
+        firstKeys.push_back(double(start));
+      }
+    options.firstKey = g.intsOf({std::ssize(startsByExample), queries}, firstKeys);
+    options.ahead = 0;
+  };
+}
+
 /// Left padding under a causal mask, which leaves the first rows of the second example with no key.
 Configure padded(int64_t keys, double masked) {
   return [=](Graph &g, AttentionOptions &options) {
@@ -162,6 +176,8 @@ void addAttentionCases(Cases &cases) {
                             options.behind = 9;
                             options.softcap = 1.5;
                           }),
+                attention("packed", {.batch = 2, .queries = 150, .keys = 150, .heads = 2, .groups = 1},
+                          packed(150, {{1, 64, 70, 139}, {}})),
                 attention("padded_by_infinity", {.batch = 2, .queries = 13, .keys = 13}, padded(13, -HUGE_VAL)),
                 byLowestFloat,
                 attention("learned_bias", {.batch = 2, .queries = 5, .keys = 7, .heads = 4, .depth = 8},

@@ -49,12 +49,15 @@ private:
     shader.define("SCALE", floatLiteral(op.getScale()));
     shader.define("SOFTCAP", floatLiteral(op.getSoftcap().value_or(0)));
     shader.flag("HAS_BIAS", bool(op.getBias()));
+    shader.flag("HAS_FIRST_KEY", bool(op.getFirstKey()));
 
     auto valueOr = [&](Value value, const Index &flat, const char *otherwise) {
       return value ? emitter.value(value, flat).text : otherwise;
     };
     Index score = HookAxes::rowMajor({size.batch, size.heads, size.queries, size.keys}).flat();
     emitter.returnFromHook("float loadBias(uint i0, uint i1, uint i2, uint i3)", valueOr(op.getBias(), score, "0.0"));
+    Index query = HookAxes::rowMajor({size.batch, size.queries}).flat();
+    emitter.returnFromHook("int loadFirstKey(uint i0, uint i1)", valueOr(op.getFirstKey(), query, "0"));
     emitter.returnFromHook("int loadPosition()", valueOr(op.getPosition(), 0, "0"));
     emitter.returnFromHook("float loadDropoutRate()", valueOr(op.getDropoutRate(), 0, "0.0"));
     Index example = Index::variable("example", size.batch);

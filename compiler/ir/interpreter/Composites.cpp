@@ -77,6 +77,7 @@ public:
       return operand ? operands[llvm::find(op->getOperands(), operand) - op->operand_begin()] : nullptr;
     };
     bias = find(op.getBias());
+    firstKey = find(op.getFirstKey());
     randomKey = find(op.getRandomKey());
     position = op.getPosition() ? int64_t(find(op.getPosition())->front()) : 0;
     rate = op.getDropoutRate() ? find(op.getDropoutRate())->front() : 0;
@@ -140,7 +141,8 @@ private:
 
   bool isVisible(QueryRow row, int64_t j) const {
     int64_t distance = j - position - row.index;
-    return (!ahead || distance <= *ahead) && (!behind || -distance <= *behind);
+    return (!firstKey || double(j) >= (*firstKey)[row.example * queries + row.index]) &&
+           (!ahead || distance <= *ahead) && (!behind || -distance <= *behind);
   }
 
   double cappedScore(QueryRow row, int64_t j) const {
@@ -158,7 +160,7 @@ private:
   }
 
   const Elements &query, &key, &value;
-  const Elements *bias, *randomKey;
+  const Elements *bias, *firstKey, *randomKey;
   int64_t examples, queries, heads, depth, keys, groups, width, stream, position;
   double scale, rate;
   std::optional<double> softcap;

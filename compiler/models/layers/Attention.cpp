@@ -69,7 +69,10 @@ Value appendToCache(LayerBuilder &layer, Value heads, const char *kind) {
 
 Value attend(LayerBuilder &layer, const Attention &attention, Heads heads) {
   layer.enter(attentionPath(layer));
-  AttentionOptions options{.scale = attention.scale, .softcap = attention.softcap, .bias = layer.paddingBias};
+  AttentionOptions options{.scale = attention.scale,
+                           .softcap = attention.softcap,
+                           .bias = layer.paddingBias,
+                           .firstKey = layer.recordStarts};
   if (attention.window > 0)
     options.ahead = options.behind = attention.window - 1;
   if (attention.causal)

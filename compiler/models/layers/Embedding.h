@@ -7,6 +7,8 @@ namespace hlx::transformer {
 /// What a model reads, each `[B, S]`. Only the ids are always there.
 struct Tokens {
   Value ids, mask, types;
+  /// See step::kRecordStarts.
+  Value recordStarts;
 };
 
 Value readTokenTable(LayerBuilder &layer);

@@ -55,6 +55,8 @@ public:
   BalanceLoss balanceLoss;
   /// `[B, 1, 1, S]`, added to the scores of attention, or null.
   Value paddingBias;
+  /// Those of Tokens, or null. Rotations need not start anew with a record, since only their differences count.
+  Value recordStarts;
 
 private:
   Value parameter(const std::string &name, ArrayRef<int64_t> shape, double mean, double stddev);

@@ -61,6 +61,10 @@ public:
       scores = b.add(scores, widened(b, options.bias));
     if (options.ahead || options.behind)
       scores = b.select(isVisible(), scores, -HUGE_VAL);
+    if (options.firstKey) {
+      Value firstKey = b.reshape(options.firstKey, {scoreShape[0], 1, scoreShape[2], 1});
+      scores = b.select(b.compare(Predicate::Ge, b.iota({scoreShape[3]}, 0), firstKey), scores, -HUGE_VAL);
+    }
   }
 
   Values forward() {

@@ -15,7 +15,7 @@ void main() {
   uint row = WORKGROUP_INDEX, thread = gl_LocalInvocationIndex;
   if (row >= WORKGROUPS) return;
   uint example = row / (HEADS * QUERIES), head = row / QUERIES % HEADS, query = row % QUERIES;
-  uvec2 keys = keysSeenBy(query, 1u, PART_KEYS);
+  uvec2 keys = keysSeenBy(example, query, 1u, PART_KEYS);
   vec4 sums = vec4(0);
   vec2 terms = vec2(SCORE_FLOOR, 0.0);
   for (uint part = keys.x / PART_KEYS + thread / VECTORS; part * PART_KEYS < keys.y; part += SLICES) {

@@ -14,7 +14,7 @@ shared vec4 sliceSums[THREADS];
 void main() {
   uint row = WORKGROUP_INDEX / PARTS, first = WORKGROUP_INDEX % PARTS * PART_KEYS, thread = THREAD_INDEX;
   uint example = row / (HEADS * QUERIES), head = row / QUERIES % HEADS, query = row % QUERIES;
-  uvec2 keys = keysSeenBy(query, 1u, PART_KEYS);
+  uvec2 keys = keysSeenBy(example, query, 1u, PART_KEYS);
   if (WORKGROUP_INDEX >= WORKGROUPS || first < keys.x || first >= keys.y) return;
 
   // The first values are on their way while the scores are found.
@@ -29,7 +29,7 @@ void main() {
       product += dot(loadQuery(example, query, head, vector), loadKey(example, key, head / GROUP, vector));
     }
     REDUCE_IN_SUBGROUP(product, reduce_sum, KEY_LANES)
-    float score = isVisible(query, key) ? scoreOf(product, example, head, query, key) : -INFINITY;
+    float score = isVisible(example, query, key) ? scoreOf(product, example, head, query, key) : -INFINITY;
     if (thread % KEY_LANES == 0u) weights[place] = score;
     top = max(top, score);
   }

@@ -25,14 +25,15 @@ void main() {
   clearSums(0u);
 
   float top = SCORE_FLOOR, total = 0.0;
-  uvec2 keys = keysSeenBy(place.first, OWN, OTHER);
+  uvec2 keys = keysSeenBy(place.example, place.first, OWN, OTHER);
   [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
     stageOthers(first);
     multiply(0u);
     float oldTop = top;
     EACH(i, COLUMNS) {
       uint key = first + columnOf(i);
-      weights[0][i] = isVisible(query, key) ? scoreOf(weights[0][i], place.example, place.head, query, key) : -INFINITY;
+      weights[0][i] =
+          isVisible(place.example, query, key) ? scoreOf(weights[0][i], place.example, place.head, query, key) : -INFINITY;
       top = max(top, weights[0][i]);
     }
     top = rowMax(top);

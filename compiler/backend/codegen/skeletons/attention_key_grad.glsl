@@ -29,7 +29,7 @@ void main() {
     clearSums(which);
   }
 
-  uvec2 queries = queriesSeeing(place.first, OWN, OTHER);
+  uvec2 queries = queriesSeeing(place.example, place.first, OWN, OTHER);
   [[dont_unroll]] for (head = place.head * GROUP; head < (place.head + 1u) * GROUP; ++head)
     [[dont_unroll]] for (uint first = queries.x; first < queries.y; first += OTHER) {
       stageOthers(first);
@@ -39,7 +39,8 @@ void main() {
         vec2 terms = loadRowTerms(place.example, head, row);
         float product = weights[0][i], score = scoreOf(product, place.example, head, query, key);
         float probability =
-            isVisible(query, key) ? probabilityOf(score, loadLogSum(place.example, head, row), terms.x) : 0.0;
+            isVisible(place.example, query, key)
+                ? probabilityOf(score, loadLogSum(place.example, head, row), terms.x) : 0.0;
         float keep = dropout.threshold > 0u ? keepFactor(dropout, head, query, key) : 1.0;
         weights[0][i] = probability * (weights[1][i] * keep - terms.y) * scoreSlope(product);
         weights[1][i] = probability * keep;

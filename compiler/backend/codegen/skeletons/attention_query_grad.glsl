@@ -32,7 +32,7 @@ void main() {
   vec2 logSum = loadLogSum(place.example, place.head, min(query, QUERIES - 1u));
   if (rowLane() == 0u && query < QUERIES) storeRowTerms(place.example, place.head, query, vec2(shiftOf(logSum), delta));
 
-  uvec2 keys = keysSeenBy(place.first, OWN, OTHER);
+  uvec2 keys = keysSeenBy(place.example, place.first, OWN, OTHER);
   [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
     stageOthers(first);
     EACH(which, 2u) multiply(which);
@@ -42,7 +42,7 @@ void main() {
       uint key = first + columnOf(i);
       float product = weights[0][i], score = scoreOf(product, place.example, place.head, query, key);
       float gradient = probabilityOf(score, logSum, shiftOf(logSum)) * (weights[1][i] - delta) * scoreSlope(product);
-      weights[0][i] = isVisible(query, key) ? gradient : 0.0;
+      weights[0][i] = isVisible(place.example, query, key) ? gradient : 0.0;
     }
     accumulate(0u, 0u, 0u);
   }

@@ -8,26 +8,48 @@ const float SCORE_UNIT = IS_PLAIN ? SCALE : 1.0;
 // The running maximum starts here. It is finite, so that a fully masked row gives zeros and not NaN.
 const float SCORE_FLOOR = IS_PLAIN ? -1e30 : -FLOAT_MAX;
 
-bool isVisible(uint query, uint key) {
+// Where the query's record starts, in a row that holds several. It never falls from one query to the next.
+int firstKeyOf(uint example, uint query) { return HAS_FIRST_KEY ? loadFirstKey(example, min(query, QUERIES - 1u)) : 0; }
+
+bool isInBand(uint query, uint key) {
   int ahead = int(key) - int(query) - loadPosition();
   return query < QUERIES && key < KEYS && (!HAS_AHEAD || ahead <= AHEAD) && (!HAS_BEHIND || -ahead <= BEHIND);
 }
 
-bool isAllVisible(uint firstQuery, uint queries, uint firstKey, uint keys) {
-  return isVisible(firstQuery, firstKey + keys - 1u) && isVisible(firstQuery + queries - 1u, firstKey);
+bool isVisible(uint example, uint query, uint key) {
+  bool isInRecord = !HAS_FIRST_KEY || int(key) >= firstKeyOf(example, query);
+  return isInBand(query, key) && isInRecord;
+}
+
+bool isAllVisible(uint example, uint firstQuery, uint queries, uint firstKey, uint keys) {
+  return isVisible(example, firstQuery + queries - 1u, firstKey) && isInBand(firstQuery, firstKey + keys - 1u);
 }
 
 // The keys that some of these queries see, from the start of a tile.
-uvec2 keysSeenBy(uint firstQuery, uint queries, uint tile) {
+uvec2 keysSeenBy(uint example, uint firstQuery, uint queries, uint tile) {
   int first = int(firstQuery) + loadPosition();
-  return uvec2(HAS_BEHIND ? uint(max(first - BEHIND, 0)) / tile * tile : 0u,
+  int begin = max(HAS_BEHIND ? first - BEHIND : 0, firstKeyOf(example, firstQuery));
+  return uvec2(uint(max(begin, 0)) / tile * tile,
                HAS_AHEAD ? uint(clamp(first + int(queries) + AHEAD, 0, int(KEYS))) : KEYS);
 }
 
-uvec2 queriesSeeing(uint firstKey, uint keys, uint tile) {
+// The first query whose record starts after `key`, by bisection. A row of one record takes a single load.
+uint firstQueryPast(uint example, uint key) {
+  if (!HAS_FIRST_KEY || firstKeyOf(example, QUERIES - 1u) <= int(key)) return QUERIES;
+  uint low = 0u, high = QUERIES - 1u;
+  while (low < high) {
+    uint middle = (low + high) / 2u;
+    if (firstKeyOf(example, middle) > int(key)) high = middle;
+    else low = middle + 1u;
+  }
+  return low;
+}
+
+uvec2 queriesSeeing(uint example, uint firstKey, uint keys, uint tile) {
   int first = int(firstKey) - loadPosition();
+  uint end = HAS_BEHIND ? uint(clamp(first + int(keys) + BEHIND, 0, int(QUERIES))) : QUERIES;
   return uvec2(HAS_AHEAD ? uint(max(first - AHEAD, 0)) / tile * tile : 0u,
-               HAS_BEHIND ? uint(clamp(first + int(keys) + BEHIND, 0, int(QUERIES))) : QUERIES);
+               min(end, firstQueryPast(example, firstKey + keys - 1u)));
 }
 
 float capped(float product) { return hlx_tanh(product * (SCALE / (SOFTCAP == 0.0 ? 1.0 : SOFTCAP))); }

@@ -15,7 +15,8 @@ float storeLogSumAt(AT_ELEMENT, const in float total, const in uint example, con
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Place place = placeAmongQueries();
-  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW(place), ROWS, OTHER);
+  uvec2 range = keysSeenBy(place.example, place.first, OWN, OTHER);
+  uvec2 ownRange = keysSeenBy(place.example, FIRST_ROW(place), ROWS, OTHER);
   FETCH_KEYS(place, range.x, range.y)
   Dropout dropout = dropoutOf(place.example);
   Left(ROWS, QUERY_SIZE) queries;

@@ -14,7 +14,9 @@ float probabilityAt(AT_ELEMENT, AMONG_SCORES) {
                        logSums[column], rowTerms[column].x);
 }
 
-float visibleAt(AT_ELEMENT, AMONG_SCORES) { return isVisible(firstQuery + column, firstKey + row) ? element : 0.0; }
+float visibleAt(AT_ELEMENT, AMONG_SCORES) {
+  return isVisible(example, firstQuery + column, firstKey + row) ? element : 0.0;
+}
 
 float keepAt(AT_ELEMENT, DROPOUT_PARAMETERS, AMONG_SCORES) {
   return keepFactor(Dropout(key, threshold, gain), head, firstQuery + column, firstKey + row);
@@ -45,7 +47,8 @@ void stageQueries() {
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Place place = placeAmongKeys();
-  uvec2 range = queriesSeeing(place.first, OWN, OTHER), ownRange = queriesSeeing(FIRST_ROW(place), ROWS, OTHER);
+  uvec2 range = queriesSeeing(place.example, place.first, OWN, OTHER);
+  uvec2 ownRange = queriesSeeing(place.example, FIRST_ROW(place), ROWS, OTHER);
   Dropout dropout = dropoutOf(place.example);
   Left(ROWS, QUERY_SIZE) keys;
   Left(ROWS, VALUE_SIZE) values;
@@ -68,7 +71,7 @@ void main() {
       LOAD_TILE_TRANSPOSED(outputGradColumns, outputGrad);
       Scores grads = coopMatMulAdd(values, outputGradColumns, Scores(0.0));
       coopMatPerElementNV(probabilities, products, probabilityAt, place.example, head, first, FIRST_ROW(place));
-      if (!isAllVisible(first, OTHER, FIRST_ROW(place), ROWS))
+      if (!isAllVisible(place.example, first, OTHER, FIRST_ROW(place), ROWS))
         coopMatPerElementNV(probabilities, probabilities, visibleAt, place.example, head, first, FIRST_ROW(place));
       Scores kept = probabilities;
       if (dropout.threshold > 0u) {

@@ -24,8 +24,8 @@ float scoreAt(AT_ELEMENT, const in uint example, const in uint head, AMONG_SCORE
   return scoreOf(element, example, head, firstQuery + row, firstKey + column);
 }
 
-float maskedAt(AT_ELEMENT, AMONG_SCORES) {
-  return isVisible(firstQuery + row, firstKey + column) ? element : -INFINITY;
+float maskedAt(AT_ELEMENT, const in uint example, AMONG_SCORES) {
+  return isVisible(example, firstQuery + row, firstKey + column) ? element : -INFINITY;
 }
 
 float droppedAt(AT_ELEMENT, DROPOUT_PARAMETERS, const in uint head, AMONG_SCORES) {
@@ -35,8 +35,8 @@ float droppedAt(AT_ELEMENT, DROPOUT_PARAMETERS, const in uint head, AMONG_SCORES
 // Turns the products of queries and keys into scores, in place. Most tiles need neither step.
 #define BIAS_AND_MASK(scores, place, firstKey) \
   if (!IS_PLAIN) coopMatPerElementNV(scores, scores, scoreAt, place.example, place.head, FIRST_ROW(place), firstKey); \
-  if (!isAllVisible(FIRST_ROW(place), ROWS, firstKey, OTHER)) \
-    coopMatPerElementNV(scores, scores, maskedAt, FIRST_ROW(place), firstKey);
+  if (!isAllVisible(place.example, FIRST_ROW(place), ROWS, firstKey, OTHER)) \
+    coopMatPerElementNV(scores, scores, maskedAt, place.example, FIRST_ROW(place), firstKey);
 
 #define APPLY_DROPOUT(matrix, dropout, place, firstKey) \
   if (dropout.threshold > 0u) \

@@ -21,7 +21,8 @@ float gradientAt(AT_ELEMENT, const in float product, const in float excess, cons
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Place place = placeAmongQueries();
-  uvec2 range = keysSeenBy(place.first, OWN, OTHER), ownRange = keysSeenBy(FIRST_ROW(place), ROWS, OTHER);
+  uvec2 range = keysSeenBy(place.example, place.first, OWN, OTHER);
+  uvec2 ownRange = keysSeenBy(place.example, FIRST_ROW(place), ROWS, OTHER);
   FETCH_KEYS(place, range.x, range.y)
   Dropout dropout = dropoutOf(place.example);
   Left(ROWS, QUERY_SIZE) queries;
