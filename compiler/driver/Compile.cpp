@@ -12,6 +12,8 @@ FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, 
   plan::Loss loss = options.loss.value_or(chooseLoss(module));
   StepPipelineOptions step;
   step.loss = LossChoice(loss);
+  step.adamw8 = options.optimizers.adamw8;
+  step.muon = options.optimizers.muon;
   step.recompute = options.recompute;
   step.join = options.joinsProducts && options.backend.fuse != FuseMode::None;
   step.lossChunk = options.lossChunk;

@@ -4,6 +4,7 @@
 #include "compiler/backend/Backend.h"
 #include "compiler/driver/PipelineRunner.h"
 #include "compiler/ir/Model.h"
+#include "compiler/training/Optimizers.h"
 #include "runtime/plan/PlanWriter.h"
 
 namespace hlx {
@@ -11,6 +12,7 @@ namespace hlx {
 struct CompileOptions {
   /// Chosen from the model by default.
   std::optional<plan::Loss> loss;
+  Optimizers optimizers;
   bool recompute = false;
   bool joinsProducts = true;
   /// The rows of logits that exist at a time. Zero stands for all, and by default the size is chosen.

@@ -35,7 +35,7 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
   passes.addPass(createSinkReshapesPass());
   if (options.join && options.loss != LossChoice::None)
     passes.addPass(createJoinProductsPass());
-  passes.addPass(createAddTrainingPass({options.loss}));
+  passes.addPass(createAddTrainingPass({options.loss, options.adamw8, options.muon}));
   passes.addPass(createLimitIndicesPass());
   passes.addPass(createSinkReshapesPass());
   passes.addPass(createChunkLossPass({options.lossChunk}));

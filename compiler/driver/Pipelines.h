@@ -30,6 +30,8 @@ struct StepPipelineOptions : mlir::PassPipelineOptions<StepPipelineOptions> {
   Option<LossChoice> loss{*this, "loss", llvm::cl::desc("What to minimise"), llvm::cl::init(LossChoice::Auto),
                           lossChoices()};
   Option<bool> recompute{*this, "recompute", llvm::cl::desc("Compute activations twice"), llvm::cl::init(false)};
+  Option<bool> adamw8{*this, "adamw8", llvm::cl::desc("Also add AdamW with 8-bit moments"), llvm::cl::init(false)};
+  Option<bool> muon{*this, "muon", llvm::cl::desc("Also add Muon"), llvm::cl::init(false)};
   Option<bool> join{*this, "join", llvm::cl::desc("Join products that share an input"), llvm::cl::init(true)};
   Option<int64_t> lossChunk{*this, "loss-chunk", llvm::cl::desc("As chunk-loss takes its rows"), llvm::cl::init(-1)};
 };

@@ -40,7 +40,7 @@ struct AddTrainingPass : impl::AddTrainingPassBase<AddTrainingPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(addTraining(module, loss == LossChoice::Auto ? chooseLoss(module) : plan::Loss(loss.getValue()))))
+    if (failed(addTraining(module, loss == LossChoice::Auto ? chooseLoss(module) : plan::Loss(loss.getValue()), {adamw8, muon})))
       signalPassFailure();
   }
 };

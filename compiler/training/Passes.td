@@ -17,8 +17,11 @@ def AddLoraPass : Pass<"add-lora", "::mlir::ModuleOp"> {
 
 def AddTrainingPass : Pass<"add-training", "::mlir::ModuleOp"> {
   let summary = "Add the loss, its gradients and the optimizer";
-  let options = [Option<"loss", "loss", "::hlx::LossChoice", "::hlx::LossChoice::Auto", "What to minimise",
-                        "::hlx::lossChoices()">];
+  let options = [
+    Option<"loss", "loss", "::hlx::LossChoice", "::hlx::LossChoice::Auto", "What to minimise", "::hlx::lossChoices()">,
+    Option<"adamw8", "adamw8", "bool", "false", "Also add AdamW with moments in 8 bits">,
+    Option<"muon", "muon", "bool", "false", "Also add Muon">,
+  ];
 }
 
 def ChunkLossPass : Pass<"chunk-loss", "::mlir::ModuleOp"> {

@@ -1,7 +1,7 @@
 #include "compiler/training/Training.h"
 
 #include "compiler/ir/Queries.h"
-#include "compiler/training/ParameterGroups.h"
+#include "compiler/training/Muon.h"
 #include "compiler/training/autodiff/Differentiate.h"
 #include "compiler/transforms/simplify/Simplify.h"
 #include "mlir/IR/IRMapping.h"
@@ -49,8 +49,8 @@ Operation *producerOf(Value value) { return beforeViews(value).getDefiningOp(); 
 
 class StepBuilder {
 public:
-  StepBuilder(ModuleOp module, ModuleEditor &editor, plan::Loss kind)
-      : module(module), editor(editor), kind(kind), output(firstOutput(module)),
+  StepBuilder(ModuleOp module, ModuleEditor &editor, plan::Loss kind, Optimizers optimizers)
+      : module(module), editor(editor), kind(kind), optimizers(optimizers), output(firstOutput(module)),
         parameters(optimizedParameters(module, editor)), f32(mlir::Float32Type::get(module.getContext())) {}
 
   LogicalResult build() {
@@ -154,6 +154,7 @@ private:
   }
 
   LogicalResult addGradientsAndUpdate() {
+    DenseSet<Operation *> muonMatrices = optimizers.muon ? findHiddenMatrices(module) : DenseSet<Operation *>();
     WriteOp lossWrite = addLossEntry(step::kGradientsEntry);
     Builder b = Builder::after(lossWrite);
     SmallVector<Value> reads;
@@ -181,10 +182,10 @@ private:
       Value first = gradients.lookup(left), second = gradients.lookup(right);
       return first && (!second || producerOf(first)->isBeforeInBlock(producerOf(second)));
     });
-    GroupLayout layout = layOutGroups(editor, parameters);
+    GroupLayout layout = layOutGroups(editor, parameters, optimizers.adamw8, muonMatrices);
     for (BufferOp parameter : parameters)
       writeGradient(b, layout.gradients.lookup(parameter), gradients.lookup(parameter));
-    addUpdate(editor, layout.groups, optimizerState);
+    addUpdates(editor, layout.groups, optimizerState);
     return success();
   }
 
@@ -199,6 +200,7 @@ private:
   ModuleOp module;
   ModuleEditor &editor;
   plan::Loss kind;
+  Optimizers optimizers;
   BufferOp output, labels, lossOutput, optimizerState;
   SmallVector<BufferOp> parameters;
   Type f32;
@@ -238,12 +240,12 @@ plan::Loss chooseLoss(ModuleOp module) {
   return type.getRank() <= 1 && type.getNumElements() == 1 ? plan::Loss::Model : plan::Loss::CrossEntropy;
 }
 
-LogicalResult addTraining(ModuleOp module, plan::Loss loss) {
+LogicalResult addTraining(ModuleOp module, plan::Loss loss, Optimizers optimizers) {
   ModuleEditor editor(module);
   if (loss == plan::Loss::None)
     for (BufferOp parameter : buffersWith(module, Role::Parameter))
       parameter.setRole(Role::Frozen);
-  else if (failed(StepBuilder(module, editor, loss).build()))
+  else if (failed(StepBuilder(module, editor, loss, optimizers).build()))
     return failure();
   removePenalties(module, editor);
   keepWeightsStillInForward(editor);

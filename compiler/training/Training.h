@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/training/Optimizers.h"
 #include "dialects/hlx/Ops.h"
 #include "runtime/plan/Plan_generated.h"
 
@@ -11,6 +12,6 @@ plan::Loss chooseLoss(ModuleOp module);
 
 /// Adds the `evaluate`, `gradients` and `update` entries of StepProtocol.h to a module that has `forward`. With no
 /// loss it freezes every parameter instead. Either way no penalty buffer or `hlx.stop_gradient` remains.
-LogicalResult addTraining(ModuleOp module, plan::Loss loss);
+LogicalResult addTraining(ModuleOp module, plan::Loss loss, Optimizers optimizers = {});
 
 } // namespace hlx

@@ -1,6 +1,8 @@
 // The optimizer step. AdamW and SGD with momentum follow PyTorch, and share one expression whose scalars tell them
-// apart, so that a flag chooses between them without recompiling.
-#include "compiler/training/ParameterGroups.h"
+// apart. The other optimizers have entries of their own, since a run allocates only what its entries touch. So a flag
+// chooses among all of them without recompiling.
+#include "compiler/training/Float8Moments.h"
+#include "compiler/training/Muon.h"
 #include "runtime/plan/StepProtocol.h"
 
 #include <cmath>
@@ -16,10 +18,18 @@ constexpr double kClipEpsilon = 1e-6;
 
 class Update {
 public:
-  Update(ModuleEditor &editor, ArrayRef<ParameterGroup> groups, BufferOp optimizerState)
-      : editor(editor), b(editor.addEntry(step::kUpdateEntry)), groups(groups), optimizerState(optimizerState) {}
+  struct Coefficients {
+    Value isSgd, unscale;
+    /// SGD adds the decay to the gradient, and AdamW takes it off the weight.
+    Value coupledDecay, decoupledDecay;
+    Value beta1, firstGain, secondGain, secondCorrection, epsilon, stepSize;
+  };
+  using Rule = void (Update::*)(const ParameterGroup &, const Coefficients &);
 
-  void build() {
+  Update(ModuleEditor &editor, StringRef entry, ArrayRef<ParameterGroup> groups, BufferOp optimizerState)
+      : editor(editor), b(editor.addEntry(entry)), groups(groups), optimizerState(optimizerState) {}
+
+  void build(Rule rule, BufferOp report) {
     at("gradient_norm");
     state = b.read(optimizerState);
     Value scale = b.element(state, step::LossScale), norm = b.div(scaledGradientNorm(), scale);
@@ -32,22 +42,57 @@ public:
     Value steps = b.add(b.element(state, step::AppliedSteps), 1.0);
     Coefficients coefficients = computeCoefficients(b.div(clip, scale), steps);
     Value nextScale = advanceState(scale, steps);
-    auto reportType = RankedTensorType::get({step::ReportSlotCount}, b.getF32Type());
-    writeSlots(editor.addBuffer(Role::Output, step::kReport, reportType),
-               {norm, b.select(isFinite, 0.0, b.splatLike(norm, 1)), nextScale});
+    writeSlots(report, {norm, b.select(isFinite, 0.0, b.splatLike(norm, 1)), nextScale});
 
     for (const ParameterGroup &group : groups)
-      apply(group, coefficients);
+      (this->*rule)(group, coefficients);
+  }
+
+  void adamWOrSgd(const ParameterGroup &group, const Coefficients &c) {
+    Value weight = b.read(group.parameters), first = b.read(group.firstMoments), second = b.read(group.secondMoments);
+    Value gradient = b.add(b.mul(b.read(group.gradients), c.unscale), b.mul(decaying(group, weight), c.coupledDecay));
+    Value nextFirst = nextFirstMoment(first, gradient, c), nextSecond = nextSecondMoment(second, gradient, c);
+    Value direction = b.select(c.isSgd, nextFirst, b.div(nextFirst, spread(b.unary(UnaryKind::Sqrt, nextSecond), c)));
+    moveWeights(group, weight, b.mul(direction, c.stepSize), c);
+    b.write(group.firstMoments, b.select(isFinite, nextFirst, first));
+    b.write(group.secondMoments, b.select(isFinite, nextSecond, second));
+  }
+
+  /// The step is taken with the new moments, before they are rounded.
+  void adamW8(const ParameterGroup &group, const Coefficients &c) {
+    Value first = readFloat8(b, group.float8First), root = readFloat8(b, group.float8SecondRoots);
+    Value gradient = b.mul(b.reshape(b.read(group.gradients), shapeOf(first)), c.unscale);
+    Value nextFirst = nextFirstMoment(first, gradient, c);
+    Value nextRoot = b.unary(UnaryKind::Sqrt, nextSecondMoment(b.mul(root, root), gradient, c));
+    Value change = b.mul(b.div(nextFirst, spread(nextRoot, c)), c.stepSize);
+    moveWeights(group, b.read(group.parameters), b.reshape(change, {-1}), c);
+
+    Value noise = b.random(keyOfStep(), shapeOf(first), &group - groups.data());
+    writeFloat8(b, group.float8First, nextFirst, {noise}, isFinite);
+    writeFloat8(b, group.float8SecondRoots, nextRoot, {.noise = noise, .staysPositive = true}, isFinite);
+  }
+
+  /// Muon with Nesterov's momentum for the group's matrices, and AdamW for the rest.
+  void muon(const ParameterGroup &group, const Coefficients &c) {
+    if (group.matrices.empty())
+      return adamWOrSgd(group, c);
+    Value first = b.read(group.firstMoments), second = b.read(group.secondMoments);
+    Value gradient = b.mul(b.read(group.gradients), c.unscale), muonGain = setting(step::OneMinusMuonMomentum);
+    Value isMatrix = isBefore(first, group.matrices.back().end());
+    Value nextFirst = b.select(isFinite, towards(first, gradient, b.select(isMatrix, muonGain, c.firstGain)), first);
+    Value nextSecond = b.select(isFinite, nextSecondMoment(second, gradient, c), second);
+    b.write(group.firstMoments, nextFirst);
+    b.write(group.secondMoments, nextSecond);
+
+    Value byAdamW = b.mul(b.div(nextFirst, spread(b.unary(UnaryKind::Sqrt, nextSecond), c)), c.stepSize);
+    at("muon");
+    Value directions = muonDirections(b, towards(nextFirst, gradient, muonGain), group.matrices);
+    at("optimizer");
+    Value byMuon = b.mul(directions, setting(step::LearningRate));
+    moveWeights(group, b.read(group.parameters), b.select(isMatrix, byMuon, byAdamW), c);
   }
 
 private:
-  struct Coefficients {
-    Value isSgd, unscale;
-    /// SGD adds the decay to the gradient, and AdamW takes it off the weight.
-    Value coupledDecay, decoupledDecay;
-    Value beta1, firstGain, secondGain, secondCorrection, epsilon, stepSize;
-  };
-
   void at(StringRef name) { b.location = mlir::NameLoc::get(b.getStringAttr(name)); }
   Value setting(int slot) { return editor.setting(b, slot); }
   Value isOn(int slot) { return b.compare(Predicate::Ne, setting(slot), 0.0); }
@@ -100,18 +145,31 @@ private:
     b.write(buffer, b.concat(slots, 0));
   }
 
-  void apply(const ParameterGroup &group, const Coefficients &c) {
-    Value weight = b.read(group.parameters), first = b.read(group.firstMoments), second = b.read(group.secondMoments);
-    Value decaying = b.select(b.compare(Predicate::Lt, b.iota(shapeOf(weight), 0), double(group.decayed)), weight, 0.0);
-    Value gradient = b.add(b.mul(b.read(group.gradients), c.unscale), b.mul(decaying, c.coupledDecay));
-    Value nextFirst = b.add(b.mul(first, c.beta1), b.mul(gradient, c.firstGain));
-    Value nextSecond = b.add(second, b.mul(b.sub(b.mul(gradient, gradient), second), c.secondGain));
-    Value spread = b.add(b.mul(b.unary(UnaryKind::Sqrt, nextSecond), c.secondCorrection), c.epsilon);
-    Value direction = b.select(c.isSgd, nextFirst, b.div(nextFirst, spread));
-    Value nextWeight = b.sub(b.sub(weight, b.mul(decaying, c.decoupledDecay)), b.mul(direction, c.stepSize));
-    b.write(group.parameters, b.select(isFinite, nextWeight, weight));
-    b.write(group.firstMoments, b.select(isFinite, nextFirst, first));
-    b.write(group.secondMoments, b.select(isFinite, nextSecond, second));
+  /// `$random` will not do, since it differs between ranks, whose weights must stay the same.
+  Value keyOfStep() {
+    Value isStep = b.compare(Predicate::Eq, b.iota({step::RandomKeySlotCount}, 0), double(step::Step));
+    return b.select(isStep, b.convert(b.element(state, step::AppliedSteps), b.getI32Type()), 0.0);
+  }
+
+  Value isBefore(Value flat, int64_t end) { return b.compare(Predicate::Lt, b.iota(shapeOf(flat), 0), double(end)); }
+  Value decaying(const ParameterGroup &group, Value weight) {
+    return b.select(isBefore(weight, group.decayed), weight, 0.0);
+  }
+  Value towards(Value from, Value to, Value share) { return b.add(from, b.mul(b.sub(to, from), share)); }
+
+  Value nextFirstMoment(Value first, Value gradient, const Coefficients &c) {
+    return b.add(b.mul(first, c.beta1), b.mul(gradient, c.firstGain));
+  }
+  Value nextSecondMoment(Value second, Value gradient, const Coefficients &c) {
+    return towards(second, b.mul(gradient, gradient), c.secondGain);
+  }
+  Value spread(Value rootOfSecond, const Coefficients &c) {
+    return b.add(b.mul(rootOfSecond, c.secondCorrection), c.epsilon);
+  }
+
+  void moveWeights(const ParameterGroup &group, Value weight, Value change, const Coefficients &c) {
+    Value next = b.sub(b.sub(weight, b.mul(decaying(group, weight), c.decoupledDecay)), change);
+    b.write(group.parameters, b.select(isFinite, next, weight));
   }
 
   ModuleEditor &editor;
@@ -123,8 +181,15 @@ private:
 
 } // namespace
 
-void addUpdate(ModuleEditor &editor, ArrayRef<ParameterGroup> groups, BufferOp optimizerState) {
-  Update(editor, groups, optimizerState).build();
+void addUpdates(ModuleEditor &editor, ArrayRef<ParameterGroup> groups, BufferOp optimizerState) {
+  BufferOp report =
+      editor.addBuffer(Role::Output, step::kReport, optimizerState.getTensorType().clone({step::ReportSlotCount}));
+  auto add = [&](StringRef entry, Update::Rule rule) { Update(editor, entry, groups, optimizerState).build(rule, report); };
+  add(step::kUpdateEntry, &Update::adamWOrSgd);
+  if (groups.front().float8First.codes)
+    add(step::kAdamW8Entry, &Update::adamW8);
+  if (!groups.front().matrices.empty())
+    add(step::kMuonEntry, &Update::muon);
 }
 
 } // namespace hlx

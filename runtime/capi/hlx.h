@@ -142,6 +142,11 @@ typedef struct hlx_generate_options {
   /* Zero is no limit. */
   int64_t top_k;
   double top_p;
+  /* As the flags of `hlx-run --generate` with these names. */
+  double min_p;
+  double repetition_penalty;
+  double presence_penalty;
+  double frequency_penalty;
   uint64_t seed;
   /* The tokens that end the text. With a null pointer, those that the plan has from the model's configuration. */
   const int32_t *end_tokens;
@@ -152,7 +157,7 @@ typedef struct hlx_generate_options {
 } hlx_generate_options;
 
 /* clang-format off */
-#define HLX_GENERATE_OPTIONS_INIT {sizeof(hlx_generate_options), 0.8, 0, 1.0, 0, NULL, 0, NULL, NULL}
+#define HLX_GENERATE_OPTIONS_INIT {sizeof(hlx_generate_options), 0.8, 0, 1.0, 0.0, 1.0, 0.0, 0.0, 0, NULL, 0, NULL, NULL}
 /* clang-format on */
 
 /* Continues `prompt` with up to `capacity` tokens, without the end token, and sets `count` to their number, also on a

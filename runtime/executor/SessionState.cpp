@@ -37,7 +37,7 @@ Status Session::State::set(const plan::Tensor &tensor, const HostTensor &value) 
   if (!placementOf(tensor) || tensor.role() == Role::Frozen) {
     HostTensor &kept = hostValues[&tensor] = value;
     // A session that trains will save the value, long after the file that it is mapped from may have changed.
-    if (findEntry(step::kUpdateEntry).ok())
+    if (findEntry(step::kGradientsEntry).ok())
       kept.data = SharedBytes::copyOf(value.data.bytes.data(), value.data.bytes.size());
   }
   return {};

@@ -35,6 +35,20 @@ int64_t candidateCount(const PlanFile &plan, const GenerationRequest &request) {
   return isGreedy(request) ? 1 : request.topK > 0 ? std::min(request.topK, vocabulary) : vocabulary;
 }
 
+bool hasPenalties(const GenerationRequest &request) {
+  return request.repetitionPenalty != 1 || request.presencePenalty != 0 || request.frequencyPenalty != 0;
+}
+
+/// A cache with a row for each position can go on from any of them, unlike a recurrent state.
+bool canRewind(const PlanFile &plan) {
+  constexpr std::string_view kSamplerState[] = {kContext, kCursor, kLogits, kCutoff, kDrawCounts};
+  return std::ranges::all_of(plan.tensors(Role::State), [&](const plan::Tensor *state) {
+    const Shape shape = shapeOf(*state);
+    return std::ranges::count(kSamplerState, nameOf(*state)) > 0 ||
+           (nameOf(*state).starts_with(kCachePrefix) && shape.size() > 1 && shape[1] == stateSize(plan, kContext));
+  });
+}
+
 std::vector<std::string> logitsEntries(const PlanFile &plan) {
   if (plan.hasEntry(kDecodeEntry))
     return {kDecodeEntry};
@@ -44,8 +58,10 @@ std::vector<std::string> logitsEntries(const PlanFile &plan) {
 /// The entries that give one token.
 std::vector<std::string> tokenEntries(const PlanFile &plan, const GenerationRequest &request) {
   std::vector<std::string> entries = logitsEntries(plan);
+  if (hasPenalties(request))
+    entries.emplace_back(kPenalizeEntry);
   int64_t candidates = candidateCount(plan, request);
-  if (candidates > kFewCandidates && (candidates < stateSize(plan, kLogits) || request.topP < 1))
+  if (candidates > kFewCandidates && (candidates < stateSize(plan, kLogits) || request.topP < 1 || request.minP > 0))
     entries.emplace_back(kCutoffEntry);
   entries.emplace_back(candidates > kFewCandidates ? kSampleAllEntry : kSampleFewEntry);
   return entries;
@@ -65,11 +81,13 @@ Status checkCanGenerate(const PlanFile &plan) {
 class Generator::Continuation {
 public:
   Continuation(Generator &generator, const GenerationRequest &request, const TokenHandler &onToken)
-      : session(generator.session), recorded(generator.recorded), plan(session.plan()), request(request),
+      : session(generator.session), recorded(generator.recorded), cached(generator.cached), plan(session.plan()), request(request),
         onToken(onToken), text(request.prompt), context(stateSize(plan, kContext)) {}
 
   Result<GenerationReport> run() {
     HLX_TRY(setSampling());
+    if (hasPenalties(request))
+      HLX_TRY(setPenalties());
     HLX_TRY(plan.hasEntry(kDecodeEntry) ? runOnCaches() : runOnWindows());
     return report;
   }
@@ -107,10 +125,24 @@ private:
     settings[Temperature] = isGreedy(request) ? 1 : float(request.temperature);
     settings[TopK] = float(candidateCount(plan, request));
     settings[TopP] = float(request.topP);
+    settings[MinP] = float(request.minP);
     HLX_TRY(session.set(Role::Input, kSampling, HostTensor::fromFloats({SamplingSlotCount}, settings)));
     if (tokenEntries(plan, request).back() != kSampleAllEntry)
       return {};
     return session.set(Role::State, kCutoff, HostTensor::fromFloats({}, std::array{-INFINITY}));
+  }
+
+  Status setPenalties() {
+    std::array<float, PenaltySlotCount> penalties{};
+    penalties[Repetition] = float(request.repetitionPenalty);
+    penalties[Presence] = float(request.presencePenalty);
+    penalties[Frequency] = float(request.frequencyPenalty);
+    HLX_TRY(session.set(Role::Input, kPenalties, HostTensor::fromFloats({PenaltySlotCount}, penalties)));
+    std::vector<float> byToken(stateSize(plan, kLogits));
+    HLX_TRY(session.set(Role::State, kDrawCounts, HostTensor::fromFloats({1, std::ssize(byToken)}, byToken)));
+    for (int32_t token : request.prompt)
+      byToken[token] = 1;
+    return session.set(Role::Input, kInPrompt, HostTensor::fromFloats({1, std::ssize(byToken)}, byToken));
   }
 
   Status setCursor(int64_t position) {
@@ -155,23 +187,29 @@ private:
     HLX_ASSIGN(std::span<Step> prefillSteps, stepsFor({.inputs = {kPrompt}, .entries = {kPrefillEntry}}, 1));
     HLX_ASSIGN(std::span<Step> steps, tokenSteps({}, kTokensInFlight));
 
+    if (request.reusesCache && canRewind(plan))
+      report.cachedTokens = std::ranges::mismatch(std::span(text).first(text.size() - 1), cached).in2 - cached.begin();
+    cached.clear();
+
     start = Clock::now();
     // A full cache starts again from its second half, because the cached keys depend on their positions.
     for (int64_t kept = std::ssize(text); remaining() > 0; kept = (context + 1) / 2) {
       report.outgrewContext = !report.tokens.empty();
-      HLX_TRY(prefill(prefillSteps[0], std::span(text).last(kept)));
+      HLX_TRY(prefill(prefillSteps[0], std::span(text).last(kept), report.outgrewContext ? 0 : report.cachedTokens));
       HLX_TRY(decode(steps, std::min(remaining(), context - kept + 1)));
     }
+    if (request.maxTokens > 0 && !report.outgrewContext)
+      cached.assign(text.begin(), text.end() - 1);
     return {};
   }
 
-  /// Caches all of the tokens but the last, at which the cursor ends.
-  Status prefill(Step &step, std::span<const int32_t> tokens) {
+  /// Caches the tokens from `first` on but the last, at which the cursor ends.
+  Status prefill(Step &step, std::span<const int32_t> tokens, int64_t first) {
     std::span<int32_t> chunk = step.input<int32_t>(kPrompt);
     if (chunk.empty())
       return Status::error(plan.name(), ": has no valid ", kPrompt);
-    HLX_TRY(setCursor(0));
-    for (size_t done = 0; done + 1 < tokens.size(); done += chunk.size()) {
+    HLX_TRY(setCursor(first));
+    for (size_t done = first; done + 1 < tokens.size(); done += chunk.size()) {
       std::ranges::fill(chunk, 0);
       std::ranges::copy(tokens.subspan(done, std::min(chunk.size(), tokens.size() - done)), chunk.begin());
       HLX_TRY(step.submit());
@@ -238,6 +276,7 @@ private:
 
   Session &session;
   decltype(Generator::recorded) &recorded;
+  std::vector<int32_t> &cached;
   const PlanFile &plan;
   const GenerationRequest &request;
   const TokenHandler &onToken;
@@ -255,13 +294,21 @@ Status GenerationRequest::checkSampling() const {
     return Status::error("top-k must be 0 or more, not ", topK);
   if (!(topP >= FLT_MIN && topP <= 1))
     return Status::error("top-p must be above 0 and at most 1, not ", topP);
+  if (!(minP >= 0 && minP <= 1))
+    return Status::error("min-p must be from 0 to 1, not ", minP);
+  if (!(repetitionPenalty >= 1 / kLargestPenalty && repetitionPenalty <= kLargestPenalty))
+    return Status::error("the repetition penalty must be from ", 1 / kLargestPenalty, " to ", kLargestPenalty, ", not ", repetitionPenalty);
+  if (!(std::abs(presencePenalty) <= kLargestPenalty && std::abs(frequencyPenalty) <= kLargestPenalty))
+    return Status::error("the presence and frequency penalties must be from ", -kLargestPenalty, " to ", kLargestPenalty);
   return {};
 }
+
+int64_t Generator::contextLength(const PlanFile &plan) { return stateSize(plan, kContext); }
 
 Result<std::vector<std::string>> Generator::allEntries(const PlanFile &plan) {
   HLX_TRY(checkCanGenerate(plan));
   std::vector<std::string> entries = logitsEntries(plan);
-  for (const char *entry : {kPrefillEntry, kSampleFewEntry, kCutoffEntry, kSampleAllEntry})
+  for (const char *entry : {kPrefillEntry, kPenalizeEntry, kSampleFewEntry, kCutoffEntry, kSampleAllEntry})
     if (plan.hasEntry(entry))
       entries.emplace_back(entry);
   return entries;
@@ -270,26 +317,32 @@ Result<std::vector<std::string>> Generator::allEntries(const PlanFile &plan) {
 Result<std::vector<std::string>> Generator::entriesFor(const PlanFile &plan, const GenerationRequest &request) {
   HLX_TRY(checkCanGenerate(plan));
   HLX_TRY(request.checkSampling());
-  int64_t context = stateSize(plan, kContext), vocabulary = stateSize(plan, kLogits);
-  bool hasCaches = plan.hasEntry(kDecodeEntry);
-  if (request.prompt.empty())
-    return Status::error("the prompt has no tokens");
-  if (std::ssize(request.prompt) > context)
-    return Status::error("the prompt has ", request.prompt.size(), " tokens, but the plan's context holds ", context,
-                         "; shorten it, or compile with a larger ",
-                         hasCaches ? "--dim context=N" : "sequence dimension");
-  for (int32_t token : request.prompt)
-    if (token < 0 || token >= vocabulary)
-      return Status::error("the prompt has the token ", token, ", but the model's vocabulary ends at ", vocabulary - 1);
-
+  if ((hasPenalties(request) || request.minP > 0) && !plan.hasEntry(kPenalizeEntry))
+    return Status::error(plan.name(), ": is from an older hlxc, without min-p and penalties; compile it again");
   std::vector<std::string> entries = tokenEntries(plan, request);
-  if (hasCaches)
+  if (plan.hasEntry(kDecodeEntry))
     entries.emplace_back(kPrefillEntry);
   return entries;
 }
 
+Status Generator::checkPrompt(const PlanFile &plan, std::span<const int32_t> prompt) {
+  int64_t context = stateSize(plan, kContext), vocabulary = stateSize(plan, kLogits);
+  bool hasCaches = plan.hasEntry(kDecodeEntry);
+  if (prompt.empty())
+    return Status::error("the prompt has no tokens");
+  if (std::ssize(prompt) > context)
+    return Status::error("the prompt has ", prompt.size(), " tokens, but the plan's context holds ", context,
+                         "; shorten it, or compile with a larger ",
+                         hasCaches ? "--dim context=N" : "sequence dimension");
+  for (int32_t token : prompt)
+    if (token < 0 || token >= vocabulary)
+      return Status::error("the prompt has the token ", token, ", but the model's vocabulary ends at ", vocabulary - 1);
+  return {};
+}
+
 Result<GenerationReport> Generator::generate(const GenerationRequest &request, const TokenHandler &onToken) {
   HLX_TRY(entriesFor(session.plan(), request).status());
+  HLX_TRY(checkPrompt(session.plan(), request.prompt));
   return Continuation(*this, request, onToken).run();
 }
 

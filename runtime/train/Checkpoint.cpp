@@ -31,6 +31,13 @@ constexpr std::string_view kFlagPrefix = "hlx.flag.";
 
 constexpr Role kSavedRoles[] = {Role::Parameter, Role::Frozen, Role::Optimizer};
 
+std::vector<const plan::Tensor *> savedTensors(const PlanFile &plan, Role role, const Recipe &recipe) {
+  std::vector<const plan::Tensor *> tensors = plan.tensors(role);
+  if (role == Role::Optimizer)
+    std::erase_if(tensors, [&](const plan::Tensor *tensor) { return !recipe.keepsState(nameOf(*tensor)); });
+  return tensors;
+}
+
 std::string metadataChecksum(const Metadata &metadata) {
   std::string text;
   for (const auto &[key, value] : metadata)
@@ -77,12 +84,13 @@ bool isLeftToPlan(const Session &session, const plan::Tensor &tensor) {
 
 } // namespace
 
-Status saveCheckpoint(const std::string &path, Session &session, const RunState &state) {
+Status saveCheckpoint(const std::string &path, Trainer &trainer, const RunState &state) {
+  Session &session = trainer.session;
   Metadata metadata = metadataOf(state, session);
   std::vector<LazyTensor> tensors;
   // The header needs the checksums, so each tensor is fetched twice. That spares a host copy of the whole state.
   for (Role role : kSavedRoles)
-    for (const plan::Tensor *tensor : session.plan().tensors(role)) {
+    for (const plan::Tensor *tensor : savedTensors(session.plan(), role, trainer.recipe)) {
       const std::string name(nameOf(*tensor));
       if (isLeftToPlan(session, *tensor)) {
         recordStoredWeight(*tensor, metadata);
@@ -107,12 +115,21 @@ Result<Checkpoint> Checkpoint::open(const std::string &path, const PlanFile &pla
   checkpoint.path = path;
   HLX_ASSIGN(checkpoint.file, readSafetensors(path));
   bytesToBlocks(plan, checkpoint.file.tensors);
-  Status status = checkpoint.readState();
-  if (status.ok())
-    status = checkpoint.checkTensors(plan);
-  if (!status.ok())
-    return Status::error("cannot resume from ", inQuotes(path), ": ", status.message());
+  HLX_TRY(checkpoint.explain(checkpoint.readState()));
   return checkpoint;
+}
+
+Status Checkpoint::explain(const Status &outcome) const {
+  return outcome.ok() ? outcome : Status::error("cannot resume from ", inQuotes(path), ": ", outcome.message());
+}
+
+Status Checkpoint::checkFit(const PlanFile &plan, const Recipe &recipe) const {
+  const bool hasFloat8State = std::ranges::any_of(
+      file.tensors, [](const auto &entry) { return entry.first.starts_with(step::kFloat8StatePrefix); });
+  if (hasFloat8State != (recipe.optimizer == Optimizer::AdamW8))
+    return explain(Status::error("a run cannot change ", hasFloat8State ? "from" : "to",
+                                 " the optimizer adamw8; to start a new one from these weights, use --weights"));
+  return explain(checkTensors(plan, recipe));
 }
 
 Status Checkpoint::readState() {
@@ -140,13 +157,13 @@ Status Checkpoint::readState() {
   return {};
 }
 
-Status Checkpoint::checkTensors(const PlanFile &plan) const {
+Status Checkpoint::checkTensors(const PlanFile &plan, const Recipe &recipe) const {
   auto otherModel = [](std::string_view name, const auto &...cause) {
     return Status::error("it is from another model: the tensor ", inQuotes(name), " ", cause...);
   };
   std::set<std::string_view> expected;
   for (Role role : kSavedRoles)
-    for (const plan::Tensor *tensor : plan.tensors(role)) {
+    for (const plan::Tensor *tensor : savedTensors(plan, role, recipe)) {
       const std::string name(nameOf(*tensor));
       expected.insert(nameOf(*tensor));
       auto found = file.tensors.find(name);
@@ -159,7 +176,7 @@ Status Checkpoint::checkTensors(const PlanFile &plan) const {
         return otherModel(name, "is ", describeShape(shapeOf(*tensor)), " in the plan, but ",
                           describeShape(found->second.shape), " in the checkpoint");
       if (hexChecksum(found->second.data.bytes) != valueOf(file.metadata, checksumKey(name)) ||
-          (role != Role::Frozen && found->second.type != ElementType::F32))
+          (role != Role::Frozen && found->second.type != tensor->type()))
         return Status::error("it is damaged: the tensor ", inQuotes(name), " does not match its checksum");
     }
   for (const auto &entry : file.tensors)
@@ -169,8 +186,7 @@ Status Checkpoint::checkTensors(const PlanFile &plan) const {
 }
 
 Status Checkpoint::restore(Session &session) const {
-  if (Status status = session.baseModel().check(file); !status.ok())
-    return Status::error("cannot resume from ", inQuotes(path), ": ", status.message());
+  HLX_TRY(explain(session.baseModel().check(file)));
   const bool isSameTarget = valueOf(file.metadata, kTargetKey) == session.program().target()->str();
   for (Role role : kSavedRoles)
     for (const plan::Tensor *tensor : session.plan().tensors(role)) {

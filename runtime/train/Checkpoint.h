@@ -24,10 +24,11 @@ struct RunState {
   bool isValidationDue = false;
 };
 
-/// A checkpoint that is whole, and whose tensors fit the plan.
 class Checkpoint {
 public:
   static Result<Checkpoint> open(const std::string &path, const PlanFile &plan);
+  /// Fails unless the tensors are whole, and are those that the plan and the recipe's optimizer need.
+  Status checkFit(const PlanFile &plan, const Recipe &recipe) const;
 
   RunState state;
   /// Sets the weights and the optimizer's state.
@@ -35,13 +36,14 @@ public:
 
 private:
   Status readState();
-  Status checkTensors(const PlanFile &plan) const;
+  Status checkTensors(const PlanFile &plan, const Recipe &recipe) const;
+  Status explain(const Status &outcome) const;
 
   std::string path;
   SafetensorsFile file;
 };
 
 /// Replaces the file, unless a value is not finite. Frozen weights are left out where the plan has the same.
-Status saveCheckpoint(const std::string &path, Session &session, const RunState &state);
+Status saveCheckpoint(const std::string &path, Trainer &trainer, const RunState &state);
 
 } // namespace hlx::train

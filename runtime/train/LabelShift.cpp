@@ -9,7 +9,7 @@
 
 namespace hlx::train {
 
-Result<bool> modelShiftsLabels(Trainer &trainer, const data::Notify &notify) {
+Result<bool> modelShiftsLabels(Trainer &trainer, const char *lossEntry, const data::Notify &notify) {
   Session &session = trainer.session;
   const std::vector<data::BatchInput> inputs = batchInputsOf(session.plan());
   HLX_ASSIGN(data::TokenLayout layout, data::TokenLayout::of(inputs));
@@ -17,7 +17,7 @@ Result<bool> modelShiftsLabels(Trainer &trainer, const data::Notify &notify) {
   if (labelInput == layout.inputs.end())
     return true; // It takes its labels from the tokens.
 
-  HLX_ASSIGN(BatchStep probe, BatchStep::record(session, {.entries = {step::kGradientsEntry}}));
+  HLX_ASSIGN(BatchStep probe, BatchStep::record(session, {.entries = {lossEntry}}));
   trainer.complete(probe, {});
   const auto zeros = std::make_shared<data::Corpus>();
   zeros->tokens.append(SharedBytes::adopt(std::vector<uint8_t>(layout.sequence + 1)), ElementType::U8, "");

@@ -1,5 +1,6 @@
 #include "runtime/train/Recipe.h"
 
+#include "runtime/plan/StepProtocol.h"
 #include "runtime/support/LetterCase.h"
 #include "runtime/support/Text.h"
 
@@ -74,16 +75,24 @@ Status setDataOption(const std::string &, Recipe &recipe) {
 }
 
 Status setOptimizer(const std::string &text, Recipe &recipe) {
-  const std::string name = lowered(text);
-  if (name != "adamw" && name != "adam" && name != "sgd")
-    return Status::error("adamw, adam or sgd");
-  const auto kind = name == "sgd" ? plan::OptimizerKind::Sgd : plan::OptimizerKind::AdamW;
-  if (kind != recipe.optimizer)
-    recipe.beta1 = kind == plan::OptimizerKind::Sgd ? 0 : plan::TrainingDefaultsT().beta1;
+  using enum Optimizer;
+  const std::map<std::string, Optimizer> kinds = {
+      {"adamw", AdamW}, {"adam", AdamW}, {"sgd", Sgd}, {"adamw8", AdamW8}, {"muon", Muon}};
+  const auto found = kinds.find(lowered(text));
+  if (found == kinds.end())
+    return Status::error("adamw, adam, adamw8, muon or sgd");
+  const auto &[name, kind] = *found;
+  if ((kind == Sgd) != (recipe.optimizer == Sgd))
+    recipe.beta1 = kind == Sgd ? 0 : plan::TrainingDefaultsT().beta1;
   if (name == "adam")
     recipe.weightDecay = 0;
   recipe.optimizer = kind;
   return {};
+}
+
+Status setMomentum(const std::string &text, Recipe &recipe) {
+  return recipe.optimizer == Optimizer::Muon ? share<&Recipe::muonMomentum>(text, recipe)
+                                                       : share<&Recipe::beta1>(text, recipe);
 }
 
 Status setSchedule(const std::string &text, Recipe &recipe) {
@@ -140,7 +149,7 @@ constexpr RecipeFlag kFlags[] = {
      [](const std::string &text, Recipe &recipe) { return setCount(text, (recipe.length = {}).epochs); }},
     {"accumulate", "N", "Batches whose gradients add up to one step",
      [](const std::string &text, Recipe &recipe) { return setCount(text, recipe.accumulation, 1, kMaxAccumulation); }},
-    {"optimizer", "NAME", "adamw, adam (no weight decay) or sgd", setOptimizer},
+    {"optimizer", "NAME", "adamw, adam (no weight decay), adamw8 (moments in 8 bits), muon or sgd", setOptimizer},
     {"lr", "X", "The learning rate at its peak", setLearningRate},
     {"min-lr", "X", "The learning rate where the schedule ends", amount<&Recipe::minLearningRate>},
     {"schedule", "NAME", "constant, cosine or linear", setSchedule},
@@ -149,7 +158,7 @@ constexpr RecipeFlag kFlags[] = {
     {"beta1", "X", "Adam's decay of the first moment", share<&Recipe::beta1>},
     {"beta2", "X", "Adam's decay of the second moment", share<&Recipe::beta2>},
     {"epsilon", "X", "Added to Adam's denominator", amount<&Recipe::epsilon>},
-    {"momentum", "X", "The momentum of SGD", share<&Recipe::beta1>},
+    {"momentum", "X", "The momentum of SGD or Muon", setMomentum},
     {"weight-decay", "X", "Decay of the weights, but not of norms and biases", amount<&Recipe::weightDecay>},
     {"clip", "X", "The largest global gradient norm; 0 is no limit", amount<&Recipe::clipNorm>},
     {"dropout", "X", "The dropout rate", share<&Recipe::dropout>},
@@ -168,7 +177,7 @@ Recipe recipeOf(const plan::TrainingDefaultsT &defaults) {
           .accumulation = defaults.accumulation,
           .length = length,
           .plannedLength = length,
-          .optimizer = defaults.optimizer,
+          .optimizer = defaults.optimizer == plan::OptimizerKind::Sgd ? Optimizer::Sgd : Optimizer::AdamW,
           .schedule = defaults.schedule,
           .learningRate = defaults.learning_rate,
           .minLearningRate = defaults.min_learning_rate,
@@ -214,6 +223,25 @@ Result<Recipe> Recipe::from(const plan::TrainingDefaults *defaults, const Flags 
   return recipe;
 }
 
+const char *Recipe::updateEntry() const {
+  return optimizer == Optimizer::AdamW8 ? step::kAdamW8Entry
+         : optimizer == Optimizer::Muon ? step::kMuonEntry
+                                                  : step::kUpdateEntry;
+}
+
+Status Recipe::checkOptimizer(const PlanFile &plan) const {
+  if (plan.hasEntry(updateEntry()))
+    return {};
+  const std::string name = optimizer == Optimizer::Muon ? "muon" : "adamw8";
+  return Status::error(inQuotes(plan.name()), " has no code for the optimizer ", name, "; compile it with --optimizer ",
+                       name, optimizer == Optimizer::Muon ? ", for a model that trains hidden matrices" : "");
+}
+
+bool Recipe::keepsState(std::string_view tensorName) const {
+  return tensorName == step::kOptimizer ||
+         tensorName.starts_with(step::kFloat8StatePrefix) == (optimizer == Optimizer::AdamW8);
+}
+
 double Recipe::learningRateAt(uint64_t step, uint64_t lastDecayStep) const {
   const uint64_t peakStep = std::max<uint64_t>(warmupSteps, 1);
   if (step < peakStep)
@@ -228,9 +256,13 @@ double Recipe::learningRateAt(uint64_t step, uint64_t lastDecayStep) const {
 }
 
 std::string Recipe::describe(uint64_t lastDecayStep) const {
-  std::string text = optimizer == plan::OptimizerKind::Sgd
+  std::string text = optimizer == Optimizer::Sgd
                          ? joined("SGD (momentum ", beta1, ")")
                          : joined(weightDecay > 0 ? "AdamW (" : "Adam (", beta1, ", ", beta2, ", ", epsilon, ")");
+  if (optimizer == Optimizer::AdamW8)
+    text += " with 8-bit moments";
+  if (optimizer == Optimizer::Muon)
+    text = joined("Muon (momentum ", muonMomentum, ") and ", text);
   text += joined(", lr ", learningRate);
   if (warmupSteps > 0)
     text += joined(" after ", warmupSteps, " warm-up steps");

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "runtime/data/DataOptions.h"
-#include "runtime/plan/Plan_generated.h"
-#include "runtime/support/Status.h"
+#include "runtime/plan/PlanFile.h"
 
 #include <map>
 #include <span>
@@ -14,6 +13,8 @@ inline constexpr uint64_t kMaxSteps = INT32_MAX;
 
 /// Recipe flags by name, without dashes, as they were typed. A checkpoint keeps them, so a resumed run needs none.
 using Flags = std::map<std::string, std::string>;
+
+enum class Optimizer { AdamW, Sgd, AdamW8, Muon };
 
 /// How to train: the plan's defaults, changed by flags.
 struct Recipe {
@@ -36,17 +37,25 @@ struct Recipe {
   /// The schedule of a run that stops before this is still laid out over it, so stopping early changes nothing.
   Length plannedLength;
 
-  plan::OptimizerKind optimizer = plan::OptimizerKind::AdamW;
+  Optimizer optimizer = Optimizer::AdamW;
   plan::Schedule schedule = plan::Schedule::Constant;
   double learningRate = 0, minLearningRate = 0;
   uint64_t warmupSteps = 0;
   std::optional<uint64_t> decaySteps;
+  double muonMomentum = 0.95;
   double beta1 = 0, beta2 = 0, epsilon = 0, weightDecay = 0, clipNorm = 0, dropout = 0;
 
   /// Zero leaves these to the trainer.
   uint64_t validateEvery = 0, checkpointEvery = 0;
   /// Zero is all of them.
   uint64_t validationBatches = 100;
+
+  /// The entry that applies the optimizer.
+  const char *updateEntry() const;
+  /// Fails if the plan was compiled without it.
+  Status checkOptimizer(const PlanFile &plan) const;
+  /// Whether the optimizer uses the tensor of the plan's optimizer state.
+  bool keepsState(std::string_view tensorName) const;
 
   /// Steps count from one. The schedule reaches its minimum at `lastDecayStep`.
   double learningRateAt(uint64_t step, uint64_t lastDecayStep) const;

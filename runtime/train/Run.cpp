@@ -64,6 +64,9 @@ private:
     else if (run.plan->findTensor(plan::Role::Input, step::kRecordStarts))
       run.state.flags[kMayPack];
     HLX_ASSIGN(run.recipe, Recipe::from(run.plan->table().training(), run.state.flags));
+    HLX_TRY(run.recipe.checkOptimizer(*run.plan));
+    if (resumed)
+      HLX_TRY(resumed->checkFit(*run.plan, run.recipe));
     run.state.flags["seed"] = joined(run.recipe.seed);
     if (!options.bestCheckpointFile.empty() && !validates())
       return Status::error("--best-checkpoint needs a validation loss; add --val-data or --val-split");
@@ -86,7 +89,7 @@ private:
     shiftsLabels = true;
     if (run.plan->table().loss() == plan::Loss::Model) {
       HLX_TRY(openSession());
-      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.trainer, notify));
+      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.trainer, step::kGradientsEntry, notify));
       shiftsLabels = !shiftsItself;
     } else if (!run.plan->table().causal()) {
       warn("the model is not known to be causal, so it may see the next token, which text trains it to predict");
@@ -157,7 +160,7 @@ private:
     if (run.trainer)
       return {};
     SessionOptions sessionOptions = options.session;
-    sessionOptions.entries = {step::kGradientsEntry, step::kUpdateEntry};
+    sessionOptions.entries = {step::kGradientsEntry, run.recipe.updateEntry()};
     if (validates())
       sessionOptions.entries.emplace_back(step::kEvaluateEntry);
     sessionOptions.localRank = group.localRank();

@@ -17,7 +17,7 @@ Status Saver::write(const std::string &path, RunState state) const {
     state.flags.erase("steps");
     state.flags.erase("epochs");
   }
-  return saveCheckpoint(path, run.trainer->session, state);
+  return saveCheckpoint(path, *run.trainer, state);
 }
 
 Status Saver::save() {

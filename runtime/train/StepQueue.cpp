@@ -18,13 +18,14 @@ Result<StepQueue> StepQueue::create(Trainer &trainer, const data::Dataset &datas
   StepQueue queue(trainer, dataset, files, group);
   queue.rows = data::batchRows(batchInputsOf(session.plan()));
 
-  StepOptions last{.entries = {step::kGradientsEntry, step::kUpdateEntry}, .outputs = {step::kReport}};
+  const char *updateEntry = trainer.recipe.updateEntry();
+  StepOptions last{.entries = {step::kGradientsEntry, updateEntry}, .outputs = {step::kReport}};
   if (group.usesMpi()) {
     HLX_ASSIGN(queue.buckets, session.createGradientBuckets(kBucketBytes));
     // The settings are still on the device from the last micro-batch.
     HLX_ASSIGN(queue.update,
                session.record(
-                   {.entries = {step::kUpdateEntry}, .outputs = {step::kReport}, .uploadGradients = queue.buckets}));
+                   {.entries = {updateEntry}, .outputs = {step::kReport}, .uploadGradients = queue.buckets}));
     last = {.entries = {step::kGradientsEntry}, .downloadGradients = queue.buckets};
   }
   queue.slots.resize(kSlotCount);

@@ -81,12 +81,13 @@ StepInputs Trainer::inputsOf(const MicroBatch &batch) const {
   settings[step::Epsilon] = std::max(recipe.epsilon, kLeastEpsilon);
   settings[step::WeightDecay] = recipe.weightDecay;
   settings[step::ClipNorm] = recipe.clipNorm;
-  settings[step::UseSgd] = recipe.optimizer == plan::OptimizerKind::Sgd;
+  settings[step::UseSgd] = recipe.optimizer == Optimizer::Sgd;
   settings[step::DropoutRate] = batch.dropsOut ? recipe.dropout : 0;
   settings[step::LabelWeight] = 1.0 / std::max<uint64_t>(batch.divisor.labels, 1);
   settings[step::BatchWeight] = needsStandInLabels(batch) ? 0 : 1.0 / std::max<uint64_t>(batches, 1);
   settings[step::Accumulate] = batch.addsToGradients;
   settings[step::DynamicScale] = scalesLoss();
+  settings[step::OneMinusMuonMomentum] = 1 - recipe.muonMomentum;
 
   inputs.randomKey[step::Seed] = step::foldSeed(recipe.seed);
   inputs.randomKey[step::Step] = static_cast<int32_t>(batch.step);
@@ -169,7 +170,7 @@ Result<StepResult> Trainer::trainStep(double learningRate) {
   if (!isFinite(loss))
     return Status::error("the loss is ", loss.at(0), " after ", steps, " steps; the weights are unchanged",
                          float16Advice(session.program()));
-  HLX_TRY(session.run(step::kUpdateEntry));
+  HLX_TRY(session.run(recipe.updateEntry()));
 
   StepResult result{.position = {++steps}, .learningRate = learningRate, .loss = loss.at(0)};
   HLX_ASSIGN(HostTensor report, session.get(Role::Output, step::kReport));

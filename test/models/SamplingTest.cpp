@@ -14,7 +14,7 @@ using namespace generate;
 constexpr int64_t kVocabulary = 200, kDraws = 1500;
 
 struct Settings {
-  double temperature, topK, topP;
+  double temperature, topK, topP, minP = 0;
 };
 
 /// The distribution by sorting, as `transformers` computes it.
@@ -29,7 +29,7 @@ Elements expectedShares(const Elements &logits, const Settings &settings) {
     total += weight(token);
   Elements shares(logits.size());
   for (size_t token : order)
-    if (kept < settings.topP * total)
+    if (kept < settings.topP * total && weight(token) >= settings.minP * weight(order[0]))
       kept += shares[token] = weight(token);
   for (double &share : shares)
     share /= kept;
@@ -49,7 +49,7 @@ protected:
 
   void configure(const Settings &settings) {
     interpreter->set(kLogits, logits);
-    interpreter->set(kSampling, {settings.temperature, settings.topK, settings.topP, 0});
+    interpreter->set(kSampling, {settings.temperature, settings.topK, settings.topP, settings.minP});
   }
 
   void expectDistribution(const char *entry, const Settings &settings) {
@@ -78,13 +78,14 @@ TEST_F(Sampling, GreedyTakesTheFirstOfTheLikeliestAndMovesTheCursor) {
 }
 
 TEST_F(Sampling, FewCandidatesFollowTheirDistribution) {
-  Settings settings{1.5, 12, 0.8};
-  configure(settings);
-  expectDistribution(kSampleFewEntry, settings);
+  for (Settings settings : {Settings{1.5, 12, 0.8}, Settings{1.5, 100, 1, 0.3}}) {
+    configure(settings);
+    expectDistribution(kSampleFewEntry, settings);
+  }
 }
 
 TEST_F(Sampling, AllCandidatesFollowTheirDistribution) {
-  for (Settings settings : {Settings{0.7, kVocabulary, 1}, Settings{2, 150, 0.6}}) {
+  for (Settings settings : {Settings{0.7, kVocabulary, 1}, Settings{2, 150, 0.6}, Settings{2, kVocabulary, 1, 0.3}}) {
     configure(settings);
     interpreter->run(kCutoffEntry);
     expectDistribution(kSampleAllEntry, settings);
@@ -92,7 +93,10 @@ TEST_F(Sampling, AllCandidatesFollowTheirDistribution) {
 }
 
 TEST_F(Sampling, TheCutoffKeepsExactlyTheTokensThatSortingKeeps) {
-  for (double topK : {129, 170, 199, 200})
+  logits[18] = std::numeric_limits<float>::lowest();
+  logits[19] = -1e9;
+  logits[20] = -1e4;
+  for (double topK : {129, 170, 196, 200})
     for (double topP : {1e-6, 0.5, 0.95, 1.0}) {
       configure({3, topK, topP});
       interpreter->run(kCutoffEntry);

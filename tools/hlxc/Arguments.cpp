@@ -80,6 +80,18 @@ std::vector<std::pair<const char *, std::string>> weightTypes() {
   return types;
 }
 
+Optimizers parseOptimizers(ArrayRef<std::string> names) {
+  Optimizers optimizers;
+  for (StringRef given : names) {
+    std::string name = given.trim().lower();
+    if (!llvm::is_contained({"adamw", "adam", "sgd", "adamw8", "muon"}, StringRef(name)))
+      throw CLI::ValidationError("--optimizer", inQuotes(given) + " is not one of adamw|adam|sgd|adamw8|muon");
+    optimizers.adamw8 |= name == "adamw8";
+    optimizers.muon |= name == "muon";
+  }
+  return optimizers;
+}
+
 class Parser {
 public:
   Parser() {
@@ -169,6 +181,8 @@ private:
         ->delimiter(',')
         ->needs(rank);
     app.add_option("--lora-dropout", lora.dropout, "Dropout on the adapters' inputs")->type_name("P")->needs(rank);
+    addList(app, "--optimizer", "LIST", "Those that hlx-run can choose from (default: all; with --lora, not muon)", optimizers)
+        ->delimiter(',');
     app.add_flag("--recompute", arguments.compile.recompute, "Save memory by computing activations twice");
     app.add_option("--loss-chunk", arguments.compile.lossChunk, "Rows of logits that exist at a time; 0 for all")
         ->type_name("ROWS")
@@ -240,13 +254,17 @@ private:
     arguments.load.import.dims = parseDimensions(dimensions);
     if (!targets.empty())
       arguments.compile.targets = parseTargets(targets);
-    // A printed stage shows the training step alone.
+    // A printed stage shows the plain training step alone.
+    if (optimizers.empty() && arguments.needsEveryStage())
+      arguments.compile.optimizers = {.adamw8 = true, .muon = !app.count("--lora")};
+    else
+      arguments.compile.optimizers = parseOptimizers(optimizers);
     arguments.load.generation.enabled = !withoutGeneration && (arguments.needsEveryStage() || isInference);
   }
 
   CLI::App app{"Compiles a model into a plan that hlx-run trains or runs on a Vulkan GPU.", "hlxc"};
   Arguments arguments;
-  std::vector<std::string> dimensions, targets;
+  std::vector<std::string> dimensions, targets, optimizers;
   bool withoutGeneration = false;
 };
 

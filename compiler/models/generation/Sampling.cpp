@@ -1,4 +1,4 @@
-// Temperature, then top-k, then top-p over what top-k left, in the order that `transformers` applies them.
+// Penalties, temperature, top-k, top-p over what top-k left, and min-p, in the order that `transformers` applies them.
 #include "compiler/models/generation/Sampling.h"
 
 #include "runtime/plan/GenerateProtocol.h"
@@ -11,8 +11,10 @@ namespace {
 using namespace generate;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// Four rounds over 64 steps resolve the range of the logits to 24 bits, which is f32's precision.
+/// Four rounds over 64 steps resolve the range that is searched to 24 bits, which is f32's precision.
 constexpr int64_t kSearchSteps = 64, kSearchRounds = 4;
+/// A token this many temperatures below the likeliest is never drawn, since the noise spans less than 21.
+constexpr double kNegligible = 64;
 
 struct Buffers {
   BufferOp cursor, logits, sampling, cutoff;
@@ -37,6 +39,9 @@ public:
     Value massBefore = b.reshape(b.sum(b.select(isEarlier, weights, 0.0), {1}), {1, count});
     Value inNucleus = b.compare(Predicate::Lt, massBefore, b.mul(b.sumAll(weights), setting(TopP)));
 
+    Value least = b.mul(b.slice(probabilities, 1, 0, 1), setting(MinP));
+    inNucleus = b.both(inNucleus, b.compare(Predicate::Ge, probabilities, least));
+
     Value score = b.select(inNucleus, b.div(weights, waitingTimes({1, count})), 0.0);
     Value wins = b.compare(Predicate::Eq, score, b.reduce(ReduceKind::Max, score, {1}, true));
     advance(b.reduce(ReduceKind::Max, b.select(wins, candidates, 0.0), {0, 1}));
@@ -44,21 +49,38 @@ public:
 
   void findCutoff() {
     Value highest = b.reduce(ReduceKind::Max, logits, {0, 1});
-    Value finite = b.select(b.compare(Predicate::Gt, logits, -kInfinity), logits, highest);
-    Value lowest = b.reduce(ReduceKind::Min, finite, {0, 1});
+    // A mask, whether infinite or just very low, must not stretch the range that is searched.
+    Value floor = b.sub(highest, b.mul(setting(Temperature), kNegligible));
+    Value lowest = b.reduce(ReduceKind::Min, b.select(b.compare(Predicate::Gt, logits, floor), logits, highest), {0, 1});
     Value byCount = largestCutoff(b.splatLike(logits, 1), setting(TopK), lowest, highest);
 
     Value relative = b.unary(UnaryKind::Exp, b.div(b.sub(logits, highest), setting(Temperature)));
     Value weights = b.select(b.compare(Predicate::Ge, logits, byCount), relative, 0.0);
     Value byMass = largestCutoff(weights, b.mul(b.sumAll(weights), setting(TopP)), byCount, highest);
     // A top-p of one keeps even the tokens whose mass rounds away.
-    b.write(buffers.cutoff, b.select(b.compare(Predicate::Lt, setting(TopP), 1.0), byMass, byCount));
+    Value cutoff = b.select(b.compare(Predicate::Lt, setting(TopP), 1.0), byMass, byCount);
+    Value belowHighest = b.min(b.mul(setting(Temperature), b.unary(UnaryKind::Log, setting(MinP))), 0.0);
+    Value hasMinP = b.compare(Predicate::Gt, setting(MinP), 0.0);
+    b.write(buffers.cutoff, b.select(hasMinP, b.max(cutoff, b.add(highest, belowHighest)), cutoff));
   }
 
   void sampleAll() {
     Value score = b.sub(b.div(logits, setting(Temperature)), b.unary(UnaryKind::Log, waitingTimes(shapeOf(logits))));
     score = b.select(b.compare(Predicate::Ge, logits, b.read(buffers.cutoff)), score, -kInfinity);
     advance(b.reshape(b.topK(score, 1).second, {}));
+  }
+
+  /// The repetition penalty is that of `transformers`, and the other two are those of OpenAI's protocol.
+  void penalize(BufferOp penaltiesInput, BufferOp inPrompt, BufferOp drawCounts) {
+    Value cursor = b.read(buffers.cursor), penalties = b.read(penaltiesInput);
+    Value isLatest = b.both(b.compare(Predicate::Eq, b.iota(shapeOf(logits), 1), b.element(cursor, Token)),
+                            b.compare(Predicate::Gt, b.element(cursor, Drawn), 0.0));
+    Value counts = b.add(b.read(drawCounts), asFloat(isLatest)), factor = b.element(penalties, Repetition);
+    Value lowered = b.select(b.compare(Predicate::Lt, logits, 0.0), b.mul(logits, factor), b.div(logits, factor));
+    lowered = b.select(b.compare(Predicate::Gt, b.add(counts, b.read(inPrompt)), 0.0), lowered, logits);
+    lowered = b.sub(lowered, b.mul(b.min(counts, 1.0), b.element(penalties, Presence)));
+    b.write(buffers.logits, b.sub(lowered, b.mul(counts, b.element(penalties, Frequency))));
+    b.write(drawCounts, counts);
   }
 
 private:
@@ -108,6 +130,10 @@ SamplerBuffers addSamplers(ModuleEditor &editor, MLIRContext &context, int64_t v
                   add(Role::State, kLogits, {1, vocabulary}, types.getF32Type()),
                   add(Role::Input, kSampling, {SamplingSlotCount}, types.getF32Type()),
                   add(Role::State, kCutoff, {}, types.getF32Type())};
+  BufferOp penalties = add(Role::Input, kPenalties, {PenaltySlotCount}, types.getF32Type());
+  BufferOp inPrompt = add(Role::Input, kInPrompt, {1, vocabulary}, types.getF32Type());
+  BufferOp drawCounts = add(Role::State, kDrawCounts, {1, vocabulary}, types.getF32Type());
+  Sampler(editor.addEntry(kPenalizeEntry), buffers).penalize(penalties, inPrompt, drawCounts);
   Sampler(editor.addEntry(kSampleFewEntry), buffers).sampleFew();
   Sampler(editor.addEntry(kCutoffEntry), buffers).findCutoff();
   Sampler(editor.addEntry(kSampleAllEntry), buffers).sampleAll();
