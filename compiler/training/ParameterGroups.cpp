@@ -27,7 +27,8 @@ public:
   GroupLayout layOut(SmallVector<BufferOp> parameters) && {
     auto place = [&](BufferOp parameter) {
       bool isMatrix = isMuonMatrix(parameter);
-      return std::tuple(!decays(parameter), !isMatrix, isMatrix ? matrixShape(parameter).vec() : std::vector<int64_t>());
+      return std::tuple(!decays(parameter), !isMatrix,
+                        isMatrix ? matrixShape(parameter).vec() : std::vector<int64_t>());
     };
     llvm::stable_sort(parameters, [&](BufferOp left, BufferOp right) { return place(left) < place(right); });
     for (ArrayRef<BufferOp> rest = parameters; !rest.empty();) {

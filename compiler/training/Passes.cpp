@@ -40,7 +40,8 @@ struct AddTrainingPass : impl::AddTrainingPassBase<AddTrainingPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(addTraining(module, loss == LossChoice::Auto ? chooseLoss(module) : plan::Loss(loss.getValue()), {adamw8, muon})))
+    if (failed(addTraining(module, loss == LossChoice::Auto ? chooseLoss(module) : plan::Loss(loss.getValue()),
+                           {adamw8, muon})))
       signalPassFailure();
   }
 };

@@ -184,9 +184,11 @@ private:
 void addUpdates(ModuleEditor &editor, ArrayRef<ParameterGroup> groups, BufferOp optimizerState) {
   BufferOp report =
       editor.addBuffer(Role::Output, step::kReport, optimizerState.getTensorType().clone({step::ReportSlotCount}));
-  auto add = [&](StringRef entry, Update::Rule rule) { Update(editor, entry, groups, optimizerState).build(rule, report); };
+  auto add = [&](StringRef entry, Update::Rule rule) {
+    Update(editor, entry, groups, optimizerState).build(rule, report);
+  };
   add(step::kUpdateEntry, &Update::adamWOrSgd);
-  if (groups.front().float8First.codes)
+  if (BufferOp(groups.front().float8First.codes))
     add(step::kAdamW8Entry, &Update::adamW8);
   if (!groups.front().matrices.empty())
     add(step::kMuonEntry, &Update::muon);

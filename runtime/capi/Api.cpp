@@ -124,8 +124,14 @@ Result<SessionOptions> convertOptions(const PlanFile &plan, const hlx_session_op
 GenerationRequest convertOptions(const PlanFile &plan, const hlx_generate_options &given) {
   if (given.struct_size != sizeof given)
     throw InvalidArgument{"the options are from a newer HLX, or do not start from HLX_GENERATE_OPTIONS_INIT"};
-  GenerationRequest request{
-      .temperature = given.temperature, .topK = given.top_k, .topP = given.top_p, .minP = given.min_p, .repetitionPenalty = given.repetition_penalty, .presencePenalty = given.presence_penalty, .frequencyPenalty = given.frequency_penalty, .seed = given.seed};
+  GenerationRequest request{.temperature = given.temperature,
+                            .topK = given.top_k,
+                            .topP = given.top_p,
+                            .minP = given.min_p,
+                            .repetitionPenalty = given.repetition_penalty,
+                            .presencePenalty = given.presence_penalty,
+                            .frequencyPenalty = given.frequency_penalty,
+                            .seed = given.seed};
   const plan::Tokenizer *stored = plan.table().tokenizer();
   if (given.end_tokens)
     request.endTokens.assign(given.end_tokens, given.end_tokens + given.end_token_count);

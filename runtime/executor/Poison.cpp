@@ -20,7 +20,8 @@ void clearPersistentBytes(Memory &memory, const plan::Plan &plan, const Footprin
     if (const plan::Tensor &tensor = *plan.tensors()->Get(placement->tensor()); tensor.role() != plan::Role::Output)
       ranges.push_back(ArenaRange::of(tensor, *placement));
   for (const plan::Entry *entry : entries)
-    if (std::string_view name = entry->name()->string_view(); name.starts_with(step::kUpdateEntry) || name == step::kPrepareEntry)
+    if (std::string_view name = entry->name()->string_view();
+        name.starts_with(step::kUpdateEntry) || name == step::kPrepareEntry)
       for (const plan::Dispatch *dispatch : *entry->dispatches())
         for (const plan::Binding *binding : *dispatch->bindings())
           if ((binding->access() & plan::Access::Read) != plan::Access::NONE)

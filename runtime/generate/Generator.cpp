@@ -81,8 +81,8 @@ Status checkCanGenerate(const PlanFile &plan) {
 class Generator::Continuation {
 public:
   Continuation(Generator &generator, const GenerationRequest &request, const TokenHandler &onToken)
-      : session(generator.session), recorded(generator.recorded), cached(generator.cached), plan(session.plan()), request(request),
-        onToken(onToken), text(request.prompt), context(stateSize(plan, kContext)) {}
+      : session(generator.session), recorded(generator.recorded), cached(generator.cached), plan(session.plan()),
+        request(request), onToken(onToken), text(request.prompt), context(stateSize(plan, kContext)) {}
 
   Result<GenerationReport> run() {
     HLX_TRY(setSampling());
@@ -297,9 +297,11 @@ Status GenerationRequest::checkSampling() const {
   if (!(minP >= 0 && minP <= 1))
     return Status::error("min-p must be from 0 to 1, not ", minP);
   if (!(repetitionPenalty >= 1 / kLargestPenalty && repetitionPenalty <= kLargestPenalty))
-    return Status::error("the repetition penalty must be from ", 1 / kLargestPenalty, " to ", kLargestPenalty, ", not ", repetitionPenalty);
+    return Status::error("the repetition penalty must be from ", 1 / kLargestPenalty, " to ", kLargestPenalty, ", not ",
+                         repetitionPenalty);
   if (!(std::abs(presencePenalty) <= kLargestPenalty && std::abs(frequencyPenalty) <= kLargestPenalty))
-    return Status::error("the presence and frequency penalties must be from ", -kLargestPenalty, " to ", kLargestPenalty);
+    return Status::error("the presence and frequency penalties must be from ", -kLargestPenalty, " to ",
+                         kLargestPenalty);
   return {};
 }
 

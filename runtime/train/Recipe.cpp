@@ -92,7 +92,7 @@ Status setOptimizer(const std::string &text, Recipe &recipe) {
 
 Status setMomentum(const std::string &text, Recipe &recipe) {
   return recipe.optimizer == Optimizer::Muon ? share<&Recipe::muonMomentum>(text, recipe)
-                                                       : share<&Recipe::beta1>(text, recipe);
+                                             : share<&Recipe::beta1>(text, recipe);
 }
 
 Status setSchedule(const std::string &text, Recipe &recipe) {
@@ -226,7 +226,7 @@ Result<Recipe> Recipe::from(const plan::TrainingDefaults *defaults, const Flags 
 const char *Recipe::updateEntry() const {
   return optimizer == Optimizer::AdamW8 ? step::kAdamW8Entry
          : optimizer == Optimizer::Muon ? step::kMuonEntry
-                                                  : step::kUpdateEntry;
+                                        : step::kUpdateEntry;
 }
 
 Status Recipe::checkOptimizer(const PlanFile &plan) const {

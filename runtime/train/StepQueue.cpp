@@ -23,9 +23,9 @@ Result<StepQueue> StepQueue::create(Trainer &trainer, const data::Dataset &datas
   if (group.usesMpi()) {
     HLX_ASSIGN(queue.buckets, session.createGradientBuckets(kBucketBytes));
     // The settings are still on the device from the last micro-batch.
-    HLX_ASSIGN(queue.update,
-               session.record(
-                   {.entries = {updateEntry}, .outputs = {step::kReport}, .uploadGradients = queue.buckets}));
+    HLX_ASSIGN(
+        queue.update,
+        session.record({.entries = {updateEntry}, .outputs = {step::kReport}, .uploadGradients = queue.buckets}));
     last = {.entries = {step::kGradientsEntry}, .downloadGradients = queue.buckets};
   }
   queue.slots.resize(kSlotCount);

@@ -4,7 +4,8 @@
 #include "runtime/support/Text.h"
 #include "tools/hlx-run/Bench.h"
 #include "tools/hlx-run/DataFlags.h"
-#include "tools/hlx-run/Generate.h"
+#include "tools/hlx-run/Evaluate.h"
+#include "tools/hlx-run/GenerationFlags.h"
 #include "tools/hlx-run/Info.h"
 #include "tools/hlx-run/Mode.h"
 #include "tools/hlx-run/SingleBatch.h"
@@ -21,6 +22,8 @@ constexpr int kWrongUsage = 2;
 constexpr const char *kExamples = R"(Examples:
   hlx-run plan.hlx --train --data corpus.txt --checkpoint run.safetensors
   hlx-run plan.hlx --weights run.safetensors --generate "ROMEO:"
+  hlx-run plan.hlx --weights run.safetensors --chat
+  hlx-run plan.hlx --weights run.safetensors --eval --data test.jsonl
   hlx-run plan.hlx --input batch.safetensors --output results.safetensors --grads
   hlx-run plan.hlx --bench --trace step.json
   hlx-run plan.hlx --info
@@ -53,8 +56,7 @@ void addCommonOptions(CLI::App &app, CommonOptions &options) {
   app.add_option("--dropout", options.dropout, "The dropout rate of --train and --bench")
       ->type_name("X")
       ->check(halfOpenRange(0, 1));
-  app.add_flag("--json", options.json,
-               "Print the result of --info, --show-data, --bench, --generate or --list-devices as JSON");
+  app.add_flag("--json", options.json, "Print the result as JSON");
 }
 
 Mode addSingleBatchMode(CLI::App &app, SingleBatchOptions &options) {
@@ -95,7 +97,7 @@ const Mode &pickMode(const CLI::App &app, const std::vector<Mode> &modes) {
   const std::pair<const char *, std::vector<std::string>> restricted[] = {
       {"--input", {"--output", "--bench"}},
       {"--dropout", {"--train", "--bench"}},
-      {"--json", {"--info", "--show-data", "--bench", "--generate", "--list-devices"}},
+      {"--json", {"--info", "--show-data", "--bench", "--generate", "--chat", "--eval", "--predict", "--list-devices"}},
   };
   for (const auto &[option, allowed] : restricted)
     if (app.count(option) && !std::ranges::count(allowed, name))
@@ -128,11 +130,13 @@ int run(int argc, char **argv) {
       {app.add_flag("--info", "Describe the plan"), printPlanInfo},
       {app.add_flag("--list-devices", "Describe the Vulkan devices"), printDevices},
       addDataFlagsAndMode(app, common),
+      {app.add_flag("--eval", "Score the model on --data: loss, perplexity and accuracy")->group("Data"),
+       runEvaluation},
       addTrainMode(app),
       addSingleBatchMode(app, singleBatch),
       addBenchMode(app, singleBatch.input),
-      addGenerateMode(app),
   };
+  std::ranges::copy(addGenerationModes(app), std::back_inserter(modes));
 
   try {
     app.parse(argc, argv);

@@ -181,7 +181,8 @@ private:
         ->delimiter(',')
         ->needs(rank);
     app.add_option("--lora-dropout", lora.dropout, "Dropout on the adapters' inputs")->type_name("P")->needs(rank);
-    addList(app, "--optimizer", "LIST", "Those that hlx-run can choose from (default: all; with --lora, not muon)", optimizers)
+    addList(app, "--optimizer", "LIST", "Those that hlx-run can choose from (default: all; with --lora, not muon)",
+            optimizers)
         ->delimiter(',');
     app.add_flag("--recompute", arguments.compile.recompute, "Save memory by computing activations twice");
     app.add_option("--loss-chunk", arguments.compile.lossChunk, "Rows of logits that exist at a time; 0 for all")

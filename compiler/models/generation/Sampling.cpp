@@ -51,7 +51,8 @@ public:
     Value highest = b.reduce(ReduceKind::Max, logits, {0, 1});
     // A mask, whether infinite or just very low, must not stretch the range that is searched.
     Value floor = b.sub(highest, b.mul(setting(Temperature), kNegligible));
-    Value lowest = b.reduce(ReduceKind::Min, b.select(b.compare(Predicate::Gt, logits, floor), logits, highest), {0, 1});
+    Value lowest =
+        b.reduce(ReduceKind::Min, b.select(b.compare(Predicate::Gt, logits, floor), logits, highest), {0, 1});
     Value byCount = largestCutoff(b.splatLike(logits, 1), setting(TopK), lowest, highest);
 
     Value relative = b.unary(UnaryKind::Exp, b.div(b.sub(logits, highest), setting(Temperature)));
