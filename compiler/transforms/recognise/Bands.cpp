@@ -97,7 +97,8 @@ public:
     if (!comparison)
       sources = {term.value};
     else
-      sources = {operandThrough(b, view, 0, shapeOf(term.value)), operandThrough(b, view, 1, shapeOf(term.value))};
+      sources = {operandThrough(b, view, comparison.getLhs(), shapeOf(term.value)),
+                 operandThrough(b, view, comparison.getRhs(), shapeOf(term.value))};
   }
 
   bool isKnown() {
