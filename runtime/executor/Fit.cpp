@@ -39,7 +39,7 @@ std::string adviceFor(const Session::State &state) {
       {trained, "Trainable weights and their state",
        !trains       ? "--loss none --weight-type q4_k"
        : hasAdapters ? "a smaller --lora RANK, or fewer --lora-target"
-                     : "--lora RANK --weight-type q4_k, or --freeze GLOB"},
+                     : "--lora RANK --weight-type q4_k, or --freeze GLOB; or train with --optimizer adamw8"},
       {caches, "Caches", "--kv-cache f16, or a smaller --dim context=N"},
   }};
   std::ranges::stable_sort(parts, std::greater(), &Part::bytes);

@@ -65,7 +65,7 @@ def load_metadata(path):
 
 
 def load_tensors(path):
-    """Reads a safetensors file into numpy arrays. BF16 becomes float32."""
+    """Reads a safetensors file into numpy arrays. BF16 and FP8 become float32."""
     header, data = read_header(path)
     header.pop("__metadata__", None)
     tensors = {}
@@ -73,6 +73,10 @@ def load_tensors(path):
         raw = data[slice(*entry["data_offsets"])]
         if entry["dtype"] == "BF16":
             values = (np.frombuffer(raw, np.uint16).astype(np.uint32) << 16).view(np.float32)
+        elif entry["dtype"] == "F8_E4M3":
+            # It has the bits of an f16 that is 256 times smaller, without its top exponent bit.
+            codes = np.frombuffer(raw, np.uint8).astype(np.uint16)
+            values = 256 * ((codes & 0x80) << 8 | (codes & 0x7F) << 7).view(np.float16).astype(np.float32)
         else:
             values = np.frombuffer(raw, DTYPES[entry["dtype"]]).copy()
         tensors[name] = values.reshape(entry["shape"])

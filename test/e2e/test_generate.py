@@ -56,6 +56,68 @@ class GenerateTest(ToolTest):
                 self.assertTrue((ranks < allowed).all())
                 self.assertTrue((ranks >= 0.6 * allowed).any())
 
+    def test_samples_stay_above_min_p(self):
+        for top_k in [0, 100]:
+            tokens = self.generate("a", 60, "--temperature", 3, "--top-k", top_k, "--min-p", 0.4, "--ignore-end")[
+                "tokens"
+            ]
+            logits = self.next_logits(b"a", tokens)
+            shares = np.exp((logits[range(60), tokens] - logits.max(-1)) / 3)
+            self.assertTrue(0.4 - 1e-4 < shares.min() < 0.6, shares.min())
+
+    def test_penalties(self):
+        flags = ["--repetition-penalty", 1.3, "--presence-penalty", -2, "--frequency-penalty", 0.7]
+        tokens = self.generate("abc", 40, "--temperature", 0, "--ignore-end", *flags)["tokens"]
+        for place, logits in enumerate(self.next_logits(b"abc", tokens)):
+            counts, seen = np.bincount(np.array(tokens[:place], int), minlength=len(logits)), [*b"abc", *tokens[:place]]
+            logits[seen] = np.where(logits[seen] < 0, logits[seen] * 1.3, logits[seen] / 1.3)
+            self.assertEqual(tokens[place], np.argmax(logits + 2 * (counts > 0) - 0.7 * counts))
+
+    def test_a_stop_string_ends_the_text_before_it(self):
+        text = self.generate("go", 30, "--ignore-end")["text"]
+        stop = text[8:11].replace("\0", "") or "none"
+        result = self.generate("go", 30, "--ignore-end", "--stop", "never", "--stop", stop)
+        self.assertEqual((result["text"], result["stop"]), (text[: text.index(stop)], "stop_string"))
+
+    def chat(self, lines, *flags):
+        template = "{% for m in messages %}{{ m.role[0] }}:{{ m.content }}\n{% endfor %}"
+        template += "{% if add_generation_prompt %}a:{% endif %}"
+        command = ["hlx-run", self.plan, "--weights", self.weights, "--chat", "--temperature", 0, "--max-tokens", 4]
+        done = run(*command, "--chat-template", self.write("chat.jinja", template), "--json", *flags, input=lines)
+        return [json.loads(line) for line in done.stdout.split("\n")[:-1]], done.stderr
+
+    def test_a_chat_keeps_its_history_and_its_cache(self):
+        (first, second, third), _ = self.chat("hi\nand\\\nso?\r\n\n/clear\nhi", "--system", "be brief")
+        self.assertEqual(bytes(first["prompt_tokens"]), b"s:be brief\nu:hi\na:")
+        self.assertEqual(
+            bytes(second["prompt_tokens"]).decode(), f"s:be brief\nu:hi\na:{first['text']}\nu:and\nso?\na:"
+        )
+        self.assertGreaterEqual(second["cached_tokens"], len(first["prompt_tokens"]))
+        self.assertEqual(third["tokens"], first["tokens"])
+        for turn in (first, second):
+            self.assertEqual(turn["tokens"], list(self.next_logits(turn["prompt_tokens"], turn["tokens"]).argmax(-1)))
+
+    def test_a_full_chat_forgets_its_oldest_turns(self):
+        turns, notes = self.chat("".join(letter * 40 + "\n" for letter in "xyz"), "--system", "kept")
+        self.assertTrue(bytes(turns[2]["prompt_tokens"]).startswith(b"s:kept\nu:yyy"))
+        self.assertIn("forgotten the oldest turn", notes)
+
+    def test_predict_continues_each_prompt(self):
+        data = self.write("data.jsonl", '{"prompt": "ab", "completion": "ignored"}\n{"prompt": "xyz"}\n')
+        command = ["hlx-run", self.plan, "--weights", self.weights, "--predict", "--data", data, "--max-tokens", 5]
+        lines = [json.loads(line) for line in run(*command).stdout.split("\n")[:-1]]
+        expected = [self.generate(prompt, 5, "--temperature", 0)["tokens"] for prompt in ("ab", "xyz")]
+        self.assertEqual([line["tokens"] for line in lines], expected)
+
+    def test_eval_needs_no_loss_in_the_plan(self):
+        text = b"the five boxing wiz"
+        command = ["hlx-run", self.plan, "--weights", self.weights, "--eval", "--data", self.write("text.txt", text)]
+        scores = json.loads(run(*command, "--json").stdout)
+        logits = np.concatenate([self.model.run(np.array([[*text[:-1][at : at + 8]]]))[0][0] for at in (0, 8, 16)])
+        losses = np.log(np.exp(logits).sum(-1)) - logits[range(18), list(text[1:])]
+        self.assertEqual(scores["labels"], 18)
+        np.testing.assert_allclose([scores["loss"], np.log(scores["perplexity"])], losses.mean(), rtol=1e-4)
+
     def test_a_seed_repeats_its_text_as_valid_utf8(self):
         command = ["hlx-run", self.plan, "--weights", self.weights, "--generate", "é", "--max-tokens", 40, "--seed"]
         first, again, other = (run(*command, seed, encoding="utf-8", errors="strict") for seed in (1, 1, 2))

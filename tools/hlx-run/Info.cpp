@@ -2,6 +2,7 @@
 
 #include "runtime/executor/Selection.h"
 #include "runtime/plan/Footprint.h"
+#include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Text.h"
 
@@ -22,6 +23,16 @@ StepCost costOf(const PlanFile &plan, const plan::Program &program) {
     if (const plan::Entry *entry = findEntry(program, name))
       cost.dispatches += entry->dispatches()->size();
   return cost;
+}
+
+/// Of a training step with each optimizer that the plan has code for. Adam and SGD need as much as AdamW.
+std::vector<std::pair<const char *, uint64_t>> bytesByOptimizer(const PlanFile &plan, const plan::Program &program) {
+  std::vector<std::pair<const char *, uint64_t>> sizes;
+  for (auto [name, entry] :
+       {std::pair("adamw", step::kUpdateEntry), {"adamw8", step::kAdamW8Entry}, {"muon", step::kMuonEntry}})
+    if (const std::vector<std::string> names = {step::kGradientsEntry, entry}; plan.hasEntry(entry))
+      sizes.emplace_back(name, Footprint::of(plan.table(), program, entriesToLoad(program, names)).bytes());
+  return sizes;
 }
 
 const char *lossName(plan::Loss loss) {
@@ -50,8 +61,10 @@ std::string planJson(const PlanFile &plan) {
   auto programJson = [&](const plan::Program *program) {
     StepCost cost = costOf(plan, *program);
     return joined("\n    ", jsonString(program->target()->string_view()), ": {\"dispatches\": ", cost.dispatches,
-                  ", \"device_bytes\": ", cost.deviceBytes, ", \"entries\": {",
-                  commaSeparated(*program->entries(), entryJson), "}}");
+                  ", \"device_bytes\": ", cost.deviceBytes, ", \"device_bytes_by_optimizer\": {",
+                  commaSeparated(bytesByOptimizer(plan, *program),
+                                 [](auto size) { return joined(jsonString(size.first), ": ", size.second); }),
+                  "}, \"entries\": {", commaSeparated(*program->entries(), entryJson), "}}");
   };
   std::string text = "{";
   auto add = [&](const char *key, const auto &...value) { text += joined("\n  \"", key, "\": ", value..., ","); };
@@ -87,6 +100,9 @@ std::string planText(const PlanFile &plan) {
     StepCost cost = costOf(plan, *program);
     add("target", printable(program->target()->string_view()), ": ", cost.dispatches, " dispatches a step, ",
         describeBytes(cost.deviceBytes), " of device memory");
+    for (auto [optimizer, bytes] : bytesByOptimizer(plan, *program))
+      if (bytes != cost.deviceBytes)
+        add("", describeBytes(bytes), " with --optimizer ", optimizer);
   }
   return text;
 }
