@@ -1,6 +1,7 @@
 #include "test/kernels/Device.h"
 
 #include "compiler/driver/Diagnostics.h"
+#include "runtime/device/DeviceInfo.h"
 #include "runtime/support/System.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -16,14 +17,40 @@ public:
 
 const auto *const kFirstSession = ::testing::AddGlobalTestEnvironment(new FirstSession);
 
+std::optional<uint32_t> chosenDevice() {
+  std::optional<std::string> index = environmentVariable("HLX_TEST_DEVICE");
+  return index ? std::optional<uint32_t>(std::stoul(*index)) : std::nullopt;
+}
+
+/// None without a device, so that the tests of `portable` run and say what is missing.
+plan::Feature featuresOfDevice() {
+  Result<std::vector<DeviceInfo>> devices = listDevices();
+  if (!devices.ok())
+    return plan::Feature::NONE;
+  uint32_t best = std::ranges::min(*devices, {}, &DeviceInfo::kind).index;
+  return devices->at(chosenDevice().value_or(best)).features;
+}
+
 } // namespace
 
 bool areTargetsChosen() { return environmentVariable("HLX_TEST_TARGETS").has_value(); }
 
 bool runsOnDevice(Target target) {
-  std::string chosen = environmentVariable("HLX_TEST_TARGETS").value_or("portable,coopmat");
-  return llvm::is_contained(llvm::split(chosen, ','), targetName(target));
+  if (std::optional<std::string> chosen = environmentVariable("HLX_TEST_TARGETS"))
+    return llvm::is_contained(llvm::split(*chosen, ','), targetName(target));
+  static const plan::Feature kOffered = featuresOfDevice();
+  plan::Feature needed = target == Target::Portable  ? plan::Feature::NONE
+                         : target == Target::Coopmat ? plan::Feature::CooperativeMatrix
+                                                     : plan::Feature::CooperativeMatrix2;
+  return (kOffered & needed) == needed;
 }
+
+void TargetTest::SetUp() {
+  if (!runsOnDevice(GetParam()))
+    GTEST_SKIP() << "the device does not run " << targetName(GetParam()).str();
+}
+
+std::string nameOfTarget(const ::testing::TestParamInfo<Target> &info) { return targetName(info.param).str(); }
 
 double toleranceOf(Target target) {
   return target == Target::Portable ? 2e-5 : target == Target::Coopmat ? 5e-3 : 4e-2;
@@ -45,8 +72,7 @@ Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &exampl
 Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, Target target,
                                   std::vector<std::string> entries, uint64_t maxGrid, uint64_t maxSubmission) {
   SessionOptions options{.entries = std::move(entries), .target = targetName(target).str()};
-  if (std::optional<std::string> device = environmentVariable("HLX_TEST_DEVICE"))
-    options.device = std::stoul(*device);
+  options.device = chosenDevice();
   HLX_ASSIGN(options.debug, DebugOptions::fromEnvironment());
   // A GPU machine may have no validation layer; there HLX_VALIDATE decides.
   options.debug->validate |= !areTargetsChosen();

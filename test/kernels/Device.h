@@ -12,8 +12,15 @@ namespace hlx::testing {
 
 /// Whether HLX_TEST_TARGETS is set.
 bool areTargetsChosen();
-/// By default all but `coopmat2`, which lavapipe lacks.
+/// By default, whether the device has the target's features. lavapipe lacks those of `coopmat2`.
 bool runsOnDevice(Target target);
+
+/// A test for each target, which is reported as skipped where the target does not run.
+class TargetTest : public ::testing::TestWithParam<Target> {
+protected:
+  void SetUp() override;
+};
+std::string nameOfTarget(const ::testing::TestParamInfo<Target> &info);
 
 /// The allowed error as a share of a tensor's largest value. That is some hundred roundings for f32, whose sums and
 /// library functions differ from the interpreter's, and about ten for 16-bit operands.

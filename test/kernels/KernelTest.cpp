@@ -43,16 +43,22 @@ std::vector<Trial> trialsOf(const Cases &cases, ArrayRef<FuseMode> modes) {
 
 class KernelTest : public ::testing::TestWithParam<Trial> {
 protected:
-  /// A target that the device lacks is still compiled, which validates its SPIR-V and its barriers.
+  /// A target that the device lacks is still compiled, which validates its SPIR-V and its barriers. Its numbers are not
+  /// checked, so the test counts as skipped.
+  static void reportCompiledOnly() {
+    GTEST_SKIP() << "compiled only: the device does not run " << targetName(GetParam().target).str();
+  }
+
   Status check(BackendOptions backend = {}, uint64_t maxSubmission = 0) {
     Target target = GetParam().target;
     backend.fuse = GetParam().fuse;
     HLX_ASSIGN(auto plan,
                DeviceRun::compile(example, {.lossChunk = lossChunk, .targets = {target}, .backend = backend}));
-    uint32_t sharedKibibytes = target == Target::Portable ? 16 : target == Target::Coopmat ? 32 : 48;
-    EXPECT_LE(plan->table().programs()->Get(0)->max_shared_bytes(), sharedKibibytes << 10);
-    if (!runsOnDevice(target))
+    EXPECT_LE(plan->table().programs()->Get(0)->max_shared_bytes(), limitsOf(target).sharedBytes);
+    if (!runsOnDevice(target)) {
+      reportCompiledOnly();
       return {};
+    }
     std::vector<std::string> entries{step::kForwardEntry};
     if (example.trains())
       entries.emplace_back(step::kGradientsEntry);
@@ -141,6 +147,7 @@ const ::testing::PrintToStringParamName kNamed;
 
 INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesOf(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, KernelTest, valuesOf(seededCases()), kNamed);
+INSTANTIATE_TEST_SUITE_P(Long, KernelTest, valuesOf(longCases(100), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeCases() : Cases(), FuseMode::Auto),
                          kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);

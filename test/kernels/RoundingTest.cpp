@@ -1,5 +1,5 @@
-// Narrowing must round to the nearest value. Truncation stays within the tolerance of a single element, but shrinks
-// every tensor a little, and that adds up over a model's layers.
+// A cast to 16 bits must round to the nearest value. Truncation stays within the tolerance of a single element, but
+// shrinks every tensor a little, and that adds up over a model's layers.
 #include "runtime/plan/StepProtocol.h"
 #include "test/kernels/Device.h"
 
@@ -41,13 +41,14 @@ Status checkGains(Target target, double lastPlace) {
   return {};
 }
 
-TEST(RoundingTest, GradientsAreNotBiased) {
-  for (auto [target, lastPlace] : {std::pair(Target::Coopmat, 0x1p-10), {Target::Coopmat2, 0x1p-7}})
-    if (runsOnDevice(target)) {
-      Status status = checkGains(target, lastPlace);
-      EXPECT_TRUE(status.ok()) << status.message();
-    }
+using RoundingTest = TargetTest;
+
+TEST_P(RoundingTest, GradientsAreNotBiased) {
+  Status status = checkGains(GetParam(), GetParam() == Target::Coopmat ? 0x1p-10 : 0x1p-7);
+  EXPECT_TRUE(status.ok()) << status.message();
 }
+
+INSTANTIATE_TEST_SUITE_P(Targets, RoundingTest, ::testing::Values(Target::Coopmat, Target::Coopmat2), nameOfTarget);
 
 } // namespace
 } // namespace hlx::testing

@@ -1,4 +1,4 @@
-// Whole training steps on a device, against the interpreter: accumulation, the optimizer, and the narrow copies of the
+// Whole training steps on a device, against the interpreter: accumulation, the optimizer, and the 16-bit copies of the
 // weights that the next step reads.
 #include "runtime/plan/StepProtocol.h"
 #include "test/kernels/Device.h"
@@ -47,12 +47,14 @@ Status checkSteps(Target target) {
   return {};
 }
 
-TEST(StepTest, ThreeStepsMatchInterpreter) {
-  for (Target target : llvm::make_filter_range(kAllTargets, runsOnDevice)) {
-    Status status = checkSteps(target);
-    EXPECT_TRUE(status.ok()) << status.message();
-  }
+using StepTest = TargetTest;
+
+TEST_P(StepTest, ThreeStepsMatchInterpreter) {
+  Status status = checkSteps(GetParam());
+  EXPECT_TRUE(status.ok()) << status.message();
 }
+
+INSTANTIATE_TEST_SUITE_P(Targets, StepTest, ::testing::ValuesIn(kAllTargets), nameOfTarget);
 
 } // namespace
 } // namespace hlx::testing

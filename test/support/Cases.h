@@ -32,6 +32,8 @@ Cases smallCases();
 Cases largeCases();
 /// Heads with cross-entropy, of up to three chunks of rows.
 Cases lossCases();
+/// Graphs with `length` ops in a row or side by side, of each kind whose code could grow with them.
+Cases longCases(int64_t length);
 /// Graphs of random ops and shapes, one for each seed from `first` on.
 Cases randomCases(int first, int count);
 

@@ -7,6 +7,23 @@
 #include <cmath>
 
 namespace hlx::testing {
+namespace {
+
+double allowedError(const Elements &expected, double tolerance) {
+  // An example's inputs are near one, so a smaller result comes from cancellation, and has the error of its terms.
+  constexpr double kSmallestTerms = 0.1;
+  // What float64 leaves of terms that cancel exactly, as in the gradient of a bias on attention's keys.
+  constexpr double kZero = 1e-14;
+  // But no other tensor may hide in that allowance.
+  constexpr double kLargestShare = 1.0 / 16;
+  double largest = 0;
+  for (double value : expected)
+    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  double ofTerms = tolerance * kSmallestTerms;
+  return largest < kZero ? ofTerms : std::max(tolerance * largest, std::min(ofTerms, kLargestShare * largest));
+}
+
+} // namespace
 
 mlir::OwningOpRef<ModuleOp> withTraining(const Example &example) {
   mlir::OwningOpRef<ModuleOp> module = example.model.module.get().clone();
@@ -50,18 +67,16 @@ Contents interpret(ModuleOp module, const Contents &contents) {
 ::testing::AssertionResult agree(const Elements &actual, const Elements &expected, double tolerance) {
   if (actual.size() != expected.size())
     return ::testing::AssertionFailure() << actual.size() << " elements instead of " << expected.size();
-  double scale = 0.1;
-  for (double value : expected)
-    scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
+  double allowed = allowedError(expected, tolerance);
   std::vector<size_t> wrong;
   for (size_t i = 0; i < actual.size(); ++i)
-    if (!(actual[i] == expected[i] || std::abs(actual[i] - expected[i]) <= tolerance * scale ||
+    if (!(actual[i] == expected[i] || std::abs(actual[i] - expected[i]) <= allowed ||
           (std::isnan(actual[i]) && std::isnan(expected[i]))))
       wrong.push_back(i);
   if (wrong.empty())
     return ::testing::AssertionSuccess();
   auto failure = ::testing::AssertionFailure();
-  failure << wrong.size() << " of " << actual.size() << " elements are off by more than " << float(tolerance * scale);
+  failure << wrong.size() << " of " << actual.size() << " elements are off by more than " << float(allowed);
   for (size_t i : ArrayRef(wrong).take_front(3))
     failure << "; [" << i << "] is " << float(actual[i]) << ", not " << float(expected[i]);
   return failure;

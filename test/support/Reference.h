@@ -19,8 +19,8 @@ Interpreter startInterpreter(ModuleOp module, const Contents &contents);
 /// The outputs and state after `forward`, and the gradients.
 Contents interpret(ModuleOp module, const Contents &contents);
 
-/// Errors count against the tensor's largest finite value, or against a tenth if that is more: the inputs are near
-/// one, so a smaller result comes from cancellation. NaN and infinities must match.
+/// Errors count against the tensor's largest finite value. One whose values are below a tenth gets some more room for
+/// cancellation, but never more than a sixteenth of that value. NaN and infinities must match.
 ::testing::AssertionResult agree(const Elements &actual, const Elements &expected, double tolerance);
 void expectAgreement(const Contents &actual, const Contents &expected, double tolerance);
 
