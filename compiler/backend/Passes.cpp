@@ -31,6 +31,9 @@ struct WithBackendOptions : Generated {
     if (!this->profile.empty() && !findProfile(this->profile))
       return mlir::emitError(mlir::UnknownLoc::get(context), "there is no device profile '")
              << this->profile.getValue() << "'";
+    if (!backendOptions().profile->runs(this->target))
+      return mlir::emitError(mlir::UnknownLoc::get(context), "the profile's devices cannot run ")
+             << targetName(this->target);
     for (StringRef entry : this->tuning)
       if (Status status = checkOverride(entry); !status.ok())
         return mlir::emitError(mlir::UnknownLoc::get(context), status.message());

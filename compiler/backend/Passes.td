@@ -48,7 +48,8 @@ def InsertCopiesPass : Pass<"insert-copies", "::mlir::ModuleOp"> {
 def ConfigureKernelsPass : BackendPass<"configure-kernels"> {
   let summary = "Write each kernel's engine, tile, threads and stages into its `config`";
   let description = [{
-    The choices follow the device profile and `tune`. A kernel that has a `config` keeps it. Code generation then
+    The choices follow the device profile and `tune`. A kernel that has a `config` keeps it. Products and attention
+    also get `hlx.variants` for the other profiles. Code generation then
     decides nothing, and refuses a configuration that its skeleton cannot run.
   }];
   let dependentDialects = ["::hlx::ConfigDialect"];

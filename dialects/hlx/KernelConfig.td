@@ -51,11 +51,12 @@ def Config_Device : Config_Attr<"Device", "device"> {
   let description = [{
     The module's `hlx.device`. `profile` names the figures that the choices came from. A kernel on matrix units gets a
     variant for each of `matrix_shapes`, and the executor takes the first shape that its device offers.
+    `hlx.other_devices` lists the profiles for which products and attention may have another configuration.
   }];
   let parameters = (ins StringRefParameter<>:$target, StringRefParameter<>:$profile, "int64_t":$shared_bytes,
                         "int64_t":$max_threads, "::mlir::ArrayAttr":$matrix_shapes);
   let extraClassDeclaration = [{
-    static constexpr ::llvm::StringLiteral kName = "hlx.device";
+    static constexpr ::llvm::StringLiteral kName = "hlx.device", kOthersName = "hlx.other_devices";
     auto getShapes() const { return getMatrixShapes().getAsRange<MatrixShapeAttr>(); }
     MatrixShapeAttr getShape(unsigned index) const { return ::llvm::cast<MatrixShapeAttr>(getMatrixShapes()[index]); }
   }];
@@ -106,7 +107,8 @@ def Config_RowPrologue : Config_Attr<"RowPrologue", "row_prologue"> {
 def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
   let summary = "A workgroup computes a tile of the result, in steps of `tile_k`";
   let description = [{
-    - `stages` steps have their operands in flight at once. The engines that go through shared memory have two.
+    - `stages` steps have their operands in flight at once. The engines that go through shared memory have two,
+      or one on `subgroup_matrices` where registers are few.
     - `split_k` is the number of parts into which the pass `split` has cut K. They are the product's batch.
     - Tiles start in bands of `band` rows of tiles, so that those in flight share operands in the cache.
     - `subgroups_across` says for each matrix shape how many subgroups lie side by side in a tile.
@@ -123,14 +125,25 @@ def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {
   let description = [{
     A gradient has two dispatches. The first finds that of the queries. The second finds those of the keys and values,
     so it holds keys and walks queries. `threads` has a number for each matrix shape, or one on `registers`.
+
+    `few_registers` keeps the loops of `registers` rolled, and the own rows of `subgroup_matrices` in shared memory.
   }];
   let parameters = (ins EnumParameter<Config_Engine>:$engine, "int64_t":$own, "int64_t":$other,
-                        "::mlir::DenseI64ArrayAttr":$threads);
+                        "::mlir::DenseI64ArrayAttr":$threads, DefaultValuedParameter<"bool", "false">:$few_registers);
 }
 
 def Config_Decoding : Config_Attr<"DecodingConfig", "decoding"> {
   let summary = "A workgroup takes one query and one part of the keys, and a second dispatch merges the parts";
   let parameters = (ins "int64_t":$threads, "int64_t":$keys_per_part);
+}
+
+def Config_Variant : Config_Attr<"Variant", "variant"> {
+  let summary = "The configuration that the devices of some profiles take in place of a kernel's `config`";
+  let description = [{
+    An element of the kernel's `hlx.variants`. The profiles have the same matrix shapes.
+  }];
+  let parameters = (ins "::mlir::ArrayAttr":$profiles, "::mlir::Attribute":$config);
+  let extraClassDeclaration = [{ static constexpr ::llvm::StringLiteral kListName = "hlx.variants"; }];
 }
 
 #endif

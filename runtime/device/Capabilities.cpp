@@ -1,5 +1,7 @@
 #include "runtime/device/Capabilities.h"
 
+#include "runtime/device/Heaps.h"
+#include "runtime/device/Profiles.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -25,21 +27,23 @@ DeviceKind kindOf(VkPhysicalDeviceType type) {
   }
 }
 
-Feature planFeatures(const DeviceFeatures &has, const VkPhysicalDeviceVulkan11Properties &subgroups) {
-  constexpr VkSubgroupFeatureFlags kOperations =
-      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
+bool hasAllOfMatrix2(const VkPhysicalDeviceCooperativeMatrix2FeaturesNV &has) {
+  return has.cooperativeMatrixWorkgroupScope && has.cooperativeMatrixFlexibleDimensions &&
+         has.cooperativeMatrixReductions && has.cooperativeMatrixConversions &&
+         has.cooperativeMatrixPerElementOperations && has.cooperativeMatrixTensorAddressing;
+}
+
+Feature planFeatures(const DeviceFeatures &has, const VkPhysicalDeviceVulkan11Properties &subgroups,
+                     const VkPhysicalDeviceVulkan12Properties &floats) {
+  constexpr VkSubgroupFeatureFlags kOperations = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
   auto bit = [](Feature feature, bool present) { return present ? feature : Feature::NONE; };
-  const auto &matrix2 = has.matrix2;
   return bit(Feature::SubgroupOperations, (subgroups.subgroupSupportedOperations & kOperations) == kOperations &&
                                               (subgroups.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT)) |
          bit(Feature::Storage16, has.core11.storageBuffer16BitAccess) |
-         bit(Feature::Float16, has.core12.shaderFloat16) |
+         bit(Feature::Float16, has.core12.shaderFloat16 && floats.shaderRoundingModeRTEFloat16) |
          bit(Feature::BFloat16, has.bfloat.shaderBFloat16Type && has.bfloat.shaderBFloat16CooperativeMatrix) |
          bit(Feature::CooperativeMatrix, has.matrix.cooperativeMatrix && has.core12.vulkanMemoryModel) |
-         bit(Feature::CooperativeMatrix2,
-             matrix2.cooperativeMatrixWorkgroupScope && matrix2.cooperativeMatrixFlexibleDimensions &&
-                 matrix2.cooperativeMatrixReductions && matrix2.cooperativeMatrixConversions &&
-                 matrix2.cooperativeMatrixPerElementOperations && matrix2.cooperativeMatrixTensorAddressing);
+         bit(Feature::CooperativeMatrix2, hasAllOfMatrix2(has.matrix2));
 }
 
 void addMatrixShapes(const Instance &instance, VkPhysicalDevice device, DeviceInfo &info) {
@@ -57,14 +61,21 @@ void addMatrixShapes(const Instance &instance, VkPhysicalDevice device, DeviceIn
   }
 }
 
-uint64_t largestLocalHeap(const Instance &instance, VkPhysicalDevice device) {
+uint64_t bytesForKernels(const Instance &instance, VkPhysicalDevice device, DeviceKind kind) {
   VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
   instance.vk.GetPhysicalDeviceMemoryProperties2(device, &memory);
-  uint64_t largest = 0;
-  for (const VkMemoryHeap &heap : memory.memoryProperties.memoryHeaps)
-    if (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
-      largest = std::max(largest, heap.size);
-  return largest;
+  uint64_t bytes = 0;
+  for (uint32_t heap : heapsForKernels(memory.memoryProperties, kind))
+    bytes += memory.memoryProperties.memoryHeaps[heap].size;
+  return bytes;
+}
+
+/// Before Mesa 25.2, Intel's driver offers matrices on integrated GPUs that have no units for them. Those with
+/// subgroups of 16 or more are Xe2 or later, and all have the units.
+bool emulatesMatrices(const DeviceInfo &info, VkDriverId driver, uint32_t driverVersion) {
+  return info.kind == DeviceKind::Cpu ||
+         (driver == VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA && driverVersion < VK_MAKE_API_VERSION(0, 25, 2, 0) &&
+          info.kind == DeviceKind::Integrated && info.minSubgroupSize < 16);
 }
 
 } // namespace
@@ -85,8 +96,15 @@ DeviceFeatures::DeviceFeatures(const Instance &instance, VkPhysicalDevice device
   chain(core13);
   if (request(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) {
     chain(matrix);
-    if (request(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME))
-      chain(matrix2);
+    if (request(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) {
+      VkPhysicalDeviceFeatures2 query{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &matrix2};
+      instance.vk.GetPhysicalDeviceFeatures2(device, &query);
+      // Intel's driver has a part of it, which kernels cannot use and the validation layer refuses.
+      if (hasAllOfMatrix2(matrix2))
+        chain(matrix2);
+      else
+        extensions.pop_back();
+    }
   }
   if (request(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME))
     chain(bfloat);
@@ -133,7 +151,10 @@ DeviceInfo describeDevice(const Instance &instance, uint32_t index) {
   VkPhysicalDevice device = instance.physicalDevices[index];
   VkPhysicalDeviceProperties basics;
   instance.vk.GetPhysicalDeviceProperties(device, &basics);
-  DeviceInfo info{.index = index, .name = printable(basics.deviceName), .kind = kindOf(basics.deviceType)};
+  DeviceInfo info{.index = index,
+                  .name = printable(basics.deviceName),
+                  .kind = kindOf(basics.deviceType),
+                  .vendorId = basics.vendorID};
   if (basics.apiVersion < VK_API_VERSION_1_3) {
     info.obstacle = joined("its driver has Vulkan 1.", VK_API_VERSION_MINOR(basics.apiVersion), ", and HLX needs 1.3");
     return info;
@@ -157,9 +178,9 @@ DeviceInfo describeDevice(const Instance &instance, uint32_t index) {
   if (!info.obstacle.empty())
     return info;
 
-  info.memoryBytes = largestLocalHeap(instance, device);
+  info.memoryBytes = bytesForKernels(instance, device, info.kind);
   info.largestAllocation = std::min(core11.maxMemoryAllocationSize, core13.maxBufferSize);
-  info.features = planFeatures(features, core11);
+  info.features = planFeatures(features, core11, core12);
   if (features.matrix.cooperativeMatrix)
     addMatrixShapes(instance, device, info);
   info.canPinSubgroups =
@@ -170,6 +191,8 @@ DeviceInfo describeDevice(const Instance &instance, uint32_t index) {
   info.maxSharedBytes = limits.maxComputeSharedMemorySize;
   info.maxWorkgroupSize = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
   std::ranges::copy(limits.maxComputeWorkGroupCount, info.maxGrid.begin());
+  info.emulatesMatrices = emulatesMatrices(info, core12.driverID, basics.driverVersion);
+  info.profile = profileOf(info);
   return info;
 }
 

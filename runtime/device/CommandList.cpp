@@ -53,12 +53,15 @@ void CommandList::fill(const Buffer &target, uint64_t offset, uint64_t bytes, ui
 }
 
 void CommandList::dispatch(VkPipeline pipeline, VkPipelineLayout layout, std::span<const VkDeviceAddress> pushConstants,
-                           std::array<uint32_t, 3> grid) {
+                           std::array<uint32_t, 3> grid, std::array<uint32_t, 3> base) {
   if (std::exchange(boundPipeline, pipeline) != pipeline)
     record(device.vk.CmdBindPipeline, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
   record(device.vk.CmdPushConstants, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, pushConstants.size_bytes(),
          pushConstants.data());
-  record(device.vk.CmdDispatch, grid[0], grid[1], grid[2]);
+  if (base == std::array<uint32_t, 3>{})
+    record(device.vk.CmdDispatch, grid[0], grid[1], grid[2]);
+  else
+    record(device.vk.CmdDispatchBase, base[0], base[1], base[2], grid[0], grid[1], grid[2]);
 }
 
 void CommandList::resetTimestamps(VkQueryPool queries, uint32_t count) {

@@ -16,8 +16,9 @@ public:
 
   void copy(const Buffer &source, const Buffer &target, VkBufferCopy region);
   void fill(const Buffer &target, uint64_t offset, uint64_t bytes, uint32_t word);
+  /// The workgroups are numbered from `base`, which needs a pipeline that `runsInPieces` unless it is zero.
   void dispatch(VkPipeline pipeline, VkPipelineLayout layout, std::span<const VkDeviceAddress> pushConstants,
-                std::array<uint32_t, 3> grid);
+                std::array<uint32_t, 3> grid, std::array<uint32_t, 3> base = {});
   void resetTimestamps(VkQueryPool pool, uint32_t count);
   /// Notes the time at which all earlier commands are done.
   void timestamp(VkQueryPool pool, uint32_t index);

@@ -1,5 +1,6 @@
 #include "runtime/device/Device.h"
 
+#include "runtime/device/Heaps.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
 
@@ -76,20 +77,29 @@ Status Device::start() {
   return {};
 }
 
-std::optional<uint32_t> Device::findMemoryType(uint32_t allowedTypes, MemoryKind kind) const {
+std::optional<uint32_t> Device::findMemoryType(const VkMemoryRequirements &needs, MemoryKind kind) const {
   // Drivers list the plainest type first among those that have the same flags.
-  auto find = [&](VkMemoryPropertyFlags flags) -> std::optional<uint32_t> {
+  auto find = [&](VkMemoryPropertyFlags flags, std::optional<uint32_t> heap = {}) -> std::optional<uint32_t> {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
-      if (allowedTypes >> type & 1 && (memory.memoryTypes[type].propertyFlags & flags) == flags)
+      if (needs.memoryTypeBits >> type & 1 && (memory.memoryTypes[type].propertyFlags & flags) == flags &&
+          (!heap || memory.memoryTypes[type].heapIndex == *heap))
         return type;
     return std::nullopt;
   };
-  if (kind == MemoryKind::Device)
+  if (kind == MemoryKind::Device) {
+    for (uint32_t heap : heapsForKernels(memory, info.kind)) {
+      bool isLocal = memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT;
+      std::optional<uint32_t> type = find(isLocal ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : 0, heap);
+      if (type && freeBytesOf(heap) >= needs.size)
+        return type;
+    }
+    // A budget is only an estimate.
     return find(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+  }
   constexpr VkMemoryPropertyFlags kMapped = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   if (kind == MemoryKind::HostForKernels)
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
-      if (allowedTypes >> type & 1 && memory.memoryTypes[type].propertyFlags == kMapped)
+      if (needs.memoryTypeBits >> type & 1 && memory.memoryTypes[type].propertyFlags == kMapped)
         return type;
   std::optional<uint32_t> cached = find(kMapped | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
   return cached ? cached : find(kMapped);
@@ -112,7 +122,7 @@ Result<Buffer> Device::allocate(uint64_t bytes, MemoryKind kind) const {
 
   VkMemoryRequirements needs;
   vk.GetBufferMemoryRequirements(handle, *buffer.handle, &needs);
-  std::optional<uint32_t> type = findMemoryType(needs.memoryTypeBits, kind);
+  std::optional<uint32_t> type = findMemoryType(needs, kind);
   if (!type)
     return Status::error("cannot ", action, ": no memory type suits");
   VkMemoryAllocateFlagsInfo addressable{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
@@ -134,12 +144,18 @@ Result<Buffer> Device::allocate(uint64_t bytes, MemoryKind kind) const {
 }
 
 uint64_t Device::freeBytes() const {
+  uint64_t bytes = 0;
+  for (uint32_t heap : heapsForKernels(memory, info.kind))
+    bytes += freeBytesOf(heap);
+  return bytes;
+}
+
+uint64_t Device::freeBytesOf(uint32_t heap) const {
   if (!reportsBudget)
-    return info.memoryBytes;
+    return memory.memoryHeaps[heap].size;
   VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
   VkPhysicalDeviceMemoryProperties2 current{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget};
   instance.vk.GetPhysicalDeviceMemoryProperties2(physical, &current);
-  uint32_t heap = memory.memoryTypes[*findMemoryType(~0U, MemoryKind::Device)].heapIndex;
   // lavapipe counts the whole system's use, with its file cache.
   if (info.kind == DeviceKind::Cpu)
     return std::min(budget.heapBudget[heap], availableHostBytes().value_or(UINT64_MAX));

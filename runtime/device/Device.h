@@ -94,7 +94,8 @@ public:
 private:
   Status start();
   Status checkBackingFile(uint64_t moreBytes) const;
-  std::optional<uint32_t> findMemoryType(uint32_t allowedTypes, MemoryKind kind) const;
+  std::optional<uint32_t> findMemoryType(const VkMemoryRequirements &needs, MemoryKind kind) const;
+  uint64_t freeBytesOf(uint32_t heap) const;
 
   const Instance &instance;
   VkPhysicalDevice physical;

@@ -17,6 +17,8 @@ struct DeviceInfo {
   std::string name;
   std::string driver;
   DeviceKind kind = DeviceKind::Other;
+  /// From the PCI registry, or Khronos's.
+  uint32_t vendorId = 0;
   /// Why no plan can run on it. If that is set, the fields below are not.
   std::string obstacle;
 
@@ -25,11 +27,17 @@ struct DeviceInfo {
   plan::Feature features = plan::Feature::NONE;
   /// M, N and K of the subgroup-scope matrix products with f32 sums.
   std::vector<std::array<uint32_t, 3>> f16Matrices, bf16Matrices;
+  /// Its matrix products run on the ordinary arithmetic units, where `portable` is faster.
+  bool emulatesMatrices = false;
   uint32_t minSubgroupSize = 0, maxSubgroupSize = 0;
   bool canPinSubgroups = false;
   uint32_t maxSharedBytes = 0;
   uint32_t maxWorkgroupSize = 0;
   std::array<uint32_t, 3> maxGrid = {};
+  /// The name under which a plan holds the variants of its kernels that suit this device.
+  std::string profile;
+  /// The targets that are known to compute wrongly on it.
+  std::vector<std::string> failedTargets;
 };
 
 const char *kindName(DeviceKind kind);

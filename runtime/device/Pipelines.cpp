@@ -19,7 +19,7 @@ public:
                                     device.properties.deviceID, device.properties.driverVersion};
     for (const KernelSource &source : sources)
       hashes.insert(hashes.end(), {checksum(std::as_bytes(source.spirv)), checksum(std::as_bytes(source.constants)),
-                                   source.subgroupSize});
+                                   source.subgroupSize, source.runsInPieces});
     key = checksum(std::as_bytes(std::span(hashes)));
     // Sharing a fixed number of names keeps the folder from growing without end.
     constexpr uint64_t kFileCount = 128;
@@ -70,6 +70,7 @@ Result<Owned<VkPipeline>> compile(const Device &device, VkPipelineLayout layout,
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr, source.subgroupSize};
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = source.runsInPieces ? VkPipelineCreateFlags(VK_PIPELINE_CREATE_DISPATCH_BASE_BIT) : 0,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .pNext = source.subgroupSize && device.info.canPinSubgroups ? &pin : nullptr,
                 .flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT,

@@ -15,6 +15,8 @@ struct KernelSource {
   std::span<const uint32_t> constants;
   /// Zero for any.
   uint32_t subgroupSize = 0;
+  /// Whether a dispatch of it may start at another workgroup than the first.
+  bool runsInPieces = false;
 };
 
 struct Pipelines {

@@ -15,8 +15,7 @@ public:
 private:
   const Kernels &kernels;
   CommandList &commands;
-  /// Estimates, in FLOP.
-  double workLimit;
+  /// Of the open submission, in FLOP.
   double work = 0;
   /// Whether no dispatch has been recorded since the last barrier.
   bool isQuiet = true;

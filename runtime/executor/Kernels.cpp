@@ -2,6 +2,8 @@
 
 #include "runtime/plan/PlanHeader.h"
 
+#include <cmath>
+
 namespace hlx {
 namespace {
 
@@ -12,8 +14,9 @@ std::span<const uint32_t> wordsOf(const flatbuffers::Vector<uint32_t> *words) {
 } // namespace
 
 Result<Kernels> Kernels::create(const Device &device, const Selection &selection,
-                                std::span<const plan::Entry *const> entries, Memory &memory) {
+                                std::span<const plan::Entry *const> entries, Memory &memory, WorkLimits limits) {
   Kernels kernels;
+  kernels.limits = limits;
   std::vector<KernelSource> sources;
   std::map<std::vector<uint32_t>, size_t> sourceIndices;
   for (const plan::Entry *entry : entries) {
@@ -27,7 +30,11 @@ Result<Kernels> Kernels::create(const Device &device, const Selection &selection
         sources.push_back({dispatch->name()->string_view(),
                            wordsOf(selection.program->modules()->Get(variant.module_())->spirv()), constants,
                            variant.subgroup_size()});
-      kernels.launches[dispatch] = {&variant, slot->second};
+      const auto &grid = *variant.grid();
+      std::vector<GridPiece> pieces = cutGrid(
+          {grid[0], grid[1], grid[2]}, uint64_t(std::min(std::ceil(estimateWork(*dispatch) / limits.dispatch), 1e9)));
+      sources[slot->second].runsInPieces |= pieces.size() > 1;
+      kernels.launches[dispatch] = {std::move(pieces), slot->second};
     }
   }
   HLX_ASSIGN(kernels.pipelines, Pipelines::create(device, sources));
@@ -66,9 +73,12 @@ Status Kernels::assignAddresses(const Device &device, Memory &memory) {
 
 void Kernels::record(CommandList &commands, const plan::Dispatch &dispatch) const {
   const Launch &launch = launches.at(&dispatch);
-  const auto &grid = *launch.variant->grid();
-  commands.dispatch(*pipelines.pipelines[launch.pipeline], *pipelines.layout, launch.pushConstants,
-                    {grid[0], grid[1], grid[2]});
+  for (const GridPiece &piece : launch.pieces) {
+    if (&piece != launch.pieces.data())
+      commands.cut();
+    commands.dispatch(*pipelines.pipelines[launch.pipeline], *pipelines.layout, launch.pushConstants, piece.count,
+                      piece.base);
+  }
 }
 
 } // namespace hlx

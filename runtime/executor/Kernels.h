@@ -2,7 +2,7 @@
 
 #include "runtime/device/Pipelines.h"
 #include "runtime/executor/Memory.h"
-#include "runtime/executor/Selection.h"
+#include "runtime/executor/Watchdog.h"
 
 #include <unordered_map>
 
@@ -12,13 +12,16 @@ namespace hlx {
 class Kernels {
 public:
   static Result<Kernels> create(const Device &device, const Selection &selection,
-                                std::span<const plan::Entry *const> entries, Memory &memory);
+                                std::span<const plan::Entry *const> entries, Memory &memory, WorkLimits limits);
 
+  /// A dispatch above the limit of work ends the submission between its pieces.
   void record(CommandList &commands, const plan::Dispatch &dispatch) const;
+
+  WorkLimits limits{};
 
 private:
   struct Launch {
-    const plan::Variant *variant;
+    std::vector<GridPiece> pieces;
     size_t pipeline;
     std::array<VkDeviceAddress, kMostPushedAddresses> pushConstants;
   };

@@ -34,6 +34,15 @@ Result<int> chooseMatrixShape(const DeviceInfo &device, const plan::Program &pro
   return Status::error("the device has none of its matrix shapes");
 }
 
+int findProfile(const DeviceInfo &device, const plan::Program &program) {
+  // A variant has a bit for each.
+  uint32_t count = program.profiles() ? std::min(program.profiles()->size(), 32U) : 0;
+  for (uint32_t index = 0; index < count; ++index)
+    if (program.profiles()->Get(index)->string_view() == device.profile)
+      return int(index);
+  return -1;
+}
+
 /// The devices to try, in order.
 Result<std::vector<const DeviceInfo *>> candidates(std::span<const DeviceInfo> devices, const SessionOptions &options) {
   if (options.device && *options.device >= devices.size())
@@ -69,15 +78,27 @@ std::string describeFeatures(Feature features) {
   return text;
 }
 
+bool Selection::fits(const plan::Variant &variant) const {
+  return (variant.matrix_shape() == -1 || variant.matrix_shape() == matrixShape) &&
+         offersSubgroupSize(device, variant.subgroup_size()) && fitsGrid(device, variant);
+}
+
 const plan::Variant *Selection::variantOf(const plan::Dispatch &dispatch) const {
-  for (const plan::Variant *variant : *dispatch.variants())
-    if ((variant->matrix_shape() == -1 || variant->matrix_shape() == matrixShape) &&
-        offersSubgroupSize(device, variant->subgroup_size()) && fitsGrid(device, *variant))
+  const plan::Variant *fallback = nullptr;
+  for (const plan::Variant *variant : *dispatch.variants()) {
+    if (!fits(*variant))
+      continue;
+    if (profile >= 0 && (variant->profiles() >> profile & 1))
       return variant;
-  return nullptr;
+    if (!fallback && variant->profiles() == 0)
+      fallback = variant;
+  }
+  return fallback;
 }
 
 Result<Selection> Selection::of(const DeviceInfo &device, const plan::Program &program) {
+  if (std::ranges::count(device.failedTargets, program.target()->str()))
+    return Status::error("the device failed the self-test, as `hlx-run PLAN --self-test` shows");
   if (Feature missing = program.features() & ~device.features; missing != Feature::NONE)
     return Status::error("the device lacks ", describeFeatures(missing));
   if (program.max_shared_bytes() > device.maxSharedBytes)
@@ -86,7 +107,7 @@ Result<Selection> Selection::of(const DeviceInfo &device, const plan::Program &p
   if (program.max_workgroup_size() > device.maxWorkgroupSize)
     return Status::error("it needs workgroups of ", program.max_workgroup_size(), ", and the device allows ",
                          device.maxWorkgroupSize);
-  Selection selection{device, &program};
+  Selection selection{.device = device, .program = &program, .profile = findProfile(device, program)};
   HLX_ASSIGN(selection.matrixShape, chooseMatrixShape(device, program));
   for (const plan::Entry *entry : *program.entries())
     for (const plan::Dispatch *dispatch : *entry->dispatches())
@@ -116,15 +137,15 @@ Result<Selection> Selection::choose(const plan::Plan &plan, std::span<const Devi
       reasons += ": " + device->obstacle;
       continue;
     }
-    // A CPU only emulates matrix units.
-    if (device->kind == DeviceKind::Cpu)
-      std::ranges::stable_partition(programs,
+    std::vector<const plan::Program *> bestFirst = programs;
+    if (device->emulatesMatrices)
+      std::ranges::stable_partition(bestFirst,
                                     [](const plan::Program *program) { return targetOf(*program) == "portable"; });
-    for (const plan::Program *program : programs) {
+    for (const plan::Program *program : bestFirst) {
       Result<Selection> selection = of(*device, *program);
       if (selection.ok())
         return selection;
-      reasons += joined(program == programs.front() ? ": " : "; ", "for target ", targetOf(*program), ", ",
+      reasons += joined(program == bestFirst.front() ? ": " : "; ", "for target ", targetOf(*program), ", ",
                         selection.status().message());
     }
   }

@@ -12,13 +12,18 @@ struct Selection {
   const plan::Program *program = nullptr;
   /// An index in the program's matrix shapes, or -1 if it has none.
   int matrixShape = -1;
+  /// The index of the device's profile among the program's, or -1.
+  int profile = -1;
+  /// What a run should add when it names its device, each starting with a semicolon.
+  std::string remarks;
 
   /// Fails with the reason if the device cannot run the program.
   static Result<Selection> of(const DeviceInfo &device, const plan::Program &program);
   static Result<Selection> choose(const plan::Plan &plan, std::span<const DeviceInfo> devices,
                                   const SessionOptions &options);
 
-  /// The first that fits, or null.
+  bool fits(const plan::Variant &variant) const;
+  /// The first that fits of those for the device's profile, or else of those for every device. Null if none does.
   const plan::Variant *variantOf(const plan::Dispatch &dispatch) const;
 };
 

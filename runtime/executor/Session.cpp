@@ -6,6 +6,7 @@
 #include "runtime/executor/InitialValues.h"
 #include "runtime/executor/Overflow.h"
 #include "runtime/executor/Poison.h"
+#include "runtime/executor/SelfTest.h"
 #include "runtime/executor/SessionState.h"
 #include "runtime/executor/WeightsFile.h"
 #include "runtime/plan/StepProtocol.h"
@@ -22,11 +23,16 @@ Status openDevice(Session::State &state, const SessionOptions &options) {
   HLX_ASSIGN(const Instance *instance, Instance::get(state.debug.validate));
   std::vector<DeviceInfo> devices = describeDevices(*instance);
   for (DeviceInfo &device : devices) {
+    device.profile = state.debug.profile.empty() ? device.profile : state.debug.profile;
     device.largestAllocation = std::min(device.largestAllocation, state.debug.maxAllocation);
     for (uint32_t &axis : device.maxGrid)
       axis = std::min<uint64_t>(axis, state.debug.maxGrid);
   }
-  HLX_ASSIGN(state.selection, Selection::choose(state.plan->table(), devices, options));
+  HLX_ASSIGN(state.selection, chooseTested(state.plan->table(), devices, options, state.debug));
+  if (!state.debug.profile.empty() && state.selection.profile < 0)
+    return Status::error("HLX_PROFILE is ", inQuotes(state.debug.profile), ", which the target ",
+                         inQuotes(state.selection.program->target()->string_view()),
+                         " lacks; --info lists its profiles");
   HLX_ASSIGN(state.device, Device::open(*instance, state.selection.device.index));
   return {};
 }
@@ -99,7 +105,8 @@ Result<Session> Session::open(std::shared_ptr<const PlanFile> plan, const Sessio
   for (const std::string &name : options.entries)
     HLX_TRY(state->findEntry(name).status());
   HLX_TRY(allocateMemory(*state));
-  HLX_ASSIGN(state->kernels, Kernels::create(*state->device, state->selection, state->entries, *state->memory));
+  HLX_ASSIGN(state->kernels, Kernels::create(*state->device, state->selection, state->entries, *state->memory,
+                                             WorkLimits::of(state->selection, state->debug.maxSubmission)));
   HLX_TRY(setFirstValues(*state, weights));
   HLX_TRY(state->device->checkValidation());
   return Session(std::move(state));
@@ -112,7 +119,7 @@ uint64_t Session::deviceBytes() const { return totalBytes(state->tiers.deviceBlo
 
 std::string Session::describe() const {
   return joined(device().name, " (device ", device().index, "), target ", printable(program().target()->string_view()),
-                ", ", describeBytes(deviceBytes()), describeHostTier(state->tiers));
+                ", ", describeBytes(deviceBytes()), describeHostTier(state->tiers), state->selection.remarks);
 }
 
 bool Session::holds(const plan::Tensor &tensor) const { return state->placementOf(tensor) != nullptr; }

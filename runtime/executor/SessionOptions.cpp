@@ -31,6 +31,9 @@ Result<DebugOptions> DebugOptions::fromEnvironment() {
   HLX_TRY(readVariable("HLX_MAX_ALLOCATION", options.maxAllocation));
   HLX_TRY(readVariable("HLX_MAX_GRID", options.maxGrid));
   HLX_TRY(readVariable("HLX_MAX_SUBMISSION", options.maxSubmission));
+  options.profile = environmentVariable("HLX_PROFILE").value_or("");
+  HLX_TRY(readVariable("HLX_SKIP_SELF_TEST", options.skipsSelfTest));
+  options.selfTestPlan = environmentVariable("HLX_SELF_TEST").value_or("");
   return options;
 }
 

@@ -16,6 +16,12 @@ struct DebugOptions {
   uint64_t maxGrid = UINT64_MAX;
   /// HLX_MAX_SUBMISSION: the estimated FLOP in one submission. Zero leaves it to the kind of device.
   uint64_t maxSubmission = 0;
+  /// HLX_PROFILE: takes the plan's variants for this device profile in place of the device's own.
+  std::string profile;
+  /// HLX_SKIP_SELF_TEST=1: uses a target without testing it, and even if it has failed.
+  bool skipsSelfTest = false;
+  /// HLX_SELF_TEST: the path of the self-test's plan. With it, a CPU is tested too.
+  std::string selfTestPlan;
 
   static Result<DebugOptions> fromEnvironment();
 };

@@ -12,6 +12,7 @@ DeviceInfo deviceOf(DeviceKind kind, Feature features = Feature::ANY) {
           .kind = kind,
           .features = features,
           .f16Matrices = {{8, 16, 16}},
+          .emulatesMatrices = kind == DeviceKind::Cpu,
           .minSubgroupSize = 8,
           .maxSubgroupSize = 32,
           .canPinSubgroups = true,
@@ -60,6 +61,29 @@ TEST_F(SelectionTest, TakesPortableOnACpuUnlessToldOrLeftNoChoice) {
   made.table.programs.pop_back();
   EXPECT_EQ(choose({cpu}), "0 coopmat 2");
   EXPECT_EQ(choose({cpu}, {.target = "portable"}), "the plan has no target 'portable'; it was compiled for coopmat");
+}
+
+TEST_F(SelectionTest, TakesPortableWhereAGpuEmulatesMatrices) {
+  gpu.emulatesMatrices = true;
+  EXPECT_EQ(choose({gpu}), "0 portable -1");
+  EXPECT_EQ(choose({gpu}, {.target = "coopmat"}), "0 coopmat 2");
+}
+
+TEST_F(SelectionTest, RunsTheVariantOfTheProfile) {
+  made.table.programs.erase(made.table.programs.begin());
+  made.program().profiles = {"hopper", "rdna3", "arc_b"};
+  auto &dispatches = made.program().entries[0]->dispatches;
+  plan::Binding y = dispatches[0]->bindings[0];
+  dispatches[0]->variants.push_back(
+      std::move(made.dispatch("forward", "F(0)[i] = 2", {ArenaRange::of(y)}).variants[0]));
+  dispatches[0]->variants.back()->profiles = 0b010;
+  dispatches.pop_back();
+  for (auto [profile, result] : {std::pair("", 1), {"rdna3", 2}, {"arc_b", 1}}) {
+    Session session = must(made.open({.debug = DebugOptions{.profile = profile}}));
+    must(session.run("forward"));
+    EXPECT_EQ(floatsOf(session, plan::Role::Output, "y")[0], result) << profile;
+  }
+  EXPECT_TRUE(failsWith(made.open({.debug = DebugOptions{.profile = "abacus"}}).status(), "HLX_PROFILE is 'abacus'"));
 }
 
 TEST_F(SelectionTest, ChecksEveryRequirement) {

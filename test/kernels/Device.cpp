@@ -70,7 +70,8 @@ Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &exampl
 }
 
 Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, Target target,
-                                  std::vector<std::string> entries, uint64_t maxGrid, uint64_t maxSubmission) {
+                                  std::vector<std::string> entries, uint64_t maxGrid, uint64_t maxSubmission,
+                                  const std::string &profile) {
   SessionOptions options{.entries = std::move(entries), .target = targetName(target).str()};
   options.device = chosenDevice();
   HLX_ASSIGN(options.debug, DebugOptions::fromEnvironment());
@@ -79,6 +80,8 @@ Result<DeviceRun> DeviceRun::open(const std::shared_ptr<const PlanFile> &plan, T
   options.debug->poison = true;
   options.debug->maxGrid = maxGrid;
   options.debug->maxSubmission = maxSubmission;
+  if (!profile.empty())
+    options.debug->profile = profile;
   HLX_ASSIGN(Session session, Session::open(plan, options));
   if (!FirstSession::session)
     FirstSession::session = session;

@@ -32,7 +32,7 @@ public:
   static Result<std::shared_ptr<const PlanFile>> compile(const Example &example, CompileOptions options);
   static Result<DeviceRun> open(const std::shared_ptr<const PlanFile> &plan, Target target,
                                 std::vector<std::string> entries, uint64_t maxGrid = UINT64_MAX,
-                                uint64_t maxSubmission = 0);
+                                uint64_t maxSubmission = 0, const std::string &profile = "");
 
   Status set(const Contents &contents);
   /// Runs an entry, checks the guard bytes, and adds the tensors of the given roles to `results`.

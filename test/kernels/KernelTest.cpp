@@ -49,7 +49,7 @@ protected:
     GTEST_SKIP() << "compiled only: the device does not run " << targetName(GetParam().target).str();
   }
 
-  Status check(BackendOptions backend = {}, uint64_t maxSubmission = 0) {
+  Status check(BackendOptions backend = {}, uint64_t maxSubmission = 0, const std::string &profile = "") {
     Target target = GetParam().target;
     backend.fuse = GetParam().fuse;
     HLX_ASSIGN(auto plan,
@@ -62,7 +62,8 @@ protected:
     std::vector<std::string> entries{step::kForwardEntry};
     if (example.trains())
       entries.emplace_back(step::kGradientsEntry);
-    HLX_ASSIGN(DeviceRun device, DeviceRun::open(plan, target, entries, backend.limits.maxGridAxis, maxSubmission));
+    HLX_ASSIGN(DeviceRun device,
+               DeviceRun::open(plan, target, entries, backend.limits.maxGridAxis, maxSubmission, profile));
     Contents contents = startingContents(example), results;
     HLX_TRY(device.set(contents));
     if (example.trains())
@@ -82,7 +83,7 @@ TEST_P(KernelTest, MatchesInterpreter) {
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
-/// Grids fold over three axes, nearly every tensor has an arena of its own, and every dispatch a submission.
+/// Grids fold over three axes, nearly every tensor has an arena of its own, and every workgroup a submission.
 using SmallLimitsTest = KernelTest;
 
 TEST_P(SmallLimitsTest, MatchesInterpreter) {
@@ -109,6 +110,25 @@ TEST_P(ChunkedLossTest, MatchesInterpreter) {
   lossChunk = 128;
   Status status = check();
   EXPECT_TRUE(status.ok()) << status.message();
+}
+
+/// The variants for other GPUs than the device, on its own matrix shape. One profile stands for each that has other
+/// registers; the rest differ only in which of these tiles they pick.
+using ProfileTest = KernelTest;
+
+TEST_P(ProfileTest, MatchesInterpreter) {
+  bool isPortable = GetParam().target == Target::Portable;
+  if (GetParam().target == Target::Coopmat2)
+    GTEST_SKIP() << "coopmat2 has no variants";
+  for (const char *profile : {isPortable ? "rdna2" : "rdna3", isPortable ? "intel_integrated" : "generic"}) {
+    // The cost model would give these small products only AMD's smallest tiles.
+    std::vector<std::string> tuning;
+    if (profile == StringRef("rdna3"))
+      tuning.emplace_back("matmul=2x128x128x32x256");
+    Status status =
+        check({.tuning = hasOp<MatmulOp, GroupedMatmulOp>(example) ? tuning : std::vector<std::string>()}, 0, profile);
+    EXPECT_TRUE(status.ok()) << profile << ": " << status.message();
+  }
 }
 
 /// Tells a fault in precision or fusion from one in a shader, and is quick enough for many more random graphs.
@@ -143,6 +163,8 @@ Cases casesOfEveryKernel() {
 
 Cases casesOfProducts() { return casesNamed({"feed_forward_gelu", "grouped_rows"}); }
 
+Cases casesOfTiles() { return casesNamed({"attention_block", "feed_forward_gelu", "grouped_rows"}); }
+
 const ::testing::PrintToStringParamName kNamed;
 
 INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesOf(smallCases()), kNamed);
@@ -153,6 +175,7 @@ INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeC
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesOf(lossCases(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, ProfileTest, valuesOf(casesOfTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, LoweringTest, valuesOf(randomCases(0, 100)), kNamed);
 

@@ -47,6 +47,14 @@ std::vector<const plan::Tensor *> modelTensors(const PlanFile &plan, Role role) 
   return tensors;
 }
 
+std::vector<std::string> profilesOf(const plan::Program &program) {
+  std::vector<std::string> names;
+  if (program.profiles())
+    for (const flatbuffers::String *name : *program.profiles())
+      names.push_back(name->str());
+  return names;
+}
+
 std::string planJson(const PlanFile &plan) {
   const plan::Plan &table = plan.table();
   auto tensorsJson = [&](Role role) {
@@ -64,7 +72,9 @@ std::string planJson(const PlanFile &plan) {
                   ", \"device_bytes\": ", cost.deviceBytes, ", \"device_bytes_by_optimizer\": {",
                   commaSeparated(bytesByOptimizer(plan, *program),
                                  [](auto size) { return joined(jsonString(size.first), ": ", size.second); }),
-                  "}, \"entries\": {", commaSeparated(*program->entries(), entryJson), "}}");
+                  "}, \"profiles\": [",
+                  commaSeparated(profilesOf(*program), [](const std::string &name) { return jsonString(name); }),
+                  "], \"entries\": {", commaSeparated(*program->entries(), entryJson), "}}");
   };
   std::string text = "{";
   auto add = [&](const char *key, const auto &...value) { text += joined("\n  \"", key, "\": ", value..., ","); };
@@ -103,6 +113,8 @@ std::string planText(const PlanFile &plan) {
     for (auto [optimizer, bytes] : bytesByOptimizer(plan, *program))
       if (bytes != cost.deviceBytes)
         add("", describeBytes(bytes), " with --optimizer ", optimizer);
+    if (program->profiles())
+      add("  profiles", commaSeparated(profilesOf(*program), [](const std::string &name) { return printable(name); }));
   }
   return text;
 }
@@ -116,7 +128,7 @@ std::string describeMatrices(const std::vector<std::array<uint32_t, 3>> &shapes)
 std::string deviceJson(const DeviceInfo &device) {
   return joined("\n  {\"index\": ", device.index, ", \"name\": ", jsonString(device.name), ", \"kind\": \"",
                 kindName(device.kind), "\", \"driver\": ", jsonString(device.driver),
-                ", \"memory_bytes\": ", device.memoryBytes,
+                ", \"memory_bytes\": ", device.memoryBytes, ", \"profile\": ", jsonString(device.profile),
                 ", \"usable\": ", device.obstacle.empty() ? "true" : "false", "}");
 }
 
@@ -124,9 +136,9 @@ std::string deviceText(const DeviceInfo &device) {
   std::string title = joined(device.index, ": ", device.name, " (", kindName(device.kind), ")\n");
   if (!device.obstacle.empty())
     return joined(title, "   unusable: ", device.obstacle, "\n");
-  return joined(title, "   driver     ", device.driver, "\n   memory     ", describeBytes(device.memoryBytes),
-                "\n   subgroups  ", device.minSubgroupSize, " to ", device.maxSubgroupSize,
-                "\n   matrices   f16: ", describeMatrices(device.f16Matrices),
+  return joined(title, "   driver     ", device.driver, "\n   profile    ", device.profile, "\n   memory     ",
+                describeBytes(device.memoryBytes), "\n   subgroups  ", device.minSubgroupSize, " to ",
+                device.maxSubgroupSize, "\n   matrices   f16: ", describeMatrices(device.f16Matrices),
                 "; bf16: ", describeMatrices(device.bf16Matrices), "\n   features   ",
                 describeFeatures(device.features), "\n");
 }

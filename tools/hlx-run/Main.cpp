@@ -8,6 +8,7 @@
 #include "tools/hlx-run/GenerationFlags.h"
 #include "tools/hlx-run/Info.h"
 #include "tools/hlx-run/Mode.h"
+#include "tools/hlx-run/SelfTest.h"
 #include "tools/hlx-run/SingleBatch.h"
 #include "tools/hlx-run/Train.h"
 
@@ -129,6 +130,7 @@ int run(int argc, char **argv) {
   std::vector<Mode> modes = {
       {app.add_flag("--info", "Describe the plan"), printPlanInfo},
       {app.add_flag("--list-devices", "Describe the Vulkan devices"), printDevices},
+      {app.add_flag("--self-test", "Check the kernels of the plan's target on the device"), printSelfTest},
       addDataFlagsAndMode(app, common),
       {app.add_flag("--eval", "Score the model on --data: loss, perplexity and accuracy")->group("Data"),
        runEvaluation},

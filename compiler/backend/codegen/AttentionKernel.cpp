@@ -112,7 +112,10 @@ private:
     Emitter emitter(shader);
     shader.code.stage = pass == AttentionPass::Forward ? "" : name;
     shader.code.flops = flopsOf(pass);
-    shader.constants({{"OWN", own}, {"OTHER", other}});
+    if (config.getEngine() == Engine::TensorAddressing)
+      shader.constants({{"OWN", own}, {"OTHER", other}});
+    else
+      shader.specialize("attention_sizes.glsl", {own, other, config.getFewRegisters()});
     describeScores(shader, emitter);
     describeRowTerms(shader, emitter, pass);
 
@@ -133,13 +136,18 @@ private:
     if (config.getEngine() == Engine::Registers) {
       shader.code.sharedBytes = 8 * other * head;
       shader.launch(workgroups, threads.front());
+      // The threads of a row must be in one subgroup, and only four are sure to be.
+      if (int64_t rowLanes = threads.front() / own; rowLanes > 4)
+        shader.code.variants.front().subgroup_size = rowLanes;
       return shader.finish("attention_" + name + ".glsl", "attention_tiles_registers.glsl");
     }
     shader.useMatrices();
-    shader.code.sharedBytes = 4 * other * (head + 8) + 4 * own * (other + 4) + 2 * own * (other + 8);
+    // Where the own rows stay in registers, they take no shared memory.
+    shader.code.sharedBytes = sharedTileBytes(own, other, head) - (config.getFewRegisters() ? 0 : 4 * own * (head + 8));
     for (auto [shape, count] : llvm::enumerate(threads))
       shader.launchForShape(shape, workgroups, count);
-    return shader.finish("attention_" + name + ".glsl", "attention_tiles_subgroup.glsl");
+    return shader.finish("attention_" + name + ".glsl",
+                         config.getFewRegisters() ? "attention_tiles_shared.glsl" : "attention_tiles_subgroup.glsl");
   }
 
   /// Few queries cannot fill the GPU, so the keys are cut into parts, whose results a second dispatch merges.

@@ -54,7 +54,7 @@ public:
     case KernelRoot::Matmul:
       return checkMatmul();
     case KernelRoot::Attention:
-      return isa<DecodingConfigAttr>(context.kernel.getConfigAttr()) ? checkDecoding() : checkAttention();
+      return isa<DecodingConfigAttr>(context.configuration) ? checkDecoding() : checkAttention();
     }
     llvm_unreachable("unknown kernel root");
   }
@@ -152,7 +152,7 @@ private:
 
   /// Each thread brings the same number of `unit` elements of each operand's tile into shared memory.
   static Status checkStaging(MatmulConfigAttr config, int64_t unit) {
-    HLX_TRY(requireRange("stages", config.getStages(), 2, 2));
+    HLX_TRY(requireRange("stages", config.getStages(), config.getEngine() == Engine::Registers ? 2 : 1, 2));
     for (int64_t outer : {config.getTileM(), config.getTileN()})
       if (outer * config.getTileK() % (unit * config.getThreads()) != 0)
         return Status::error("each operand's tile must hold a multiple of ", unit, " elements for each thread");
@@ -240,7 +240,12 @@ private:
     HLX_TRY(requirePowerOfTwo("own", own, 16, kMaxTile));
     if (config.getEngine() == Engine::Registers) {
       HLX_TRY(requirePowerOfTwo("other", config.getOther(), 4, kMaxUnrolled));
-      HLX_TRY(require(threads.size() == 1 && threads.front() == 4 * own, "threads must be four for each own row"));
+      HLX_TRY(require(threads.size() == 1 && (threads.front() == 4 * own || threads.front() == 8 * own),
+                      "threads must be four or eight for each own row"));
+      int64_t lanes = threads.front() / own,
+              head = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead();
+      HLX_TRY(require(config.getOther() >= lanes && head % (Index::kLanes * lanes) == 0,
+                      "the threads of a row must share its vectors and the other rows equally"));
       return checkThreads(threads.front());
     }
 
@@ -250,7 +255,10 @@ private:
     for (auto [shape, count] : llvm::zip(shapes, threads)) {
       int64_t forOneMatrixEach = own / shape.getM() * shape.getSubgroup();
       HLX_TRY(requirePowerOfTwo("threads", count, shape.getSubgroup(), maxThreads));
-      if (config.getEngine() == Engine::SubgroupMatrices)
+      if (config.getEngine() == Engine::SubgroupMatrices && config.getFewRegisters())
+        HLX_TRY(require(count >= forOneMatrixEach && std::min(count / own, shape.getSubgroup()) <= config.getOther(),
+                        "each matrix of own rows needs a subgroup, and each thread of a row one of the other rows"));
+      else if (config.getEngine() == Engine::SubgroupMatrices)
         HLX_TRY(require(count == forOneMatrixEach, "each subgroup must own the rows of one matrix"));
       else
         HLX_TRY(require(count <= forOneMatrixEach && count >= config.getOther(),

@@ -31,10 +31,10 @@ KernelCode generateRoot(const KernelContext &context) {
 FailureOr<KernelCode> generateKernel(const KernelContext &context) {
   KernelOp kernel = context.kernel;
   auto refuse = [&] { return mlir::emitError(kernel.getLoc(), "kernel ") << kernel.getTitle() << " cannot run"; };
-  if (!kernel.getConfigAttr())
+  if (!context.configuration)
     return refuse() << " without a configuration; run configure-kernels";
   if (Status status = checkConfig(context); !status.ok())
-    return refuse() << " as " << kernel.getConfigAttr() << ": " << status.message();
+    return refuse() << " as " << context.configuration << ": " << status.message();
 
   // The top-k kernel has its own softmax.
   if (kernel.getRoot() != KernelRoot::TopK)
@@ -44,7 +44,7 @@ FailureOr<KernelCode> generateKernel(const KernelContext &context) {
   KernelCode code = generateRoot(context);
   for (const DispatchCode &dispatch : code.dispatches)
     if (dispatch.sharedBytes > context.device.getSharedBytes())
-      return refuse() << " as " << kernel.getConfigAttr() << ": it needs " << dispatch.sharedBytes
+      return refuse() << " as " << context.configuration << ": it needs " << dispatch.sharedBytes
                       << " bytes of shared memory, and the device has " << context.device.getSharedBytes();
   return code;
 }

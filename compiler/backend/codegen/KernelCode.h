@@ -19,6 +19,8 @@ struct Slot {
   Kind kind;
   int64_t index;
   bool isRead = false, isWritten = false;
+
+  bool operator==(const Slot &) const = default;
 };
 
 struct DispatchCode {

@@ -30,6 +30,8 @@ struct KernelContext {
   const LayoutMap &layouts;
   DeviceAttr device;
   int64_t maxGridAxis = 0;
+  /// The kernel's `config`, or that of one of its variants.
+  mlir::Attribute configuration = kernel.getConfigAttr();
 
   Target target() const { return *parseTarget(device.getTarget()); }
 
@@ -54,9 +56,9 @@ struct KernelContext {
 
   /// The kernel's configuration, or that of each dispatch if they differ.
   SmallVector<mlir::Attribute, 2> configs() const {
-    if (auto several = dyn_cast<mlir::ArrayAttr>(kernel.getConfigAttr()))
+    if (auto several = dyn_cast<mlir::ArrayAttr>(configuration))
       return {several.begin(), several.end()};
-    return {kernel.getConfigAttr()};
+    return {configuration};
   }
   template <typename Config>
   Config config(size_t dispatch = 0) const {

@@ -18,8 +18,7 @@ public:
   DispatchCode run() {
     shader.code.flops = context.find<CostOpInterface>().countFlops();
     shader.constants({{"M", size.m}, {"N", size.n}, {"K", region.depth}});
-    shader.constants({{"TILE_M", tileM}, {"TILE_N", tileN}, {"TILE_K", tileK}});
-    shader.constants({{"STAGES", config.getStages()}, {"BAND", config.getBand()}});
+    describeTile();
     shader.flag("A_DEPTH_MAJOR", lhs.isDepthMajor);
     shader.flag("B_DEPTH_MAJOR", rhs.isDepthMajor);
     if (config.getPrologue())
@@ -42,6 +41,14 @@ public:
 
 private:
   Value sums() const { return region.op->getResult(0); }
+
+  /// Only some engines have other tiles on other GPUs.
+  void describeTile() {
+    if (config.getEngine() == Engine::Registers || config.getEngine() == Engine::SubgroupMatrices)
+      return shader.specialize("matmul_sizes.glsl", {tileM, tileN, tileK, config.getStages(), config.getBand()});
+    shader.constants({{"TILE_M", tileM}, {"TILE_N", tileN}, {"TILE_K", tileK}});
+    shader.constants({{"STAGES", config.getStages()}, {"BAND", config.getBand()}});
+  }
 
   /// The statistics of the tile's rows stay in shared memory, where the loads of the left operand find them.
   void emitRowPrologue(RowPrologueAttr prologue) {
@@ -118,8 +125,8 @@ private:
     };
     int64_t mostPacks = 0;
     for (auto [index, shape] : llvm::enumerate(context.device.getShapes())) {
-      int64_t across = config.getSubgroupsAcross()[index], subgroups = threads / shape.getSubgroup();
-      int64_t strips = subgroups * shape.getM() * (tileN / across / Index::kLanes + 2);
+      int64_t across = config.getSubgroupsAcross()[index];
+      int64_t strips = stripBytes(shape, threads, tileN / across) / kPackBytes;
       int64_t packs = std::max(packsOf(lhs, tileM) + packsOf(rhs, tileN), strips);
       shader.launchForShape(index, workgroups, threads, {across, packs});
       mostPacks = std::max(mostPacks, packs);

@@ -37,6 +37,16 @@ struct ProductRegion {
   SmallVector<unsigned> prologueResults, epilogueResults;
 };
 
+/// The shared memory through which the sums of matmul_subgroup.glsl reach its epilogue, if each subgroup has `columns`.
+inline int64_t stripBytes(MatrixShapeAttr shape, int64_t threads, int64_t columns) {
+  return threads / shape.getSubgroup() * shape.getM() * 4 * (columns + 8);
+}
+
+/// The shared memory of attention_tiles_shared.glsl.
+inline int64_t sharedTileBytes(int64_t own, int64_t other, int64_t head) {
+  return 4 * (own + other) * (head + 8) + 4 * own * (other + 4) + 2 * own * (other + 8);
+}
+
 /// The backward pass of attention is two dispatches, so that each gradient has one writer and needs no atomics.
 enum class AttentionPass { Forward, QueryGrad, KeyGrad };
 

@@ -79,7 +79,7 @@ std::string Shader::decode(StringRef encoding, Memory stored, const std::string 
 }
 
 plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
-  if (code.variants.empty())
+  if (code.variants.empty() && specializedSizes.empty())
     constant("WORKGROUPS", workgroups);
   int64_t limit = context.maxGridAxis;
   int64_t z = ceilDiv(workgroups, limit * limit), y = ceilDiv(workgroups, limit * z), x = ceilDiv(workgroups, y * z);
@@ -89,22 +89,36 @@ plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
   return variant;
 }
 
+void Shader::specialize(StringRef declarations, ArrayRef<int64_t> sizes) {
+  definitions += skeletonText("matrix_shape.glsl") + skeletonText(declarations);
+  specializedSizes.assign(sizes.begin(), sizes.end());
+}
+
+void Shader::setConstants(plan::VariantT &variant, int64_t workgroups, ArrayRef<int64_t> launch,
+                          ArrayRef<int64_t> more) {
+  llvm::append_range(variant.constants, launch);
+  if (!specializedSizes.empty())
+    variant.constants.push_back(workgroups);
+  llvm::append_range(variant.constants, specializedSizes);
+  llvm::append_range(variant.constants, more);
+}
+
 void Shader::launch(int64_t workgroups, int64_t threads) {
-  addVariant(workgroups, threads);
+  plan::VariantT &variant = addVariant(workgroups, threads);
+  if (!specializedSizes.empty())
+    return setConstants(variant, workgroups, {threads, 1, 1, 1, 1}, {});
   constant("THREADS", threads);
   definitions += "layout(local_size_x = THREADS) in;\n";
 }
 
 void Shader::launchForShape(size_t shape, int64_t workgroups, int64_t threads, ArrayRef<int64_t> more) {
-  if (code.variants.empty())
+  if (code.variants.empty() && specializedSizes.empty())
     definitions += skeletonText("matrix_shape.glsl");
   MatrixShapeAttr matrix = context.device.getShape(shape);
   plan::VariantT &variant = addVariant(workgroups, threads);
   variant.matrix_shape = int32_t(shape);
   variant.subgroup_size = matrix.getSubgroup();
-  for (int64_t value : {threads, matrix.getM(), matrix.getN(), matrix.getK(), matrix.getSubgroup()})
-    variant.constants.push_back(value);
-  variant.constants.insert(variant.constants.end(), more.begin(), more.end());
+  setConstants(variant, workgroups, {threads, matrix.getM(), matrix.getN(), matrix.getK(), matrix.getSubgroup()}, more);
 }
 
 std::string Shader::extensions() const {
@@ -112,6 +126,7 @@ std::string Shader::extensions() const {
       {Feature::SubgroupOperations, "GL_KHR_shader_subgroup_shuffle"},
       {Feature::Storage16, "GL_EXT_shader_16bit_storage"},
       {Feature::Float16, "GL_EXT_shader_explicit_arithmetic_types_float16"},
+      {Feature::Float16, "GL_EXT_spirv_intrinsics"},
       {Feature::BFloat16, "GL_EXT_bfloat16"},
       {Feature::CooperativeMatrix, "GL_KHR_memory_scope_semantics"},
       {Feature::CooperativeMatrix, "GL_KHR_cooperative_matrix"},
@@ -124,12 +139,17 @@ std::string Shader::extensions() const {
   return text;
 }
 
-std::string Shader::addresses() const {
+std::string Shader::addresses() {
   if (code.slots.empty())
     return "";
+  // The variants of a dispatch share its addresses, though their hooks may reach them in different orders.
+  auto order = llvm::to_vector(llvm::seq(code.slots.size()));
+  if (!specializedSizes.empty())
+    std::ranges::sort(order, {}, [&](size_t slot) { return std::pair(code.slots[slot].kind, code.slots[slot].index); });
+  code.slots = llvm::to_vector(llvm::map_range(order, [&](size_t slot) { return code.slots[slot]; }));
   std::string members;
-  for (size_t slot = 0; slot < code.slots.size(); ++slot)
-    members += joined(slot == 0 ? "uvec2 t" : ", t", slot);
+  for (size_t slot : order)
+    members += joined(members.empty() ? "uvec2 t" : ", t", slot);
   if (code.slots.size() <= kMaxPushedAddresses)
     return joined("layout(push_constant) uniform Tensors { ", members, "; } tensors;\n");
   return joined("layout(buffer_reference, buffer_reference_align = 8, std430) readonly buffer Tensors { ", members,
@@ -137,11 +157,15 @@ std::string Shader::addresses() const {
 }
 
 DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
+  if (context.target() == Target::Coopmat && (code.features & Feature::Storage16) == Feature::Storage16)
+    require(Feature::Float16);
   std::string types;
   if ((code.features & Feature::BFloat16) == Feature::BFloat16)
     types = skeletonText("bfloat16.glsl");
   if ((code.features & Feature::Storage16) == Feature::Storage16)
     types += "BUFFERS(F16, float16_t, f16vec4, 2)\n";
+  if ((code.features & Feature::Float16) == Feature::Float16)
+    types += skeletonText("float16.glsl");
   code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", definitions,
                        addresses(), "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
   return std::move(code);

@@ -40,10 +40,12 @@ public:
   /// The GLSL for the `index`th vector of a weight in an encoding.
   std::string decode(StringRef encoding, Memory stored, const std::string &index);
 
+  /// Makes the number of workgroups and the `sizes` specialization constants, which the file `declarations` names.
+  void specialize(StringRef declarations, ArrayRef<int64_t> sizes);
   /// A variant for every device.
   void launch(int64_t workgroups, int64_t threads);
   /// A variant for one of the device's matrix shapes. Its specialization constants are the number of threads, the
-  /// shape's M, N, K and subgroup size, and then `more`.
+  /// shape's M, N, K and subgroup size, those of specialize(), and then `more`.
   void launchForShape(size_t shape, int64_t workgroups, int64_t threads, ArrayRef<int64_t> more = {});
 
   /// `engine` is a file that the skeleton builds on, where it has a choice of several.
@@ -51,11 +53,13 @@ public:
 
 private:
   plan::VariantT &addVariant(int64_t workgroups, int64_t threads);
+  void setConstants(plan::VariantT &variant, int64_t workgroups, ArrayRef<int64_t> launch, ArrayRef<int64_t> more);
   std::string extensions() const;
-  std::string addresses() const;
+  std::string addresses();
 
   std::string definitions, hooks;
   bool hasDecoders = false;
+  Dims specializedSizes;
 };
 
 /// FP8 has no type in GLSL here, so four elements are packed in a word.

@@ -4,6 +4,8 @@
 #include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Tuning.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace hlx {
 namespace {
 
@@ -116,6 +118,35 @@ DeviceAttr describeDevice(MLIRContext *context, const BackendOptions &options) {
                          mlir::ArrayAttr::get(context, shapes));
 }
 
+/// A profile other than the one that the kernels were formed for.
+struct OtherDevice {
+  BackendOptions options;
+  DeviceAttr device;
+};
+
+/// Only tiles of products and of attention fill the registers, so only they differ from one GPU to the next.
+bool hasVariants(mlir::Attribute config) {
+  if (auto matmul = dyn_cast<MatmulConfigAttr>(config))
+    return matmul.getEngine() != Engine::Matvec;
+  auto several = dyn_cast<mlir::ArrayAttr>(config);
+  return isa<AttentionConfigAttr>(several ? several[0] : config);
+}
+
+void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others) {
+  mlir::Builder builder(own.kernel);
+  llvm::MapVector<std::pair<mlir::Attribute, mlir::Attribute>, SmallVector<StringRef>> profilesByChoice;
+  for (const auto &[options, device] : others) {
+    mlir::Attribute config = Configurer({own.kernel, own.layouts, device}, options).run();
+    if (config != own.kernel.getConfigAttr() || device.getMatrixShapes() != own.device.getMatrixShapes())
+      profilesByChoice[{config, device.getMatrixShapes()}].push_back(device.getProfile());
+  }
+  SmallVector<mlir::Attribute> variants;
+  for (const auto &[choice, profiles] : profilesByChoice)
+    variants.push_back(VariantAttr::get(builder.getContext(), builder.getStrArrayAttr(profiles), choice.first));
+  if (!variants.empty())
+    own.kernel->setAttr(VariantAttr::kListName, builder.getArrayAttr(variants));
+}
+
 } // namespace
 
 int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit) {
@@ -125,12 +156,25 @@ int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit)
 void configureKernels(ModuleOp module, const BackendOptions &options) {
   DeviceAttr device = describeDevice(module.getContext(), options);
   module->setAttr(DeviceAttr::kName, device);
+  SmallVector<OtherDevice, 0> others;
+  SmallVector<mlir::Attribute> otherDevices;
+  for (const DeviceProfile *profile : allProfiles())
+    if (profile != options.profile && profile->runs(options.target)) {
+      OtherDevice &other = others.emplace_back(OtherDevice{options});
+      other.options.profile = profile;
+      otherDevices.push_back(other.device = describeDevice(module.getContext(), other.options));
+    }
+  module->setAttr(DeviceAttr::kOthersName, mlir::ArrayAttr::get(module.getContext(), otherDevices));
+
   for (EntryOp entry : module.getOps<EntryOp>()) {
     LayoutMap layouts = findLayouts(entry);
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
       KernelContext context{kernel, layouts, device};
-      if (!kernel.getConfigAttr())
-        kernel.setConfigAttr(Configurer(context, options).run());
+      if (kernel.getConfigAttr())
+        continue;
+      kernel.setConfigAttr(Configurer(context, options).run());
+      if (hasVariants(kernel.getConfigAttr()))
+        addVariants(context, others);
     }
   }
 }

@@ -1,4 +1,4 @@
-// The configurations of products and of attention.
+// The configurations of products.
 #include "compiler/backend/codegen/MatrixOperands.h"
 #include "compiler/backend/configure/Configurations.h"
 #include "compiler/backend/target/Tiling.h"
@@ -16,8 +16,7 @@ public:
         mlirContext(context.kernel.getContext()) {}
 
   MatmulConfigAttr run() {
-    LoadOrder lhs = region.hasRowPrologue ? LoadOrder::RowMajor : orderOf(region.lhs(LoadOrder::RowMajor));
-    LoadOrder rhs = orderOf(region.rhs(LoadOrder::RowMajor));
+    auto [lhs, rhs] = loadOrders();
     MatmulOperands operands = region.hasRowPrologue            ? MatmulOperands::Reduced
                               : region.isAddressable(lhs, rhs) ? MatmulOperands::Plain
                                                                : MatmulOperands::Computed;
@@ -36,6 +35,14 @@ public:
 
 private:
   int64_t overridden(StringRef key, int64_t usual) const { return takeOverride(context.kernel, options, key, usual); }
+
+  /// They are the same on every device, so a variant takes those of the kernel's own configuration.
+  std::pair<LoadOrder, LoadOrder> loadOrders() const {
+    if (auto own = llvm::dyn_cast_or_null<MatmulConfigAttr>(context.kernel.getConfigAttr()))
+      return {own.getLhs(), own.getRhs()};
+    return {region.hasRowPrologue ? LoadOrder::RowMajor : orderOf(region.lhs(LoadOrder::RowMajor)),
+            orderOf(region.rhs(LoadOrder::RowMajor))};
+  }
 
   /// Loads run along whichever axis is contiguous in memory.
   LoadOrder orderOf(const MatrixOperand &byRows) const {
@@ -64,7 +71,7 @@ private:
       return ceilDiv(steps, ceilDiv(steps, kLoadsInFlight));
     }
     if (tile.engine != Engine::TensorAddressing)
-      return 2;
+      return tile.engine == Engine::SubgroupMatrices ? profile.registers.matrixStages : 2;
     // Loads run ahead of the products only within an unrolled stretch, but a long one takes seconds to compile. A
     // stretch that divides K is worth being up to half as long.
     int64_t steps = size.k / tile.k, limit = overridden("unroll", profile.maxStages), stretch = limit;
@@ -76,14 +83,19 @@ private:
     return hasGroupsOfDepth ? std::min(stretch, kMostInGroups) : stretch;
   }
 
-  /// A subgroup reads the least from shared memory if its share of the tile is near square.
+  /// A subgroup reads the least from shared memory if its share of the tile is near square. But its sums leave
+  /// through shared memory, a row of matrices at a time, and a row prologue needs room beside them.
   mlir::DenseI64ArrayAttr subgroupsAcross() const {
+    constexpr int64_t kMostStripBytes = 20 << 10;
     if (tile.engine != Engine::SubgroupMatrices)
       return {};
     SmallVector<int64_t> counts;
     for (MatrixShapeAttr shape : context.device.getShapes()) {
       int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
-      while (4 * across * across <= subgroups * tile.n / tile.m && across < subgroups)
+      auto stripsAreLarge = [&] {
+        return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes && tile.n / across > shape.getN();
+      };
+      while ((4 * across * across <= subgroups * tile.n / tile.m || stripsAreLarge()) && across < subgroups)
         across *= 2;
       counts.push_back(across);
     }
@@ -107,56 +119,10 @@ private:
   MatmulTile tile{};
 };
 
-DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize size, const DeviceProfile &profile) {
-  constexpr int64_t kThreads = 128, kThreadsPerKey = 2, kMostKeys = 1024;
-  int64_t rows = size.batch * size.heads * size.queries, keys = kThreads / kThreadsPerKey;
-  while (rows * ceilDiv(size.keys, keys) > kMostWorkgroupsPerUnit * profile.computeUnits && keys < kMostKeys)
-    keys *= 2;
-  return DecodingConfigAttr::get(mlirContext, kThreads, keys);
-}
-
-AttentionConfigAttr configurePass(const KernelContext &context, const BackendOptions &options, AttentionPass pass) {
-  constexpr int64_t kLargestSmallHead = 128, kThreadsPerRowInRegisters = 4;
-  auto describe = [&](Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads) {
-    MLIRContext *mlirContext = context.kernel.getContext();
-    return AttentionConfigAttr::get(mlirContext, engine, own, other,
-                                    mlir::DenseI64ArrayAttr::get(mlirContext, threads));
-  };
-  Engine engine = options.target == Target::Portable ? Engine::Registers
-                  : isAddressable(context, pass)     ? Engine::TensorAddressing
-                                                     : Engine::SubgroupMatrices;
-  if (engine == Engine::TensorAddressing)
-    if (std::optional<Dims> forced = takeOverride(context.kernel, options, "attention_" + passName(pass).str()))
-      return describe(engine, (*forced)[0], (*forced)[1], (*forced)[2]);
-
-  const DeviceProfile &profile = *options.profile;
-  AttentionTile tile = engine == Engine::Registers          ? profile.attentionInRegisters
-                       : engine == Engine::SubgroupMatrices ? profile.attentionOnSubgroupMatrices
-                                                            : profile.attentionByTensorAddressing;
-  int64_t head = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead();
-  SmallVector<int64_t> threads;
-  if (engine == Engine::Registers)
-    threads.push_back(kThreadsPerRowInRegisters * tile.own);
-  // Otherwise each subgroup owns the rows of one matrix.
-  for (MatrixShapeAttr shape : context.device.getShapes())
-    threads.push_back(tile.own / shape.getM() * shape.getSubgroup());
-  return describe(engine, tile.own, head <= kLargestSmallHead ? tile.other : tile.otherOfLargeHeads, threads);
-}
-
 } // namespace
 
 mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options) {
   return MatmulConfigurer(context, options).run();
-}
-
-mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options) {
-  auto op = context.find<AttentionOpInterface>();
-  if (AttentionSize size = AttentionSize::of(op); isa<AttentionOp>(op) && size.isDecoding())
-    return configureDecoding(op->getContext(), size, *options.profile);
-  SmallVector<mlir::Attribute> configs;
-  for (AttentionPass pass : passesOf(op))
-    configs.push_back(configurePass(context, options, pass));
-  return configs.size() == 1 ? configs.front() : mlir::ArrayAttr::get(op->getContext(), configs);
 }
 
 } // namespace hlx

@@ -1,6 +1,6 @@
-#include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/Spirv.h"
 #include "compiler/backend/memory/Storage.h"
+#include "compiler/backend/program/Variants.h"
 #include "compiler/backend/schedule/HazardVerifier.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Parallel.h"
@@ -26,13 +26,12 @@ struct EntryWork {
 class ProgramBuilder {
 public:
   ProgramBuilder(ModuleOp module, DeviceAttr device, const ProgramLimits &limits)
-      : module(module), device(device), limits(limits), table(module, {limits.maxArenaBytes, limits.guardBytes}) {}
+      : module(module), device(device), limits(limits), table(module, {limits.maxArenaBytes, limits.guardBytes}),
+        devices(module, device, program) {}
 
   FailureOr<CompiledProgram> run() {
     Target target = *parseTarget(device.getTarget());
     program.target = targetName(target);
-    for (MatrixShapeAttr shape : device.getShapes())
-      program.matrix_shapes.emplace_back(shape.getM(), shape.getN(), shape.getK(), shape.getSubgroup());
     program.initial_loss_scale = target == Target::Coopmat ? kInitialLossScale : 1;
     std::vector<EntryWork> entries;
     for (EntryOp entry : module.getOps<EntryOp>())
@@ -65,12 +64,14 @@ private:
       return failure();
     DenseMap<Operation *, size_t> lastTasks;
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
-      FailureOr<KernelCode> code = generateKernel({kernel, layouts, device, limits.maxGridAxis});
-      if (failed(code))
+      FailureOr<std::vector<KernelCode>> codes =
+          devices.generateVariants({kernel, layouts, device, limits.maxGridAxis});
+      if (failed(codes))
         return failure();
-      auto scratch = llvm::map_to_vector(code->scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
+      const KernelCode &code = codes->front();
+      auto scratch = llvm::map_to_vector(code.scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
 
-      for (DispatchCode &dispatch : code->dispatches) {
+      for (auto [index, dispatch] : llvm::enumerate(code.dispatches)) {
         Task &task = work.tasks.emplace_back();
         for (const Slot &slot : dispatch.slots)
           task.accesses.push_back({extentOf(slot, kernel, *storage, scratch), slot.isRead, slot.isWritten});
@@ -79,6 +80,8 @@ private:
           if (auto producer = lastTasks.find(operand.getDefiningOp()); producer != lastTasks.end())
             task.after.push_back(producer->second);
         work.dispatches.push_back(describe(kernel, dispatch, task));
+        for (KernelCode &variant : *codes)
+          addVariants(*work.dispatches.back(), variant.dispatches[index]);
       }
       lastTasks[kernel] = work.tasks.size() - 1;
     }
@@ -93,28 +96,30 @@ private:
     return storage.lookup(slot.kind == Slot::Operand ? kernel.getOperand(slot.index) : kernel.getResult(slot.index));
   }
 
-  std::unique_ptr<plan::DispatchT> describe(KernelOp kernel, DispatchCode &code, const Task &task) {
+  std::unique_ptr<plan::DispatchT> describe(KernelOp kernel, const DispatchCode &code, const Task &task) {
     auto dispatch = std::make_unique<plan::DispatchT>();
     dispatch->name = kernel.getTitle().str() + (code.stage.empty() ? "" : "." + code.stage);
     dispatch->sources = sourceNames(kernel.getLoc());
     dispatch->flops = code.flops;
     for (const Task::Access &access : task.accesses)
       dispatch->bytes += access.extent.size;
+    return dispatch;
+  }
 
+  void addVariants(plan::DispatchT &dispatch, DispatchCode &code) {
     auto [known, isNew] = moduleIndices.try_emplace(code.source, sources.size());
     if (isNew) {
-      std::string name = joined(sources.size(), "_", dispatch->name);
+      std::string name = joined(sources.size(), "_", dispatch.name);
       llvm::replace(name, '+', '_');
       sources.emplace_back(name, std::move(code.source));
     }
     for (plan::VariantT &variant : code.variants) {
       variant.module_ = known->second;
-      dispatch->variants.push_back(std::make_unique<plan::VariantT>(std::move(variant)));
+      dispatch.variants.push_back(std::make_unique<plan::VariantT>(std::move(variant)));
     }
     program.features |= code.features;
     program.max_shared_bytes = std::max<uint32_t>(program.max_shared_bytes, code.sharedBytes);
     program.max_workgroup_size = std::max<uint32_t>(program.max_workgroup_size, code.threads);
-    return dispatch;
   }
 
   void schedule(EntryWork &work, size_t firstTemporaryArena) {
@@ -167,6 +172,7 @@ private:
   ProgramLimits limits;
   BlockTable table;
   plan::ProgramT program;
+  ProgramDevices devices;
   std::vector<std::pair<std::string, std::string>> sources;
   llvm::StringMap<uint32_t> moduleIndices;
 };

@@ -1,21 +1,24 @@
 #include "compiler/backend/target/DeviceProfile.h"
 
-#include "compiler/backend/target/profiles/Hopper.h"
+#include "compiler/backend/target/profiles/Amd.h"
+#include "compiler/backend/target/profiles/Intel.h"
+#include "compiler/backend/target/profiles/Nvidia.h"
+#include "compiler/backend/target/profiles/Others.h"
 
 namespace hlx {
 namespace {
 
-constexpr const DeviceProfile *kProfiles[] = {&kHopper};
-
-/// A `coopmat` plan runs on all of these, whichever profile chose its tiles.
-constexpr MatrixShape kKnownShapes[] = {
-    {16, 16, 16, 32}, // NVIDIA and AMD
-    {8, 16, 16, 16},  // Intel Xe2
-    {8, 8, 16, 8},    // Intel Arc A
-    {8, 8, 8, 8},     // lavapipe
-};
+constexpr const DeviceProfile *kProfiles[] = {&kHopper, &kGeforce, &kRdna2,           &kRdna3, &kRdna4,
+                                              &kArcA,   &kArcB,    &kIntelIntegrated, &kApple, &kGeneric};
 
 } // namespace
+
+bool DeviceProfile::runs(Target target) const {
+  Engine needed = target == Target::Portable  ? Engine::Registers
+                  : target == Target::Coopmat ? Engine::SubgroupMatrices
+                                              : Engine::TensorAddressing;
+  return llvm::any_of(matmulCandidates, [&](const MatmulCandidate &one) { return one.tile.engine == needed; });
+}
 
 const DeviceProfile &defaultProfile() { return kHopper; }
 
@@ -29,11 +32,9 @@ const DeviceProfile *findProfile(StringRef name) {
 SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target) {
   if (target == Target::Portable)
     return {};
-  SmallVector<MatrixShape> shapes{profile.matrixShape};
-  if (target == Target::Coopmat)
-    llvm::copy_if(kKnownShapes, std::back_inserter(shapes),
-                  [&](const MatrixShape &shape) { return shape != profile.matrixShape; });
-  return shapes;
+  return SmallVector<MatrixShape>(target == Target::Coopmat
+                                      ? ArrayRef(profile.matrixShapes.data(), profile.matrixShapes.size())
+                                      : ArrayRef(profile.matrixShapes.front()));
 }
 
 } // namespace hlx

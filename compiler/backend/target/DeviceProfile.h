@@ -1,4 +1,5 @@
-// What the cost models know about one generation of GPUs. Each has a file in profiles/.
+// What the cost models know about one generation of GPUs. Each vendor has a file in profiles/, and
+// runtime/device/Profiles.cpp tells which profile a device has.
 #pragma once
 
 #include "compiler/backend/target/Options.h"
@@ -14,6 +15,11 @@ struct MatrixShape {
 
   bool operator==(const MatrixShape &) const = default;
 };
+
+inline constexpr MatrixShape kSquareMatrix{16, 16, 16, 32}, kArcBMatrix{8, 16, 16, 16}, kArcAMatrix{8, 8, 16, 8};
+/// Every profile with matrix units lists it, so that its tiles can be run on a CPU.
+inline constexpr MatrixShape kLavapipeMatrix{8, 8, 8, 8};
+inline constexpr MatrixShape kKnownMatrices[] = {kSquareMatrix, kArcBMatrix, kArcAMatrix, kLavapipeMatrix};
 
 /// A workgroup of `threads` computes `m` by `n` sums, in steps of `k`.
 struct MatmulTile {
@@ -34,6 +40,19 @@ struct AttentionTile {
   int64_t own, other, otherOfLargeHeads;
 };
 
+/// How to make kernels fit a GPU whose threads have fewer registers than NVIDIA's, or whose driver needs more.
+struct RegisterBudget {
+  /// The stages of a product on subgroup matrices.
+  int64_t matrixStages = 2;
+  /// Up to this head size, attention on subgroup matrices keeps its own rows in registers.
+  int64_t longestHeadInRegisters = 256;
+  /// Beyond it, the threads of a workgroup, and the most sums that each may hold.
+  int64_t attentionThreads = 256, attentionSums = 64;
+  /// For attention in f32: whether its loops stay rolled, and how many threads share a row.
+  bool rollsAttention = false;
+  int64_t threadsPerAttentionRow = 4;
+};
+
 struct DeviceProfile {
   const char *name;
 
@@ -42,7 +61,8 @@ struct DeviceProfile {
   int64_t threadsPerComputeUnit;
   /// The most that one workgroup can have.
   int64_t sharedBytes, maxThreads;
-  MatrixShape matrixShape;
+  /// Its own first. Empty without matrix units.
+  std::span<const MatrixShape> matrixShapes;
 
   double bytesPerMicrosecond;
   /// Of an empty dispatch behind a barrier.
@@ -66,6 +86,9 @@ struct DeviceProfile {
   int64_t longestPrologueRow;
 
   AttentionTile attentionInRegisters, attentionOnSubgroupMatrices, attentionByTensorAddressing;
+  RegisterBudget registers;
+
+  bool runs(Target target) const;
 
   /// So many threads fill the GPU.
   int64_t residentThreads() const { return computeUnits * threadsPerComputeUnit; }

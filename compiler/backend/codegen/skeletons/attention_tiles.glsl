@@ -1,4 +1,4 @@
-// The tile arithmetic under attention_forward, attention_query_grad and attention_key_grad, in two implementations.
+// The tile arithmetic under attention_forward, attention_query_grad and attention_key_grad, in three implementations.
 // There are two of each of these, told apart by `which`:
 //
 //   own[OWN][HEAD]        the workgroup's rows, held throughout       fetchOwn
@@ -15,7 +15,8 @@ void storeOwn(uint which, uint row, uint vector, vec4 value);
 const uint COLUMNS = OTHER / ROW_LANES;
 float weights[2][COLUMNS];
 
-uint ownRow() { return THREAD_INDEX / ROW_LANES; }
+// Threads beyond those that the rows need repeat the work of others.
+uint ownRow() { return THREADS == OWN * ROW_LANES ? THREAD_INDEX / ROW_LANES : THREAD_INDEX / ROW_LANES % OWN; }
 uint rowLane() { return THREAD_INDEX % ROW_LANES; }
 
 float rowSum(float value) {

@@ -1,5 +1,5 @@
-// attention_tiles.glsl in f32 on any device. The four threads of a row each hold every fourth vector of it.
-const uint ROW_LANES = 4u, VECTORS = HEAD / 4u, OWN_VECTORS = VECTORS / ROW_LANES;
+// attention_tiles.glsl in f32 on any device. The threads of a row take its vectors in turn.
+const uint ROW_LANES = THREADS / OWN, VECTORS = HEAD / 4u, OWN_VECTORS = VECTORS / ROW_LANES;
 #include "attention_tiles.glsl"
 
 vec4 own[2][OWN_VECTORS], sums[2][OWN_VECTORS];
@@ -20,21 +20,32 @@ void stageOthers(uint first) {
   barrier();
 }
 
-void multiply(uint which) {
-  EACH(column, OTHER) {
-    float product = 0.0;
-    EACH(i, OWN_VECTORS) product += dot(own[which][i], others[which][column * VECTORS + i * ROW_LANES + rowLane()]);
-    product = rowSum(product);
-    if (column % ROW_LANES == 0u || column % ROW_LANES == rowLane()) weights[which][column / ROW_LANES] = product;
+// Runs `statement` for the i-th column of each `holder` among the row's threads. If all are unrolled, drivers keep the
+// whole tile in registers from multiply() to accumulate().
+#define FOR_COLUMNS(statement) \
+  EACH(i, COLUMNS) { \
+    if (FEW_REGISTERS) [[dont_unroll]] for (uint holder = 0u; holder < ROW_LANES; ++holder) statement; \
+    else EACH(holder, ROW_LANES) statement; \
   }
+
+vec4 otherVector(uint which, uint column, uint j) { return others[which][column * VECTORS + j * ROW_LANES + rowLane()]; }
+
+void multiplyColumn(uint which, uint i, uint holder) {
+  float product = 0.0;
+  EACH(j, OWN_VECTORS) product += dot(own[which][j], otherVector(which, i * ROW_LANES + holder, j));
+  product = rowSum(product);
+  if (holder == 0u || holder == rowLane()) weights[which][i] = product;
+}
+
+void multiply(uint which) { FOR_COLUMNS(multiplyColumn(which, i, holder)) }
+
+void accumulateColumn(uint which, uint whichWeights, uint whichOther, uint i, uint holder) {
+  float weight = subgroupShuffle(weights[whichWeights][i], gl_SubgroupInvocationID - rowLane() + holder);
+  EACH(j, OWN_VECTORS) sums[which][j] += weight * otherVector(whichOther, i * ROW_LANES + holder, j);
 }
 
 void accumulate(uint which, uint whichWeights, uint whichOther) {
-  EACH(column, OTHER) {
-    uint holder = gl_SubgroupInvocationID - rowLane() + column % ROW_LANES;
-    float weight = subgroupShuffle(weights[whichWeights][column / ROW_LANES], holder);
-    EACH(i, OWN_VECTORS) sums[which][i] += weight * others[whichOther][column * VECTORS + i * ROW_LANES + rowLane()];
-  }
+  FOR_COLUMNS(accumulateColumn(which, whichWeights, whichOther, i, holder))
 }
 
 void rescale(uint which, float factor) { EACH(i, OWN_VECTORS) sums[which][i] *= factor; }

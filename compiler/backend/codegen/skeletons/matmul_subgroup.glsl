@@ -6,8 +6,6 @@
 // branch: what they give outside an operand reaches only sums that are not stored.
 #include "matmul_tile.glsl"
 
-layout(constant_id = 5) const uint SUBGROUPS_ACROSS = 2;
-layout(constant_id = 6) const uint SHARED_PACKS = 1024;
 const uint BLOCK_M = TILE_M * SUBGROUPS_ACROSS * SUBGROUP / THREADS, BLOCK_N = TILE_N / SUBGROUPS_ACROSS;
 const uint MATRICES_M = BLOCK_M / MMA_M, MATRICES_N = BLOCK_N / MMA_N, SLICES = TILE_K / MMA_K;
 
@@ -60,18 +58,21 @@ void stage() {
   EACH(i, PACKS_B) staged[START_B + rowOf(i, ACROSS_B) * PITCH_B + THREAD_INDEX % ACROSS_B] = nextB[i];
 }
 
+void readLeft(out LeftMatrix matrix, uint i, uint slice) {
+  uint k = slice * MMA_K, row = top() + i * MMA_M;
+  if (A_DEPTH_MAJOR) coopMatLoad(matrix, staged, k * PITCH_A + row / 8u, PITCH_A, COLUMN_MAJOR);
+  else coopMatLoad(matrix, staged, row * PITCH_A + k / 8u, PITCH_A, ROW_MAJOR);
+}
+
+void readRight(out RightMatrix matrix, uint j, uint slice) {
+  uint k = slice * MMA_K, column = left() + j * MMA_N;
+  if (B_DEPTH_MAJOR) coopMatLoad(matrix, staged, START_B + k * PITCH_B + column / 8u, PITCH_B, ROW_MAJOR);
+  else coopMatLoad(matrix, staged, START_B + column * PITCH_B + k / 8u, PITCH_B, COLUMN_MAJOR);
+}
+
 void readSlice(uint slice) {
-  uint k = slice * MMA_K;
-  EACH(i, MATRICES_M) {
-    uint row = top() + i * MMA_M;
-    if (A_DEPTH_MAJOR) coopMatLoad(a[slice % 2u][i], staged, k * PITCH_A + row / 8u, PITCH_A, COLUMN_MAJOR);
-    else coopMatLoad(a[slice % 2u][i], staged, row * PITCH_A + k / 8u, PITCH_A, ROW_MAJOR);
-  }
-  EACH(j, MATRICES_N) {
-    uint column = left() + j * MMA_N;
-    if (B_DEPTH_MAJOR) coopMatLoad(b[slice % 2u][j], staged, START_B + k * PITCH_B + column / 8u, PITCH_B, ROW_MAJOR);
-    else coopMatLoad(b[slice % 2u][j], staged, START_B + column * PITCH_B + k / 8u, PITCH_B, COLUMN_MAJOR);
-  }
+  EACH(i, MATRICES_M) readLeft(a[slice % 2u][i], i, slice);
+  EACH(j, MATRICES_N) readRight(b[slice % 2u][j], j, slice);
 }
 
 void multiplySlice(uint slice, uint fromColumn, uint toColumn) {
@@ -103,6 +104,25 @@ void multiplyTiles(Tile tile, uint steps) {
   barrier();
 }
 
+// With one stage, a subgroup holds the operands of one slice only. The loop over slices stays rolled, or drivers would
+// move the reads up and spill.
+void multiplyTilesInFewRegisters(Tile tile, uint steps) {
+  fetchFirst(tile, steps - 1u);
+  [[dont_unroll]] for (uint done = 0u; done < steps; ++done) {
+    stage();
+    barrier();
+    fetch(tile, steps - min(done + 2u, steps));
+    [[dont_unroll]] for (uint slice = 0u; slice < SLICES; ++slice) {
+      EACH(i, MATRICES_M) readLeft(a[0][i], i, slice);
+      EACH(j, MATRICES_N) {
+        readRight(b[0][0], j, slice);
+        EACH(i, MATRICES_M) sums[i][j] = coopMatMulAdd(a[0][i], b[0][0], sums[i][j]);
+      }
+    }
+    barrier();
+  }
+}
+
 void storeSums(Tile tile) {
   const uint VECTORS = BLOCK_N / 4u, PITCH = VECTORS + 2u;
   uint strip = gl_SubgroupID * MMA_M * PITCH, lane = gl_SubgroupInvocationID % SUBGROUP;
@@ -123,6 +143,10 @@ void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
   EACH(i, MATRICES_M) EACH(j, MATRICES_N) sums[i][j] = SumMatrix(0.0);
-  if (tile.depthBegin < tile.depthEnd) multiplyTiles(tile, CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K));
+  if (tile.depthBegin < tile.depthEnd) {
+    uint steps = CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K);
+    if (STAGES == 1u) multiplyTilesInFewRegisters(tile, steps);
+    else multiplyTiles(tile, steps);
+  }
   storeSums(tile);
 }

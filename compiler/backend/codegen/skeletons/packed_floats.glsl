@@ -1,5 +1,3 @@
-uvec2 packF16(vec4 vector) { return uvec2(packHalf2x16(vector.xy), packHalf2x16(vector.zw)); }
-
 // FP8 E4M3 has the bit pattern of an f16 that is 256 times smaller, without its top exponent bit.
 vec4 unpackF8(uint word) {
   uvec4 bytes = uvec4(word) >> uvec4(0, 8, 16, 24);

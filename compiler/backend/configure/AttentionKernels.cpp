@@ -1,0 +1,95 @@
+// The configurations of attention.
+#include "compiler/backend/codegen/MatrixOperands.h"
+#include "compiler/backend/configure/Configurations.h"
+#include "compiler/backend/target/Tuning.h"
+
+namespace hlx {
+namespace {
+
+DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize size, const DeviceProfile &profile) {
+  constexpr int64_t kThreads = 128, kThreadsPerKey = 2, kMostKeys = 1024;
+  int64_t rows = size.batch * size.heads * size.queries, keys = kThreads / kThreadsPerKey;
+  while (rows * ceilDiv(size.keys, keys) > kMostWorkgroupsPerUnit * profile.computeUnits && keys < kMostKeys)
+    keys *= 2;
+  return DecodingConfigAttr::get(mlirContext, kThreads, keys);
+}
+
+class PassConfigurer {
+public:
+  PassConfigurer(const KernelContext &context, const BackendOptions &options, AttentionPass pass)
+      : context(context), options(options), profile(*options.profile), pass(pass),
+        head(AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead()) {}
+
+  AttentionConfigAttr run() const {
+    if (options.target == Target::Portable)
+      return inRegisters();
+    if (isAddressable(context, pass)) {
+      if (std::optional<Dims> forced = takeOverride(context.kernel, options, "attention_" + passName(pass).str()))
+        return describe(Engine::TensorAddressing, (*forced)[0], (*forced)[1], (*forced)[2]);
+      return withRowsOfSubgroups(Engine::TensorAddressing, profile.attentionByTensorAddressing);
+    }
+    AttentionConfigAttr shared = head > profile.registers.longestHeadInRegisters ? withRowsInSharedMemory() : nullptr;
+    return shared ? shared : withRowsOfSubgroups(Engine::SubgroupMatrices, profile.attentionOnSubgroupMatrices);
+  }
+
+private:
+  AttentionConfigAttr describe(Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads,
+                               bool fewRegisters = false) const {
+    MLIRContext *mlirContext = context.kernel.getContext();
+    return AttentionConfigAttr::get(mlirContext, engine, own, other, mlir::DenseI64ArrayAttr::get(mlirContext, threads),
+                                    fewRegisters);
+  }
+
+  int64_t otherRows(AttentionTile tile) const { return head <= 128 ? tile.other : tile.otherOfLargeHeads; }
+
+  AttentionConfigAttr inRegisters() const {
+    AttentionTile tile = profile.attentionInRegisters;
+    int64_t threadsPerRow = profile.registers.threadsPerAttentionRow;
+    // Four threads can share the vectors of any head.
+    if (head % (Index::kLanes * threadsPerRow) != 0)
+      threadsPerRow = 4;
+    return describe(Engine::Registers, tile.own, otherRows(tile), threadsPerRow * tile.own,
+                    profile.registers.rollsAttention);
+  }
+
+  /// Each subgroup owns the rows of one matrix.
+  AttentionConfigAttr withRowsOfSubgroups(Engine engine, AttentionTile tile) const {
+    SmallVector<int64_t> threads;
+    for (MatrixShapeAttr shape : context.device.getShapes())
+      threads.push_back(tile.own / shape.getM() * shape.getSubgroup());
+    return describe(engine, tile.own, otherRows(tile), threads);
+  }
+
+  /// The most rows that fit both the registers and the shared memory. Null if the head is too large for any.
+  AttentionConfigAttr withRowsInSharedMemory() const {
+    constexpr int64_t kFewestRows = 16;
+    const RegisterBudget &budget = profile.registers;
+    int64_t sumsPerRow = pass == AttentionPass::KeyGrad ? 2 * head : head;
+    for (int64_t own = profile.attentionOnSubgroupMatrices.own; own >= kFewestRows; own /= 2)
+      if (sharedTileBytes(own, kFewestRows, head) <= limitsOf(options.target).sharedBytes &&
+          (own * sumsPerRow <= budget.attentionSums * budget.attentionThreads || own == kFewestRows))
+        return describe(Engine::SubgroupMatrices, own, kFewestRows,
+                        Dims(context.device.getMatrixShapes().size(), budget.attentionThreads), true);
+    return {};
+  }
+
+  const KernelContext &context;
+  const BackendOptions &options;
+  const DeviceProfile &profile;
+  AttentionPass pass;
+  int64_t head;
+};
+
+} // namespace
+
+mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options) {
+  auto op = context.find<AttentionOpInterface>();
+  if (AttentionSize size = AttentionSize::of(op); isa<AttentionOp>(op) && size.isDecoding())
+    return configureDecoding(op->getContext(), size, *options.profile);
+  SmallVector<mlir::Attribute> configs;
+  for (AttentionPass pass : passesOf(op))
+    configs.push_back(PassConfigurer(context, options, pass).run());
+  return configs.size() == 1 ? configs.front() : mlir::ArrayAttr::get(op->getContext(), configs);
+}
+
+} // namespace hlx

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "compiler/backend/target/profiles/DataSheet.h"
+
+namespace hlx {
+
+// The H100 and H200. The sizes are what their Vulkan driver reports, and the rates come from timing HLX's kernels on an
+// H100. A plan falls back on this profile's kernels, so they serve every matrix shape.
+inline constexpr MatmulCandidate kHopperMatmuls[] = {
+    {{Engine::Registers, 128, 128, 8, 256}, 32, 0.7},
+    {{Engine::Registers, 64, 64, 16, 256}, 22, 0.6},
+    {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 345, 0.62},
+    {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 190, 0.5},
+    {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 70, 0.5},
+    {{Engine::SubgroupMatrices, 16, 64, 128, 128}, 55, 0.6},
+    {{Engine::SubgroupMatrices, 16, 128, 128, 256}, 70, 0.7},
+    {{Engine::TensorAddressing, 128, 256, 64, 256}, 295, 0.9},
+    {{Engine::TensorAddressing, 128, 128, 64, 256}, 270, 0.6},
+};
+
+inline constexpr DeviceProfile kHopper{
+    .name = "hopper",
+    .computeUnits = 132,
+    .threadsPerComputeUnit = 2048,
+    .sharedBytes = 48 << 10,
+    .maxThreads = 1024,
+    .matrixShapes = kKnownMatrices,
+    .bytesPerMicrosecond = 2.5e6,
+    .dispatchMicroseconds = 3,
+    .bytesPerDispatch = 8 << 20,
+    .streamingThreads = 256,
+    .matmulCandidates = kHopperMatmuls,
+    .band = 8,
+    .maxStages = 16,
+    .prologueElements = 32,
+    .prologueElementMicroseconds = 0.1,
+    .longestPrologueRow = 512,
+    .attentionInRegisters = {32, 16, 8},
+    .attentionOnSubgroupMatrices = {64, 32, 16},
+    .attentionByTensorAddressing = {64, 32, 32},
+};
+
+// GeForce from Turing on. A thread has Hopper's 255 registers (CUDA C++ Programming Guide, "Compute Capabilities"), so
+// it takes Hopper's tiles. The figures are the RTX 4090's, from NVIDIA's Ada architecture whitepaper.
+inline constexpr DataSheet kRtx4090{.computeUnits = 128,
+                                    .threadsPerComputeUnit = 1536,
+                                    .gigabytesPerSecond = 1008,
+                                    .floatTeraflops = 82.6,
+                                    .matrixTeraflops = 165};
+inline constexpr std::array kGeforceMatmuls = estimateRates(kRtx4090, std::to_array<MatmulTile>({
+                                                                          {Engine::Registers, 128, 128, 8, 256},
+                                                                          {Engine::Registers, 64, 64, 16, 256},
+                                                                          {Engine::SubgroupMatrices, 128, 128, 32, 128},
+                                                                          {Engine::SubgroupMatrices, 64, 64, 64, 128},
+                                                                          {Engine::SubgroupMatrices, 32, 32, 128, 128},
+                                                                          {Engine::SubgroupMatrices, 16, 64, 128, 128},
+                                                                      }));
+inline constexpr DeviceProfile kGeforce = untimedProfile("geforce", kRtx4090, kGeforceMatmuls, kKnownMatrices, {});
+
+} // namespace hlx
