@@ -5,6 +5,7 @@
 #include "runtime/generate/Generator.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
+#include "runtime/text/Tokenizer.h"
 #include "runtime/train/Trainer.h"
 
 #include <cmath>
@@ -135,7 +136,9 @@ GenerationRequest convertOptions(const PlanFile &plan, const hlx_generate_option
   const plan::Tokenizer *stored = plan.table().tokenizer();
   if (given.end_tokens)
     request.endTokens.assign(given.end_tokens, given.end_tokens + given.end_token_count);
-  else if (stored && stored->end_tokens())
+  else if (!stored)
+    request.endTokens = {kEndToken};
+  else if (stored->end_tokens())
     request.endTokens.assign(stored->end_tokens()->begin(), stored->end_tokens()->end());
   return request;
 }

@@ -7,6 +7,7 @@
 #include "runtime/text/PlanTokenizer.h"
 #include "runtime/train/LabelShift.h"
 #include "runtime/train/Outputs.h"
+#include "runtime/train/StepQueue.h"
 
 namespace hlx::train {
 namespace {
@@ -89,7 +90,7 @@ private:
     shiftsLabels = true;
     if (run.plan->table().loss() == plan::Loss::Model) {
       HLX_TRY(openSession());
-      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.trainer, step::kGradientsEntry, notify));
+      HLX_ASSIGN(bool shiftsItself, modelShiftsLabels(*run.trainer, StepQueue::lossEntry(*run.plan), notify));
       shiftsLabels = !shiftsItself;
     } else if (!run.plan->table().causal()) {
       warn("the model is not known to be causal, so it may see the next token, which text trains it to predict");
@@ -160,7 +161,7 @@ private:
     if (run.trainer)
       return {};
     SessionOptions sessionOptions = options.session;
-    sessionOptions.entries = {step::kGradientsEntry, run.recipe.updateEntry()};
+    sessionOptions.entries = {step::kGradientsEntry, run.recipe.updateEntry(), StepQueue::lossEntry(*run.plan)};
     if (validates())
       sessionOptions.entries.emplace_back(step::kEvaluateEntry);
     sessionOptions.localRank = group.localRank();

@@ -31,15 +31,21 @@ Result<StepQueue> StepQueue::create(Trainer &trainer, const data::Dataset &datas
   queue.slots.resize(kSlotCount);
   for (Slot &slot : queue.slots) {
     HLX_ASSIGN(slot.last, BatchStep::record(session, last));
-    // The first also serves previewLoss.
-    if (trainer.recipe.accumulation > 1 || &slot == queue.slots.data()) {
+    if (trainer.recipe.accumulation > 1) {
       HLX_ASSIGN(slot.early, BatchStep::record(session, {.entries = {step::kGradientsEntry}}));
     }
   }
+  HLX_ASSIGN(queue.preview, BatchStep::record(session, {.entries = {lossEntry(session.plan())}}));
   if ((queue.update ? *queue.update : queue.slots[0].last.step).output<float>(step::kReport).size() <
       step::ReportSlotCount)
     return Status::error("the plan's update does not report its gradient norm");
   return queue;
+}
+
+// `gradients` is loaded anyway, but it moves the weights that have no gradient, such as a batch norm's statistics.
+const char *StepQueue::lossEntry(const PlanFile &plan) {
+  const bool hasStatistics = plan.tensors(plan::Role::Parameter).size() > plan.tensors(plan::Role::Gradient).size();
+  return hasStatistics ? step::kEvaluateEntry : step::kGradientsEntry;
 }
 
 std::string StepQueue::describeExchange() const {
@@ -152,7 +158,13 @@ Status StepQueue::retire(Slot &slot) {
     return {};
   BatchStep &running = endsStep ? slot.last : *slot.early;
   slot.running = nullptr;
-  HLX_TRY(running.step.wait());
+  if (Status status = running.step.wait(); !status.ok()) {
+    // A failed check is reported once, and a lost device every time.
+    if (!running.step.wait().ok())
+      return status;
+    if (refusedBatch.ok())
+      refusedBatch = Status::error("step ", slot.result.position.step, " is skipped: ", status.message());
+  }
   lossSoFar += running.loss();
   if (!endsStep)
     return {};
@@ -177,7 +189,7 @@ Status StepQueue::drain() {
 }
 
 Result<double> StepQueue::previewLoss(Position position) {
-  BatchStep &target = *slots[0].early;
+  BatchStep &target = *preview;
   HLX_TRY(fill(target, position, 0, 0, measureStep(position).divisor));
   HLX_TRY(target.step.submit());
   HLX_TRY(target.step.wait());

@@ -17,6 +17,8 @@ public:
                                   const mpi::ProcessGroup &group);
 
   uint64_t examplesPerStep() const { return rows * recipe.accumulation * group.size(); }
+  /// An entry that gives the loss and changes no weight. The session needs it.
+  static const char *lossEntry(const PlanFile &plan);
   /// "19 buckets, 474.7 MiB", or empty without MPI.
   std::string describeExchange() const;
 
@@ -31,6 +33,8 @@ public:
   /// Why a step could not start, on this rank or another. The weights are those of the step before, and none may
   /// follow.
   Status dataFailure;
+  /// Why the model's own checks first refused a batch. That step was skipped, and later ones are sound.
+  Status refusedBatch;
 
 private:
   using Clock = std::chrono::steady_clock;
@@ -73,6 +77,7 @@ private:
   std::vector<Slot> slots;
   size_t nextSlot = 0;
   std::optional<GradientBuckets> buckets;
+  std::optional<BatchStep> preview;
   /// Under MPI: uploads the summed gradients and applies them.
   std::optional<Step> update;
 

@@ -107,6 +107,7 @@ private:
       const bool saves = isCheckpointStep();
       if (validates || saves || isStopping || position.step == run.lastStep)
         HLX_TRY(queue.drain());
+      noteSetback(queue.refusedBatch);
       HLX_TRY(checkFinished());
       if (validates && !isStopping) {
         noteSetback(validate(queue.finished.back()));
@@ -216,6 +217,9 @@ private:
   Status compareRanks() {
     std::string checksums;
     for (const plan::Tensor *tensor : run.plan->tensors(plan::Role::Parameter)) {
+      // A batch norm's statistics follow each rank's own batches.
+      if (!run.plan->findTensor(plan::Role::Gradient, joined(step::kGradientPrefix, nameOf(*tensor))))
+        continue;
       HLX_ASSIGN(HostTensor value, run.trainer->session.get(plan::Role::Parameter, nameOf(*tensor)));
       checksums += joined(checksum(value.data.bytes), " ");
     }

@@ -51,17 +51,10 @@ class RangeTest(ToolTest):
         run(*self.command(graph, "--loss", "model"))
         for labels, status in [([1, 3], 0), ([1, 4], 1)]:
             data = save_tensors(self.folder / "data.safetensors", {"x": np.ones((2, 3), np.float32), "labels": labels})
-            done = run(
-                "hlx-run",
-                self.folder / "plan.hlx",
-                "--train",
-                "--data",
-                data,
-                "--steps",
-                2,
-                "--no-checkpoint",
-                status=status,
-            )
+            checkpoint = self.folder / f"run{status}.safetensors"
+            flags = ["--data", data, "--steps", 2, "--checkpoint", checkpoint]
+            done = run("hlx-run", self.folder / "plan.hlx", "--train", *flags, status=status)
+            self.assertEqual(load_tensors(checkpoint)["$optimizer"][0], 2 - status)
             self.assertEqual("a label is out of range" in done.stderr, status == 1)
 
     def test_wide_integers_are_right_or_refused(self):

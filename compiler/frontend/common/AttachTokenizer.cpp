@@ -165,7 +165,11 @@ Status checkTokenizer(Model &model, const std::string &name) {
   if (model.beginToken >= vocabulary)
     model.beginToken = -1;
 
-  HLX_ASSIGN(PlanTokenizer parsed, PlanTokenizer::parse(model.tokenizer.text(), model.tokenizerConfig, {}, name));
+  HLX_ASSIGN(PlanTokenizer parsed,
+             PlanTokenizer::parse(model.tokenizer.text(), model.tokenizerConfig, model.endTokens, name));
+  // The C API reads no tokenizer, so the plan lists those that only the tokenizer's files name too.
+  model.endTokens = parsed.endTokens;
+  llvm::erase_if(model.endTokens, [&](int32_t id) { return id >= vocabulary; });
   const Tokenizer *tokenizer = parsed.tokenizer.get();
   // Special tokens may lie beyond it, such as those for images in a model of text alone.
   int32_t needed = tokenizer->vocabularySize();
