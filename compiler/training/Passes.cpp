@@ -1,5 +1,6 @@
 #include "compiler/training/Passes.h"
 
+#include "compiler/training/ChunkLoss.h"
 #include "compiler/training/Lora.h"
 #include "compiler/training/Recompute.h"
 #include "compiler/training/Training.h"
@@ -10,7 +11,6 @@ namespace hlx {
 #define GEN_PASS_DEF_ADDTRAININGPASS
 #define GEN_PASS_DEF_CHUNKLOSSPASS
 #define GEN_PASS_DEF_RECOMPUTEPASS
-#include "compiler/training/ChunkLoss.h"
 #include "compiler/training/Passes.h.inc"
 
 namespace {
