@@ -108,7 +108,9 @@ Status verifyPlacement(const plan::Program &program, const plan::Placement &plac
   bool isTrainingState = tensor.role() == Role::Gradient || tensor.role() == Role::Optimizer;
   bool isProtocol =
       nameOf(tensor) == step::kSettings || nameOf(tensor) == step::kLoss || nameOf(tensor) == step::kReport;
-  if ((isTrainingState || isProtocol) && isFloatType(type) && type != ElementType::F32)
+  bool isFloat8Moment =
+      tensor.role() == Role::Optimizer && tensor.type() == ElementType::F8_E4M3 && type == tensor.type();
+  if ((isTrainingState || isProtocol) && isFloatType(type) && type != ElementType::F32 && !isFloat8Moment)
     return Status::error("it must be stored as F32");
   if (placement.offset() % 4)
     return Status::error("its offset is not a multiple of 4");
