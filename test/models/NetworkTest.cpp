@@ -1,4 +1,5 @@
 #include "compiler/weights/EncodeWeights.h"
+#include "compiler/weights/StoredValues.h"
 #include "runtime/plan/GenerateProtocol.h"
 #include "test/models/support/Models.h"
 
@@ -92,7 +93,7 @@ TEST_P(Transformer, Fp8ScalesMeetTheirChannels) {
     HostTensor &tensor = narrow.weights[name] = HostTensor::fromFloats(
         buffer.getTensorType().getShape().vec(), std::vector<float>(values.begin(), values.end()));
     if (auto stored = narrow.module->lookupSymbol<BufferOp>(name); stored.getEncoding()) {
-      EncodedWeight encoded = *encodeValues(stored, tensor);
+      EncodedWeight encoded = *encodeValues(narrow.weights, stored);
       tensor = encoded.stored;
       narrow.weights[stored.getScales()->str()] = *encoded.scales;
     }
