@@ -12,15 +12,20 @@ SIZES |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embe
 LLAMA3 = {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
 LONG_ROPE = {"rope_type": "longrope", "short_factor": [1, 2], "long_factor": [3, 5]}
 GEMMA = {"sliding_window": 3, "query_pre_attn_scalar": 8}
+EXPERTS = {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 8, "norm_topk_prob": True}
+DELTA_NETS = {"linear_num_key_heads": 2, "linear_num_value_heads": 8, "full_attention_interval": 2}
+DELTA_NETS |= {"linear_key_head_dim": 32, "linear_value_head_dim": 32}
 FAMILIES = {
     "llama": {"rope_scaling": LLAMA3 | {"original_max_position_embeddings": 32}, "attention_bias": True},
     "mixtral": {"num_local_experts": 3},
     "qwen2": {"rope_scaling": {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 16}},
     "qwen3": {"tie_word_embeddings": True},
-    "qwen3_moe": {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 8, "norm_topk_prob": True},
+    "qwen3_moe": EXPERTS,
     "gemma2": GEMMA | {"attn_logit_softcapping": 2},
     "gemma3_text": GEMMA | {"sliding_window_pattern": 2, "rope_scaling": {"rope_type": "linear", "factor": 8}},
     "phi3": {"rope_scaling": LONG_ROPE, "partial_rotary_factor": 0.5, "original_max_position_embeddings": 4},
+    "qwen3_5_text": DELTA_NETS,
+    "qwen3_5_moe_text": DELTA_NETS | EXPERTS | {"shared_expert_intermediate_size": 4},
     "smollm3": {"num_hidden_layers": 4},
     "olmo2": {},
     "granite": {"embedding_multiplier": 3, "residual_multiplier": 0.5, "attention_multiplier": 0.25},
@@ -113,6 +118,18 @@ class GgufTest(ToolTest):
         bias = weights["model.layers.1.self_attn.k_proj.bias"]
         np.testing.assert_array_equal(tensors["blk.1.attn_k.bias"].values(), in_pairs(bias[:, None])[:, 0])
         np.testing.assert_allclose(tensors["rope_freqs.weight"].values(), [1, 8, 8, 8])
+
+    def test_value_heads_are_reordered_even_inside_blocks(self):
+        name = "model.layers.0.linear_attn.out_proj.weight"
+        weight = self.make_folder("qwen3_5_text", **DELTA_NETS)[name]
+        _, tensors = read_gguf(self.export(self.model, "model.gguf"))
+        tiled = weight.reshape(32, 2, 4, 32).swapaxes(1, 2).reshape(32, 256)
+        np.testing.assert_array_equal(tensors["blk.0.ssm_out.weight"].values(), tiled)
+        back = load_tensors(
+            self.export(self.export(self.model, "q6.gguf", "--weight-type", "q6_k"), "back.safetensors")
+        )
+        self.assertIn("1 matrices become q8_0", self.said)
+        self.assertLess(np.linalg.norm(back[name] - weight), 0.02 * np.linalg.norm(weight))
 
     def test_quantised_weights_train_and_keep_their_bytes(self):
         self.make_folder()

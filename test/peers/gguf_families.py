@@ -31,6 +31,9 @@ GEMMA3_ROTARY = {
     "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 1e5},
     "sliding_attention": {"rope_type": "default", "rope_theta": 500.0},
 }
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+DELTA_NETS = {"linear_num_key_heads": 2, "linear_num_value_heads": 6, "full_attention_interval": 2}
+DELTA_NETS |= {"linear_key_head_dim": 32, "linear_value_head_dim": 32, "head_dim": 32}
 FAMILIES: list[tuple[str, dict[str, Any]]] = [
     ("llama", {"rope_parameters": LLAMA3 | {"original_max_position_embeddings": 32, "rope_theta": 5e4}}),
     ("llama", {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True}),
@@ -38,10 +41,12 @@ FAMILIES: list[tuple[str, dict[str, Any]]] = [
     ("mixtral", {"num_local_experts": 4}),
     ("qwen2", {"rope_parameters": YARN | {"rope_theta": 1e4}}),
     ("qwen3", {"head_dim": 32}),
-    ("qwen3_moe", {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "norm_topk_prob": True}),
+    ("qwen3_moe", EXPERTS | {"norm_topk_prob": True}),
     ("gemma2", GEMMA | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0}),
     ("gemma3_text", GEMMA | {"sliding_window_pattern": 3, "rope_parameters": GEMMA3_ROTARY}),
     ("phi3", {"rope_parameters": LONG_ROPE | {"partial_rotary_factor": 0.5}, "original_max_position_embeddings": 16}),
+    ("qwen3_5_text", DELTA_NETS),
+    ("qwen3_5_moe_text", DELTA_NETS | EXPERTS | {"shared_expert_intermediate_size": 64}),
     ("smollm3", {}),
     ("olmo2", {}),
     (

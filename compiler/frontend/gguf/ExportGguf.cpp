@@ -62,7 +62,7 @@ public:
     }
     if (!weights.empty())
       return Status::error("llama.cpp has no place for ", inQuotes(weights.begin()->first));
-    // What is left are the rotary divisors.
+    // What is left are the rotary divisors, and any head that predicts several tokens.
     for (const auto &[name, tensor] : base.file.tensors)
       tensors.push_back(lazily(name, tensor));
 
@@ -106,14 +106,13 @@ private:
   }
 
   void addWeight(const std::string &name, const WeightLink &link, const std::vector<LazyTensor> &parts) {
-    Shape shape = parts.front().shape;
-    if (link.isTransposed)
-      std::ranges::reverse(shape);
+    Shape shape = link.shapeInFile(parts.front().shape);
     if (link.experts > 0)
       shape.insert(shape.begin(), link.experts);
     bool changed = link.factor != 1 || isTrained(name) ||
                    llvm::any_of(parts, [&](const LazyTensor &part) { return isTrained(part.name); });
-    ElementType stored = originalType(name, parts.front().name);
+    auto inFile = base.file.tensors.extract(link.nameInFile);
+    ElementType stored = inFile ? inFile.mapped().type : originalType(name, parts.front().name);
     ElementType type = link.staysWide ? ElementType::F32
                        : encoding     ? askedType(link, shape)
                                       : defaultType(stored, changed);
@@ -129,7 +128,7 @@ private:
       return link.toFile(values);
     };
     tensors.push_back({link.nameInFile, type, shape, fetch});
-    if (auto inFile = base.file.tensors.extract(link.nameInFile); inFile && !changed)
+    if (inFile && !changed)
       tensors.back().fetch = lazily(link.nameInFile, inFile.mapped()).fetch;
   }
 
@@ -209,15 +208,18 @@ Status exportAdapters(const ExportBase &base, const TrainedWeights &trained, con
                          ", which gguf-lora cannot; export the merged model");
 
   std::vector<LazyTensor> tensors;
-  for (auto [name, link] : linkWeights(base.description)) {
+  for (const auto &[name, link] : linkWeights(base.description)) {
     auto down = trained.adapters.find(name + step::kLoraDownSuffix);
     if (down == trained.adapters.end())
       continue;
-    // The second matrix is [outputs, rank] however the weight lies, and its rows move as the weight's do.
-    link.isTransposed = false;
-    tensors.push_back(lazily(link.nameInFile + ".lora_a", down->second));
+    // They are [rank, inputs] and [outputs, rank] however the weight lies, and are reordered as its columns and rows
+    // are.
+    const Regrouping &order = link.regrouping;
+    WeightLink upLink{.regrouping = order.movesColumns ? Regrouping() : order, .factor = link.factor};
     tensors.push_back(
-        lazily(link.nameInFile + ".lora_b", link.toFile(trained.adapters.at(name + step::kLoraUpSuffix))));
+        lazily(link.nameInFile + ".lora_a", order.movesColumns ? order.applyTo(down->second) : down->second));
+    tensors.push_back(
+        lazily(link.nameInFile + ".lora_b", upLink.toFile(trained.adapters.at(name + step::kLoraUpSuffix))));
   }
   // Besides the pairs there is their alpha.
   if (tensors.size() + 1 != trained.adapters.size())

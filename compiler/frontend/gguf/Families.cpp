@@ -37,13 +37,18 @@ constexpr Family kFamilies[] = {
     {.name = "phi3", .modelType = "phi3", .hasRotaryDivisors = true, .hasWindow = true},
     {.name = "qwen2", .modelType = "qwen2"},
     {.name = "qwen3", .modelType = "qwen3"},
-    {.name = "qwen3moe", .modelType = "qwen3_moe"},
+    {.name = "qwen35", .modelType = "qwen3_5_text", .hasDeltaNets = true},
+    {.name = "qwen35moe", .modelType = "qwen3_5_moe_text", .hasDeltaNets = true, .hasNarrowExperts = true},
+    {.name = "qwen3moe", .modelType = "qwen3_moe", .hasNarrowExperts = true},
     {.name = "smollm3", .modelType = "smollm3", .pairsNeighbours = true},
 };
 
 /// Model types that llama.cpp files under another's architecture.
-constexpr std::pair<std::string_view, std::string_view> kRelatives[] = {
-    {"mistral", "llama"}, {"mixtral", "llama"}, {"gemma3", "gemma3"}};
+constexpr std::pair<std::string_view, std::string_view> kRelatives[] = {{"mistral", "llama"},
+                                                                        {"mixtral", "llama"},
+                                                                        {"gemma3", "gemma3"},
+                                                                        {"qwen3_5", "qwen35"},
+                                                                        {"qwen3_5_moe", "qwen35moe"}};
 
 std::string listNames() {
   std::string list;

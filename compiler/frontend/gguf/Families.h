@@ -20,6 +20,9 @@ struct Family {
   /// Whether the embeddings, the scores, the branches and the logits have multipliers.
   bool hasMultipliers = false;
   bool hasScoreCap = false, hasLogitCap = false;
+  bool hasDeltaNets = false;
+  /// Whether every layer has experts, whose width has a key of its own.
+  bool hasNarrowExperts = false;
   bool hasWindow = false;
   /// Unless the file says otherwise, each layer of this period has no window. Zero if all have one.
   int64_t fullPeriod = 0;

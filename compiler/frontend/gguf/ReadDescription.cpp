@@ -1,11 +1,11 @@
 // The family's own reader makes the layers from the sizes. What GGUF says in a way of its own is then set directly.
 #include "compiler/frontend/gguf/Description.h"
 #include "compiler/frontend/gguf/TranslatedSettings.h"
-#include "compiler/models/families/SharedKeys.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace hlx::gguf {
 namespace {
@@ -13,6 +13,13 @@ namespace {
 using namespace transformer;
 
 constexpr const char *kEmbedding = "token_embd.weight";
+
+/// In the layers that have one.
+auto attentionsIn(Config &config) {
+  return config.layers |
+         std::views::filter([](Layer &layer) { return std::holds_alternative<Attention>(layer.mixer); }) |
+         std::views::transform([](Layer &layer) -> Attention & { return std::get<Attention>(layer.mixer); });
+}
 
 class DescriptionReader {
 public:
@@ -28,15 +35,16 @@ public:
       readBiases(config);
     if (family.hasWindow)
       readWindows(config);
-    if (!config.learnedPositions)
+    if (!config.learnedPositions && !attentionsIn(config).empty())
       readRotaries(architecture);
-    for (Attention &attention : attentionsOf(config))
+    for (Attention &attention : attentionsIn(config))
       if (family.depthOf27B > 0)
         attention.scale = 1 / std::sqrt(double(std::ssize(config.layers) == family.depthOf27B
                                                    ? std::max<int64_t>(config.width / attention.heads, 1)
                                                    : attention.headSize));
-    // The tensors' shapes hold these too.
-    for (const char *rest : {"vocab_size", "attention.value_length", "rope.scaling.finetuned"})
+    // The tensors' shapes hold the sizes too, and the sections of an image's axes all turn alike in a text.
+    for (const char *rest : {"vocab_size", "attention.value_length", "rope.scaling.finetuned",
+                             "rope.dimension_sections", "feed_forward_length"})
       keys.numbers(family.key(rest), kMaxLayers);
     HLX_TRY(keys.status());
 
@@ -81,7 +89,11 @@ private:
 
     settings.set("vocab_size", double(embedding->second.shape[0]), kEmbedding);
     settings.set("tie_word_embeddings", !file.tensors.contains("output.weight"), "output.weight");
-    required("num_hidden_layers", "block_count");
+    // The last blocks may be a head that predicts several tokens at once.
+    keys.require(family.key("block_count"));
+    int64_t blocks = keys.integer(family.key("block_count"), 1, kMaxLayers).value_or(1);
+    settings.set("num_hidden_layers", double(blocks - count("nextn_predict_layers", 0).value_or(0)),
+                 family.key("block_count"));
     required("max_position_embeddings", "context_length");
     required("hidden_size", "embedding_length");
     required("num_attention_heads", "attention.head_count");
@@ -89,7 +101,7 @@ private:
       required("n_inner", "feed_forward_length");
       required("layer_norm_epsilon", "attention.layer_norm_epsilon");
     } else {
-      required("intermediate_size", "feed_forward_length");
+      required("intermediate_size", family.hasNarrowExperts ? "expert_feed_forward_length" : "feed_forward_length");
       required("rms_norm_eps", "attention.layer_norm_rms_epsilon");
     }
     // The families have defaults of their own for these two, where llama.cpp derives them.
@@ -99,13 +111,17 @@ private:
     settings.set("num_key_value_heads", double(count("attention.head_count_kv").value_or(heads)),
                  family.key("attention.head_count_kv"));
 
-    if (hasExperts || family.name == "qwen3moe") {
+    if (hasExperts || family.hasNarrowExperts) {
       required("num_local_experts", "expert_count");
       required("num_experts_per_tok", "expert_used_count");
       settings.set("norm_topk_prob", 1, "general.architecture");
     }
-    if (family.name == "qwen3moe")
+    if (family.hasNarrowExperts)
       required("moe_intermediate_size", "expert_feed_forward_length");
+    if (family.hasNarrowExperts && family.hasDeltaNets)
+      required("shared_expert_intermediate_size", "expert_shared_feed_forward_length");
+    if (family.hasDeltaNets)
+      linkDeltaNets(settings);
     if (family.hasScoreCap)
       optional("attn_logit_softcapping", "attn_logit_softcapping");
     if (family.hasLogitCap && unlessZero("final_logit_softcapping"))
@@ -120,8 +136,24 @@ private:
     return readArchitecture(settings);
   }
 
+  void linkDeltaNets(TranslatedSettings &settings) {
+    for (auto [setting, rest] : {std::pair("linear_num_key_heads", "ssm.group_count"),
+                                 {"linear_num_value_heads", "ssm.time_step_rank"},
+                                 {"linear_key_head_dim", "ssm.state_size"},
+                                 {"linear_conv_kernel_dim", "ssm.conv_kernel"}}) {
+      keys.require(family.key(rest));
+      settings.link(setting, family.key(rest));
+    }
+    keys.require(family.key("ssm.inner_size"));
+    int64_t valueSize = count("ssm.inner_size").value_or(1) / count("ssm.time_step_rank").value_or(1);
+    settings.set("linear_value_head_dim", double(valueSize), family.key("ssm.inner_size"));
+    settings.link("full_attention_interval", family.key("full_attention_interval"));
+    // readRotaries sets the part that turns.
+    settings.set("partial_rotary_factor", 1, family.key("attention.key_length"));
+  }
+
   void readBiases(Config &config) const {
-    for (Attention &attention : attentionsOf(config)) {
+    for (Attention &attention : attentionsIn(config)) {
       attention.qkvBias = file.tensors.contains("blk.0.attn_q.bias");
       attention.outputBias = file.tensors.contains("blk.0.attn_output.bias");
     }
@@ -140,7 +172,7 @@ private:
     if (isListed && pattern.size() != config.layers.size())
       return keys.refuse(patternKey, joined("has ", pattern.size(), " values for ", config.layers.size(), " layers"));
     int64_t period = isListed ? 0 : keys.integer(patternKey, 0, kMaxExtent).value_or(family.fullPeriod);
-    for (int64_t layer = 0; Attention &attention : attentionsOf(config)) {
+    for (int64_t layer = 0; Attention &attention : attentionsIn(config)) {
       bool slides = isListed ? pattern[layer] != 0 : period == 0 || (layer + 1) % period != 0;
       attention.window = slides ? window : 0;
       ++layer;
@@ -178,7 +210,7 @@ private:
   }
 
   void readRotaries(Architecture &architecture) {
-    auto attentions = attentionsOf(architecture.config);
+    auto attentions = attentionsIn(architecture.config);
     auto base = [&](const char *rest) { return keys.real(family.key(rest), 1.001, kHuge); };
     int64_t headSize = attentions.front().headSize;
     Rotary rotary{.size = count("rope.dimension_count").value_or(headSize),

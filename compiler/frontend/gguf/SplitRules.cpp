@@ -8,6 +8,8 @@ constexpr std::string_view kLlama3Words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n
                                           R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 constexpr std::string_view kQwen2Words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
                                          R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kQwen35Words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
+                                          R"(| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 constexpr std::string_view kTekkenWords =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
@@ -24,6 +26,7 @@ std::span<const SplitRule> splitRules() {
       {{"llama-bpe", "llama3", "llama-v3", "falcon3", "pixtral"}, {kLlama3Words}, true},
       {{"dbrx", "smaug-bpe"}, {kLlama3Words}},
       {{"qwen2", "deepseek-r1-qwen"}, {kQwen2Words}, false, true},
+      {{"qwen35"}, {kQwen35Words}, false, true},
       {{"stablelm2"}, {kQwen2Words}},
       {{"tekken"}, {kTekkenWords}, true},
       {{"gpt-4o"}, {kGpt4oWords}},

@@ -5,23 +5,30 @@
 #pragma once
 
 #include "compiler/frontend/gguf/Description.h"
+#include "compiler/frontend/gguf/Regrouping.h"
 
 namespace hlx::gguf {
 
 struct WeightLink {
   std::string nameInFile;
-  /// Vectors, routers and positions, which llama.cpp wants in f32.
+  /// Vectors, routers, filters and positions, which llama.cpp wants in f32.
   bool staysWide = false;
-  /// If not zero, each head has this many rows, and the file alternates those of its two halves.
-  int64_t headSize = 0;
+  /// From the model's order to the file's.
+  Regrouping regrouping;
   /// The file has `(weight + offset) * factor`.
   double offset = 0, factor = 1;
+  /// The file has `-exp(weight)`.
+  bool isLogOfNegated = false;
   /// The model's matrix is `[in, out]`.
   bool isTransposed = false;
+  /// An axis of size one that the file leaves out.
+  std::optional<size_t> unitAxis;
   /// If not zero, the weight is a stack of this many matrices (ir/Stacks.h), which the file has as one tensor.
   int64_t experts = 0;
 
-  /// Both keep the encoding, unless values change. Rows that move are copied; other tensors are not.
+  Shape shapeInFile(Shape shape) const;
+  /// Both keep the encoding, unless values change or blocks would be cut. Only a tensor that stays as it is costs no
+  /// copy.
   HostTensor toModel(const HostTensor &stored) const;
   HostTensor toFile(const HostTensor &weight) const;
 };

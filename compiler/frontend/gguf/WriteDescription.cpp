@@ -11,7 +11,19 @@ namespace {
 
 using namespace transformer;
 
-const Attention &attentionOf(const Layer &layer) { return std::get<Attention>(layer.mixer); }
+bool attends(const Layer &layer) { return std::holds_alternative<Attention>(layer.mixer); }
+
+/// For a delta net, one without any options.
+const Attention &attentionOf(const Layer &layer) {
+  static const Attention kPlain;
+  return attends(layer) ? std::get<Attention>(layer.mixer) : kPlain;
+}
+
+/// The layer whose sizes the keys give: the first with attention.
+const Layer &typicalLayer(const Config &config) {
+  auto found = std::ranges::find_if(config.layers, attends);
+  return found == config.layers.end() ? config.layers.front() : *found;
+}
 
 const Mlp &mlpOf(const Layer &layer) {
   const auto *experts = std::get_if<Experts>(&layer.feedForward);
@@ -31,6 +43,8 @@ public:
     writeFactors();
     if (family.hasWindow)
       writeWindows();
+    if (const auto *net = std::get_if<GatedDeltaNet>(&config.layers.front().mixer))
+      writeDeltaNets(*net);
     // Where layers differ, the plain keys are for those without a window.
     const Rotary *full = nullptr, *sliding = nullptr;
     for (const Layer &layer : config.layers)
@@ -51,7 +65,7 @@ private:
   }
 
   void writeSizes() {
-    const Layer &layer = config.layers.back();
+    const Layer &layer = typicalLayer(config);
     const Attention &attention = attentionOf(layer);
     count("vocab_size", config.vocabulary);
     count("block_count", std::ssize(config.layers));
@@ -65,11 +79,13 @@ private:
       count("expert_count", experts->count);
       count("expert_used_count", experts->perToken);
       count("expert_feed_forward_length", experts->mlp.width);
+      if (experts->sharedWidth > 0)
+        count("expert_shared_feed_forward_length", experts->sharedWidth);
     }
   }
 
   void writeFactors() {
-    const Layer &layer = config.layers.front();
+    const Layer &layer = typicalLayer(config);
     bool isRms = config.norm.kind == Norm::Kind::Rms;
     real(isRms ? "attention.layer_norm_rms_epsilon" : "attention.layer_norm_epsilon", config.norm.epsilon);
     if (attentionOf(layer).softcap)
@@ -92,9 +108,22 @@ private:
       count("attention.sliding_window_pattern", period);
   }
 
+  void writeDeltaNets(const GatedDeltaNet &net) {
+    count("full_attention_interval", std::ranges::find_if(config.layers, attends) - config.layers.begin() + 1);
+    count("ssm.group_count", net.keyHeads);
+    count("ssm.time_step_rank", net.valueHeads);
+    count("ssm.state_size", net.keySize);
+    count("ssm.inner_size", net.valueHeads * net.valueSize);
+    count("ssm.conv_kernel", net.convolutionWidth);
+  }
+
   void writeRotary(const Rotary &rotary) {
     count("rope.dimension_count", rotary.size);
     real("rope.freq_base", rotary.base);
+    // The pairs go in turn to an image's three axes.
+    if (auto pairs = int32_t(rotary.size / 2); family.hasDeltaNets)
+      file.metadata[family.key("rope.dimension_sections")] =
+          Value::listOf(std::vector{(pairs + 2) / 3, (pairs + 1) / 3, pairs / 3, 0});
     double impliedAmplitude = 1;
     if (rotary.scaling == Rotary::Scaling::Llama3) {
       std::vector<double> ratios = rotaryFrequencies({.size = rotary.size, .base = rotary.base}, false);
@@ -143,6 +172,8 @@ const char *findDifference(const Config &wanted, const Config &found, int64_t co
     return "soft cap on the logits";
   for (size_t index = 0; index < wanted.layers.size(); ++index) {
     const Layer &layer = wanted.layers[index], &other = found.layers[index];
+    if (attends(layer) != attends(other))
+      return "order of layers";
     const Attention &a = attentionOf(layer), &b = attentionOf(other);
     auto reach = [&](const Attention &attention) {
       return attention.window > 0 ? std::min(attention.window, context) : context;
@@ -155,6 +186,8 @@ const char *findDifference(const Config &wanted, const Config &found, int64_t co
       return "rotary positions";
     if (a.qkvBias != b.qkvBias || a.outputBias != b.outputBias || mlpOf(layer).bias != mlpOf(other).bias)
       return "biases";
+    if (const auto *net = std::get_if<GatedDeltaNet>(&layer.mixer); net && net->keySize != net->valueSize)
+      return "delta nets, whose keys and values differ in size";
     if (mlpOf(layer).activation != mlpOf(other).activation)
       return "activation";
     if (!routeAlike(layer.feedForward, other.feedForward))
@@ -166,7 +199,7 @@ const char *findDifference(const Config &wanted, const Config &found, int64_t co
 /// The file with stand-ins for the tensors that readDescription looks for.
 File withOutline(File file, const Config &config) {
   file.tensors["token_embd.weight"].shape = {config.vocabulary, config.width};
-  const Layer &layer = config.layers.front();
+  const Layer &layer = typicalLayer(config);
   for (auto [name, isThere] : {std::pair("blk.0.attn_q.bias", attentionOf(layer).qkvBias),
                                std::pair("blk.0.attn_output.bias", attentionOf(layer).outputBias),
                                std::pair("blk.0.ffn_down.bias", mlpOf(layer).bias)})
@@ -199,7 +232,7 @@ Result<Description> writeDescription(std::string_view modelType, const Architect
   if (!readBack.ok())
     return Status::error("llama.cpp's ", family.name, " cannot hold this model: ", readBack.status().message());
   const Config &found = readBack->architecture.config;
-  double ratio = attentionOf(config.layers.front()).scale / attentionOf(found.layers.front()).scale;
+  double ratio = attentionOf(typicalLayer(config)).scale / attentionOf(typicalLayer(found)).scale;
   if (!isClose(ratio, 1) && config.names.qkv.empty())
     description.queryFactor = ratio;
   if (const char *difference = findDifference(config, found, context, description.queryFactor))
