@@ -56,7 +56,7 @@ class GgufTest(ToolTest):
         (self.model / "config.json").write_text(json.dumps(SIZES | {"model_type": family} | options))
         weights = {}
         for line in self.graph(self.model).splitlines():
-            if found := re.search(r'hlx.buffer.*parameter.*?"([^"]+)".*tensor<([\dx]+)xf32>', line):
+            if found := re.search(r'hlx.buffer parameter @"?([^" ]+).*tensor<([\dx]+)xf32>', line):
                 name, shape = found[1], [int(size) for size in found[2].split("x")]
                 for index in range(shape.pop(0) if "{expert}" in name else 1):
                     weights[name.format(expert=index)] = self.random(*shape)

@@ -78,7 +78,8 @@ private:
     if (const auto *experts = std::get_if<Experts>(&layer.feedForward)) {
       count("expert_count", experts->count);
       count("expert_used_count", experts->perToken);
-      count("expert_feed_forward_length", experts->mlp.width);
+      if (family.hasNarrowExperts)
+        count("expert_feed_forward_length", experts->mlp.width);
       if (experts->sharedWidth > 0)
         count("expert_shared_feed_forward_length", experts->sharedWidth);
     }
