@@ -110,10 +110,10 @@ def check_family(hlx: Hlx, llama: LlamaCpp, verdicts: Verdicts, folder: Path, mo
     def compare(what: str, path: Path, *flags: object) -> None:
         expected = model(torch.tensor([ids])).logits[0, -1]
         found = torch.from_numpy(llama.last_logits(path, PROMPT, *flags))
-        verdicts.close(f"{folder.name} {what}", found, expected, TOLERANCE)
+        verdicts.close(f"{model.config.model_type} {what}", found, expected, TOLERANCE)
 
     hlx.tool("hlxc", folder, "--export", base)
-    verdicts.record(f"{folder.name} tokens", llama.tokenize(base, PROMPT) == ids, f"{len(ids)} of them")
+    verdicts.record(f"{model.config.model_type} tokens", llama.tokenize(base, PROMPT) == ids, f"{len(ids)} of them")
     compare("exported", base)
     checkpoint = hlx.save("adapters.safetensors", add_adapters(model))
     hlx.tool("hlxc", folder, "--weights", checkpoint, "--export", merged)
@@ -154,7 +154,7 @@ def main() -> None:
         hlx, llama = Hlx(arguments, scratch), LlamaCpp(arguments.llama, Path(scratch))
         for index, (family, options) in enumerate(FAMILIES):
             if family in (arguments.only or [family]):
-                folder, tokenizer = hlx.folder / f"{family}-{index}", both[index % 2]
+                folder, tokenizer = hlx.folder / f"model-{index}", both[index % 2]
                 model = make_model(folder, family, options, tokenizer)
                 check_family(hlx, llama, verdicts, folder, model, tokenizer.encode(PROMPT).ids)
         if "encodings" in (arguments.only or ["encodings"]):
