@@ -12,7 +12,8 @@ class Checks : public Builder {
 public:
   explicit Checks(ModuleEditor &editor)
       : Builder(editor.addEntry(step::kForwardEntry)), editor(editor),
-        key(read(editor.addBuffer(Role::Input, "key", RankedTensorType::get({3}, getI32Type())))) {}
+        key(read(
+            editor.addBuffer(Role::Input, "key", RankedTensorType::get({step::RandomKeySlotCount}, getI32Type())))) {}
 
   void addAll() {
     check(selftest::kFill, convert(iota({256}, 0), getF32Type()));
