@@ -1,14 +1,15 @@
-"""Measures what 16-bit and FP8 weights and KV caches cost a model, against the same model in f32.
+"""Measures what narrow and quantised weights and KV caches cost a model, against the same model in f32.
 
 tools/dev exec PYTHON test/peers/narrow_types.py distilbert/distilgpt2 TEXT_FILE
 tools/dev exec PYTHON test/peers/narrow_types.py models/shakespeare-char.yaml TEXT_FILE --weights run.safetensors
 
-Prints a table of the greedy tokens that agree, and of the perplexity on the end of the text. The perplexity comes
-from `decode`, one token at a time through the C API, so that it depends on the cache's type too.
+Prints a table of the greedy tokens that agree, of the perplexity on the end of the text, and of the speed of decoding.
+The perplexity comes from `decode`, one token at a time through the C API, so that it depends on the cache's type too.
 """
 
 import ctypes
 import itertools
+import json
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import torch
 from peer_tools import NEW_TOKENS, PROMPTS, Hlx, argument_parser, model_folder
 
 OPTIONS = ["f32/f16", "f32/fp8", "f16/f32", "f16/f16", "fp8/f32", "fp8/fp8"]
+OPTIONS += [f"{weights}/f32" for weights in ("bf16", "q8_0", "q6_k", "q5_k", "q4_k", "q4_0")]
 HLX_F32, HLX_I32, HLX_STATE = 0, 6, 7
 
 
@@ -71,6 +73,11 @@ def perplexity(hlx, ids, context):
     return torch.stack(losses).mean().exp().item()
 
 
+def tokens_per_second(hlx: Hlx, count: int) -> float:
+    result = json.loads(hlx.run("--generate", PROMPTS[0], "--max-tokens", count, "--ignore-end", "--json"))
+    return result["decode_tokens_per_s"]
+
+
 def encode(model, text):
     if not (model / "tokenizer.json").exists():
         return list(text.encode())
@@ -91,8 +98,8 @@ def main():
     model = model_folder(arguments.model)
     ids = encode(model, arguments.text.read_text()[-20 * arguments.tokens :])[-arguments.tokens - 1 :]
 
-    print(f"| Weights | KV cache | Agreement out of {len(PROMPTS) * NEW_TOKENS} | Perplexity | Change |")
-    print("|---|---|---|---|---|")
+    print(f"| Weights | KV cache | Agreement out of {len(PROMPTS) * NEW_TOKENS} | Perplexity | Change | Tokens/s |")
+    print("|---|---|---|---|---|---|")
     reference = None
     for weights, cache in (option.split("/") for option in ["f32/f32", *(arguments.types or OPTIONS)]):
         with tempfile.TemporaryDirectory() as scratch:
@@ -102,9 +109,11 @@ def main():
             hlx.compile(model, *flags, batch=1, sequence=1, context=arguments.context)
             tokens = [token for prompt in PROMPTS for token in hlx.greedy(prompt, NEW_TOKENS)[1]]
             measured = perplexity(hlx, ids, arguments.context)
+            speed = tokens_per_second(hlx, arguments.context // 2)
         reference = reference or (tokens, measured)
         same = sum(ours == theirs for ours, theirs in zip(tokens, reference[0], strict=True))
-        print(f"| {weights} | {cache} | {same} | {measured:.4f} | {measured / reference[1] - 1:+.3%} |", flush=True)
+        change = measured / reference[1] - 1
+        print(f"| {weights} | {cache} | {same} | {measured:.4f} | {change:+.3%} | {speed:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":
