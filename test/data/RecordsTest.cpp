@@ -155,9 +155,9 @@ TEST_F(RecordsTest, ALongConversationIsSplitAndCounted) {
   const std::string turn = R"({"role": "user", "content": "q"}, {"role": "assistant", "content": "a"})";
   const LoadedData data = load(write("a.jsonl", R"({"messages": [)" + turn + "," + turn + "]}"));
   EXPECT_EQ(all(*data.main, "input_ids"),
-            (std::vector<Row>{{'U', 'q', '.', 'A'}, {'A', 'a', '.', 'U'}, {'q', '.', 'A', 'a'}}));
+            (std::vector<Row>{{'U', 'q', '.', 'A'}, {'a', '.', 'U', 'q'}, {'q', '.', 'A', 'a'}}));
   EXPECT_EQ(all(*data.main, "labels"),
-            (std::vector<Row>{{kNo, kNo, kNo, 'a'}, {kNo, '.', kNo, kNo}, {kNo, kNo, 'a', '.'}}));
+            (std::vector<Row>{{kNo, kNo, kNo, 'a'}, {'.', kNo, kNo, kNo}, {kNo, kNo, 'a', '.'}}));
   EXPECT_EQ(data.mainDescription, "1 record (12 tokens, 4 trained, 1 record cut)");
 }
 

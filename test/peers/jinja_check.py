@@ -8,6 +8,7 @@ of tags and white space. Wherever Python gives a text, HLX must give the same.
 """
 
 import argparse
+import copy
 import json
 import random
 import subprocess
@@ -20,7 +21,7 @@ from transformers.utils.chat_template_utils import _compile_jinja_template
 ROOT = Path(__file__).resolve().parents[2]
 ATOMS = "s n x nothing missing list words dict people 0 1 -2 0.5 true '' 'l' 'name' [] (1,2) people[0]".split()
 OPERATORS = [*"+ - * / // ~ == != < >= and or in".split(), "not in"]
-SUFFIXES = """[0] [-1] [1:] [::-1] .name .strip() .split() .upper() .get('b') .startswith('l') |trim |length |first
+SUFFIXES = """[0] [-1] .name .strip() .split() .upper() .get('b') .startswith('l') |trim |length |first
     |last |list |string |tojson |tojson(indent=1) |default(1) |join('-') |int |float |abs |round |sort |title |sum |max
     |capitalize |unique|list |reverse|list |select|list |map('string')|list |dictsort |indent |items|list
     |selectattr('pet')|list |replace('l',1)""".split()
@@ -35,6 +36,7 @@ def expression(generator, depth):
     operator, suffix, test = map(generator.choice, (OPERATORS, SUFFIXES, TESTS))
     forms = [f"{first} {operator} {second}", f"({first} {operator} {second})", f"({first}){suffix}"] * 2
     forms += [f"({first} is {test})", f"(not {first})", f"({first} if {second} else {third})", f"[{first}, {second}]"]
+    forms += [f"(({first})|string)[1:-1]", f"(({first})|list)[::-2]"]
     return generator.choice(forms)
 
 
@@ -52,7 +54,7 @@ def layout(generator, depth):
 
 def in_python(source, variables):
     try:
-        return _compile_jinja_template(source).render(**variables)
+        return _compile_jinja_template(source).render(**copy.deepcopy(variables))  # `indent` changes a list.
     except Exception:
         return None
 
