@@ -48,8 +48,14 @@ class FolderTest(ToolTest):
     def compile(self, model, *flags):
         """Returns what hlxc said."""
         self.plan = self.folder / "plan.hlx"
-        sizes = ["--dim", "batch=1", "--dim", "sequence=5"]
-        return run("hlxc", model, "-o", self.plan, "--target", "portable", "--no-generate", *sizes, *flags).stderr
+        least = ["--target", "portable", "--no-generate", "--optimizer", "adamw"]
+        return run("hlxc", model, "-o", self.plan, *least, "--dim", "batch=1", "--dim", "sequence=5", *flags).stderr
+
+    def logits(self, *flags):
+        """Of the plan that was compiled last."""
+        output = self.folder / "out.safetensors"
+        run("hlx-run", self.plan, "--input", self.batch(), "--output", output, *flags)
+        return load_tensors(output)["logits"]
 
     def gradients(self, model, *flags):
         self.compile(model)
@@ -62,9 +68,9 @@ class FolderTest(ToolTest):
         return save_tensors(self.folder / "in.safetensors", {"input_ids": ids[:, :-1], "labels": ids[:, 1:]})
 
     def trainable(self):
-        return {
-            tensor["name"] for tensor in json.loads(run("hlx-run", self.plan, "--info", "--json").stdout)["trainable"]
-        }
+        """Each weight's shape, by its name."""
+        info = json.loads(run("hlx-run", self.plan, "--info", "--json").stdout)
+        return {tensor["name"]: tensor["shape"] for tensor in info["trainable"]}
 
     def export(self, weights, *flags, status=0):
         checkpoint, out = save_tensors(self.folder / "run.safetensors", weights), self.folder / "out"

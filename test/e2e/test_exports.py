@@ -1,6 +1,7 @@
 """Writing Hugging Face folders, and taking adapters back."""
 
 import json
+import re
 
 import numpy as np
 from folders import CONFIG, FolderTest
@@ -108,19 +109,21 @@ class ExportTest(FolderTest):
         for family, keys in {
             "gpt2": "bias: false, tie_embeddings: true, attention: {heads: 2}",
             "llama": llama + ", bias: true}, attention: {heads: 4, kv_heads: 2, bias: true}",
-            "qwen3": llama + "}, attention: {heads: 2, qk_norm: true, window: [2, 0]}",
+            "qwen3": llama + "}, attention: {heads: 2, qk_norm: true, window: 2}",
             "mixtral": llama + ", experts: 3}, attention: {heads: 2, window: 3}",
         }.items():
             with self.subTest(family):
-                spec = self.write("model.yaml", f"{{layers: 2, width: 8, context: 5, {keys}}}")
-                shapes = {name[5:]: value.shape for name, value in self.gradients(spec).items() if "grad." in name}
-                weights = {name: self.random(shape) for name, shape in shapes.items()}
+                spec = self.write("model.yaml", f"{{layers: 1, width: 8, context: 5, {keys}}}")
+                printed = run("hlxc", spec, "--emit", "import").stdout
+                shapes = re.findall(r"parameter @(\S+) : tensor<([\dx]+)xf32>", printed)
+                weights = {name: self.random([int(size) for size in shape.split("x")]) for name, shape in shapes}
                 flags, out = ["--weights", save_tensors(self.folder / "w.safetensors", weights)], self.folder / "out"
-                run("hlx-run", self.plan, "--input", self.batch(), "--output", self.folder / "logits", *flags)
                 run("hlxc", spec, *flags, "--export", out)
                 self.assertEqual(json.loads((out / "config.json").read_text())["model_type"], family)
-                expected = load_tensors(self.folder / "logits")["logits"]
-                np.testing.assert_allclose(self.gradients(out)["logits"], expected, atol=1e-4)
+                self.compile(spec, "--loss", "none", *flags)
+                expected = self.logits()
+                self.compile(out, "--loss", "none")
+                np.testing.assert_allclose(self.logits(), expected, atol=1e-4)
 
     def train(self, *flags):
         """The first step's loss, and the checkpoint after it."""
@@ -132,8 +135,8 @@ class ExportTest(FolderTest):
         return json.loads(metrics.read_text())["loss"], checkpoint
 
     def test_adapters_know_their_base(self):
-        self.compile(self.model, "--lora", 2, "--lora-target", "all-linear", "--lora-train", "model.norm")
-        self.assertEqual(len(self.trainable()), 2 * 7 + 1)
+        self.compile(self.model, "--lora", 2, "--lora-target", "up_proj", "--lora-train", "model.norm")
+        self.assertEqual(len(self.trainable()), 3)
         _, checkpoint = self.train()
         peft, out = self.folder / "peft", self.folder / "out"
         run("hlxc", self.model, "--weights", checkpoint, "--export", peft, "--export-format", "peft")

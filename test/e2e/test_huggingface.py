@@ -80,14 +80,14 @@ class HuggingFaceTest(FolderTest):
         flags = ["--labels", 'bad,so "so",good']
         self.assertIn("drawn at random", self.compile(self.model, *flags, "--lora", 2, "--lora-target", "q_proj"))
         adapters = {f"model.layers.0.self_attn.q_proj.weight.lora_{letter}" for letter in "AB"}
-        self.assertEqual(self.trainable(), adapters | {"score.weight"})
+        self.assertEqual(set(self.trainable()), adapters | {"score.weight"})
 
         out = self.export({"score.weight": self.random((3, 16))}, *flags)
         config = json.loads((out / "config.json").read_text())
         self.assertEqual(config["architectures"], ["LlamaForSequenceClassification"])
         self.assertEqual(config["id2label"], {"0": "bad", "1": 'so "so"', "2": "good"})
         self.assertNotIn("lm_head.weight", load_tensors(out / "model.safetensors"))
-        self.assertNotIn("drawn at random", self.compile(out))
+        self.assertNotIn("drawn at random", self.compile(out, "--loss", "none"))
 
     def test_refuses_options_that_it_does_not_implement(self):
         for options, cause in [

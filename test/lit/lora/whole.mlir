@@ -1,4 +1,5 @@
 // RUN: hlx-opt %s --add-lora='rank=2' | FileCheck %s --implicit-check-not='buffer parameter'
+// RUN: hlx-opt %s --add-lora='rank=2 targets=all-linear' | FileCheck %s --implicit-check-not='buffer parameter'
 // RUN: hlx-opt %s --add-lora='rank=2 targets=classifier train=body' \
 // RUN:   | FileCheck %s --check-prefix=NAMED --implicit-check-not='buffer parameter'
 
