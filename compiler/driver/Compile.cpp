@@ -5,6 +5,7 @@
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/training/Training.h"
+#include "mlir/IR/Threading.h"
 
 namespace hlx {
 
@@ -46,13 +47,14 @@ FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const Compi
 }
 
 LogicalResult generateCode(std::vector<TargetBuild> &builds) {
-  for (TargetBuild &build : builds) {
+  if (builds.empty())
+    return success();
+  return mlir::failableParallelForEach(builds.front().kernels->getContext(), builds, [](TargetBuild &build) {
     FailureOr<CompiledProgram> compiled = buildProgram(*build.kernels, build.options.limits);
-    if (failed(compiled))
-      return failure();
-    build.compiled = std::move(*compiled);
-  }
-  return success();
+    if (succeeded(compiled))
+      build.compiled = std::move(*compiled);
+    return LogicalResult(compiled);
+  });
 }
 
 FailureOr<SharedBytes> compileToPlan(Model &model, const CompileOptions &options) {

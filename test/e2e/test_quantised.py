@@ -28,7 +28,8 @@ class QuantisedTest(ToolTest):
         self.plan = self.folder / "plan.hlx"
 
     def compile(self, *flags, plan=None):
-        return run("hlxc", self.spec, "-o", plan or self.plan, "--target", "portable", "--no-generate", *flags).stderr
+        quick = ["--target", "portable", "--no-generate", "--optimizer", "adamw"]
+        return run("hlxc", self.spec, "-o", plan or self.plan, *quick, *flags).stderr
 
     def save_base(self):
         """Random weights, under the names of an untrained checkpoint."""
@@ -65,7 +66,9 @@ class QuantisedTest(ToolTest):
         self.assertLess(errors[-1], 0.2)
 
     def test_only_frozen_weights_are_encoded(self):
-        self.assert_refused(["hlxc", self.spec, "-o", self.plan, "--weight-type", "q4_k"], "frozen", "--lora")
+        self.assert_refused(
+            ["hlxc", self.spec, "-o", self.plan, "--weight-type", "q4_k", "--freeze", "*norm*"], "frozen matrices"
+        )
 
     def test_training_resumes_exactly_on_a_drawn_base(self):
         self.compile("--lora", 2, "--weight-type", "q4_0")

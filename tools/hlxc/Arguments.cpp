@@ -240,6 +240,10 @@ private:
     if (!arguments.needsEveryStage() && arguments.emit == Stage::None && arguments.exported.path.empty() &&
         !arguments.explain && !arguments.compile.backend.explainFusion)
       throw CLI::ValidationError("say what to write: -o PLAN, --emit STAGE or --export PATH");
+    const LoadOptions &load = arguments.load;
+    bool freezesWeights = isInference || load.lora.rank > 0 || !load.import.freeze.empty() || app.count("--export");
+    if (!load.weightType.empty() && load.weightType != "f32" && !freezesWeights)
+      throw CLI::ValidationError("--weight-type needs --lora, --freeze or --loss none, since trained weights stay f32");
     arguments.load.isForInference = isInference;
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");

@@ -1,5 +1,6 @@
 #include "compiler/backend/codegen/Shader.h"
 
+#include "compiler/backend/codegen/GlslLibrary.h"
 #include "compiler/backend/codegen/Skeletons.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
@@ -71,8 +72,7 @@ std::string Shader::element(const Memory &memory, const std::string &index, int6
 }
 
 std::string Shader::decode(StringRef encoding, Memory stored, const std::string &index) {
-  if (!std::exchange(hasDecoders, true))
-    definitions += skeletonText("encodings.glsl");
+  hasDecoders = true;
   // The decoders read words, which need no feature.
   stored.element = mlir::IntegerType::get(stored.element.getContext(), 32);
   return joined("decode_", encoding.str(), "(", bind(stored, false), ", ", index, ")");
@@ -166,8 +166,10 @@ DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
     types += "BUFFERS(F16, float16_t, f16vec4, 2)\n";
   if ((code.features & Feature::Float16) == Feature::Float16)
     types += skeletonText("float16.glsl");
-  code.source = joined("#version 460\n", extensions(), skeletonText("common.glsl"), types, "\n", definitions,
-                       addresses(), "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
+  std::string library = joined(skeletonText("common.glsl"), types, hasDecoders ? skeletonText("encodings.glsl") : "");
+  std::string own =
+      joined(definitions, addresses(), "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
+  code.source = joined("#version 460\n", extensions(), usedPartOf(library, own), "\n", own);
   return std::move(code);
 }
 

@@ -4,7 +4,10 @@
 #include <spirv-tools/libspirv.h>
 #include <spirv-tools/optimizer.hpp>
 
+#include <future>
 #include <memory>
+#include <mutex>
+#include <unordered_map>
 
 namespace hlx {
 namespace {
@@ -38,9 +41,7 @@ Result<std::vector<uint32_t>> shrink(const std::vector<uint32_t> &words) {
   return smaller;
 }
 
-} // namespace
-
-Result<std::vector<uint32_t>> compileGlsl(const std::string &source, const std::string &name) {
+Result<std::vector<uint32_t>> compile(const std::string &source, const std::string &name) {
   static const shaderc::Compiler kCompiler;
   shaderc::CompileOptions options;
   options.SetTargetEnvironment(shaderc_target_env_vulkan, shaderc_env_version_vulkan_1_3);
@@ -52,6 +53,21 @@ Result<std::vector<uint32_t>> compileGlsl(const std::string &source, const std::
   HLX_ASSIGN(words, shrink(words));
   HLX_TRY(validate(words));
   return words;
+}
+
+} // namespace
+
+Result<std::vector<uint32_t>> compileGlsl(const std::string &source, const std::string &name) {
+  // The targets have a quarter of their shaders in common.
+  static std::mutex mutex;
+  static std::unordered_map<std::string, std::shared_future<Result<std::vector<uint32_t>>>> modules;
+  std::unique_lock lock(mutex);
+  auto [known, isNew] = modules.try_emplace(source);
+  if (isNew)
+    known->second = std::async(std::launch::deferred, compile, std::cref(known->first), name);
+  std::shared_future module = known->second;
+  lock.unlock();
+  return module.get();
 }
 
 std::string disassembleSpirv(const std::vector<uint32_t> &words) {

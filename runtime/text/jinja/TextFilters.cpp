@@ -161,7 +161,8 @@ Value roundNumber(const Value &value, const Arguments &arguments) {
     return value.isWhole() ? Value(truncated(std::round(std::nearbyint(scaled) / scale)))
                            : std::nearbyint(scaled) / scale;
   // Scaling first would round twice: 2.675 is a little less than it looks.
-  return value.isWhole() ? Value(value.integer()) : toFloat(formatWithPercent(Text(joined("%.", digits, "f")), value), {});
+  return value.isWhole() ? Value(value.integer())
+                         : toFloat(formatWithPercent(Text(joined("%.", digits, "f")), value), {});
 }
 
 constexpr NamedBuiltin kFilters[] = {{"trim", trim},

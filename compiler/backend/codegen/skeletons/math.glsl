@@ -25,7 +25,10 @@ int hlx_max(int a, int b) { return max(a, b); }
   type function(type a, type b) { \
     return type(function(a.x, b.x), function(a.y, b.y), function(a.z, b.z), function(a.w, b.w)); \
   }
-FOR_LANES(hlx_min, vec4) FOR_LANES(hlx_max, vec4) FOR_LANES(hlx_min, ivec4) FOR_LANES(hlx_max, ivec4)
+FOR_LANES(hlx_min, vec4)
+FOR_LANES(hlx_max, vec4)
+FOR_LANES(hlx_min, ivec4)
+FOR_LANES(hlx_max, ivec4)
 
 int hlx_div(int a, int b) { return b == 0 ? 0 : b == -1 ? -a : a / b; }
 int hlx_rem(int a, int b) { return b == 0 ? 0 : a - hlx_div(a, b) * b; }
