@@ -2,6 +2,7 @@
 
 #include "runtime/data/files/RecordFiles.h"
 #include "runtime/data/files/RunningText.h"
+#include "runtime/support/Lists.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
 
@@ -15,7 +16,8 @@ namespace {
 constexpr size_t kMaxThreads = 32;
 /// So much is read for each thread before they all start. A small record counts as more than its bytes.
 constexpr size_t kBytesPerThread = 1 << 20, kOverheadOfARecord = 256;
-constexpr size_t kMostOtherKeys = 32;
+/// Of keys that are passed over, and of unusual roles.
+constexpr size_t kMostNames = 32;
 /// Enough of the text before a piece to hold any added token.
 constexpr size_t kBytesBeforeAPiece = 1024;
 
@@ -26,8 +28,25 @@ struct Job {
 
   Status status;
   EncodedText encoded;
-  std::vector<std::string> otherKeys;
+  std::vector<std::string> otherKeys, unusualRoles;
 };
+
+/// A template writes any role as it is, so a misspelt `assistant` would silently go untrained.
+std::vector<std::string> unusualRolesOf(const Conversation &conversation) {
+  constexpr std::string_view kUsual[] = {"system", "developer", "user",    "assistant",
+                                         "model",  "tool",      "ipython", "function"};
+  std::vector<std::string> roles;
+  for (const jinja::Value &message : conversation.messages)
+    if (const std::string_view role = message.find("role")->view(); !std::ranges::count(kUsual, role))
+      roles.emplace_back(role);
+  return roles;
+}
+
+void addNew(const std::vector<std::string> &names, std::vector<std::string> &known) {
+  for (const std::string &name : names)
+    if (known.size() < kMostNames && !std::ranges::count(known, name))
+      known.push_back(name);
+}
 
 class CorpusTokenizer {
 public:
@@ -45,6 +64,9 @@ public:
     HLX_TRY(read);
     for (std::string &note : describeOtherKeys(otherKeys))
       notes.push_back(std::move(note));
+    if (!unusualRoles.empty() && !encoder.options.trainsOnAll)
+      notes.push_back("warning: only the role 'assistant' is trained, and some messages have " +
+                      commaSeparated(unusualRoles, inQuotes));
     if (droppedBytes > 0)
       notes.push_back(describeCount(droppedBytes) + " bytes are left out, since the tokenizer has no token for them");
     return image.finish(notes);
@@ -82,6 +104,8 @@ private:
     HLX_ASSIGN(Record record, readRecord(fields, encoder.options.columns));
     HLX_ASSIGN(job.encoded, encoder.encode(record, tokenizer));
     job.otherKeys = std::move(record.otherKeys);
+    if (record.conversation)
+      job.unusualRoles = unusualRolesOf(*record.conversation);
     return {};
   }
 
@@ -103,9 +127,8 @@ private:
       HLX_TRY(file.hasRecords() ? image.addRecord(job.encoded.ids, job.encoded.marks)
                                 : image.addTokens(job.encoded.ids));
       droppedBytes += job.encoded.droppedBytes;
-      for (const std::string &key : job.otherKeys)
-        if (otherKeys.size() < kMostOtherKeys && !std::ranges::count(otherKeys, key))
-          otherKeys.push_back(key);
+      addNew(job.otherKeys, otherKeys);
+      addNew(job.unusualRoles, unusualRoles);
     }
     return {};
   }
@@ -119,7 +142,7 @@ private:
   size_t waitingBytes = 0;
 
   uint64_t droppedBytes = 0;
-  std::vector<std::string> otherKeys, notes;
+  std::vector<std::string> otherKeys, unusualRoles, notes;
 };
 
 } // namespace

@@ -165,6 +165,7 @@ TEST_F(RecordsTest, ConversationsThatCannotTrainAreRefused) {
   const std::string path =
       write("a.jsonl", R"({"messages": [{"role": "user", "content": "q"}, {"role": "bot", "content": "a"}]})");
   expectRefusal(path, "no record has a token to predict");
+  EXPECT_TRUE(wasNoted("some messages have 'bot'"));
   consumer.tokenizer.config.chatTemplates["default"] = "{{ raise_exception('No bots.') }}";
   expectRefusal(path, "a.jsonl:1: the chat template refuses the conversation: No bots.");
   consumer.tokenizer.config.chatTemplates.clear();

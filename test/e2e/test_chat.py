@@ -17,6 +17,7 @@ attention: {{heads: 1}}
 mlp: {{width: 16, activation: relu}}
 training: {{batch: 2, sequence: 16, learning_rate: 1e-1}}
 """
+QUICK = ("--no-generate", "--optimizer", "adamw")
 # With their end tokens they fill two rows of 16, or eight.
 SHORT_TEXTS = ["abcde", "fg", "hijkl", "m", "nopq", "rst", "uvwxyz", "abc"]
 
@@ -58,11 +59,12 @@ class ChatTest(TrainingTest):
     def test_a_resumed_run_keeps_its_template(self):
         self.write("chat.jsonl", conversation("a", "b") + "\n" + conversation("c", "d"))
         self.write("template.jinja", TEMPLATE.replace("<|turn|>", "."))
-        self.refused("none", "--data chat.jsonl", "chat.jsonl:1: the model has no chat template")
+        plan = compiled(*QUICK)
+        self.refused("none", "--data chat.jsonl", "chat.jsonl:1: the model has no chat template", plan=plan)
         flags = "--data chat.jsonl --chat-template template.jinja"
-        self.assertIn("2 records (20 tokens, 4 trained", self.train("whole", f"{flags} --steps 2").stderr)
-        self.train("part", f"{flags} --steps 1")
-        self.train("part", "--resume part.safetensors --steps 2")
+        self.assertIn("2 records (20 tokens, 4 trained", self.train("whole", f"{flags} --steps 2", plan).stderr)
+        self.train("part", f"{flags} --steps 1", plan)
+        self.train("part", "--resume part.safetensors --steps 2", plan)
         self.assert_same_bits("part", "whole")
 
 
@@ -74,7 +76,7 @@ class PackingTest(TrainingTest):
         self.write("short.jsonl", "".join(json.dumps({"text": text}) + "\n" for text in SHORT_TEXTS))
 
     def plan(self, positions):
-        return compiled("--no-generate", model=ATTENDING.format(positions=positions))
+        return compiled(*QUICK, model=ATTENDING.format(positions=positions))
 
     def test_packed_rows_give_the_loss_and_gradients_of_their_records(self):
         for positions in ["learned", "rotary"]:
@@ -86,7 +88,7 @@ class PackingTest(TrainingTest):
 
     def test_a_run_resumes_packed_unless_it_is_from_before_packing(self):
         archive = ROOT / "test/e2e/archive/format-1"
-        plan = compiled("--no-generate", model=(archive / "model.yaml").read_text())
+        plan = compiled(*QUICK, model=(archive / "model.yaml").read_text())
         self.train("new", "--data short.jsonl --steps 0", plan)
         self.assertIn("packed into", self.train("new", "--resume new.safetensors --steps 0", plan).stderr)
         self.write("old.safetensors", (archive / "checkpoint.safetensors").read_bytes())

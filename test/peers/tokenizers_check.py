@@ -159,7 +159,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("text", type=Path, help="a UTF-8 file, such as Tiny Shakespeare")
     # Over a megabyte, so that the corpus is cut into pieces.
-    texts = {"file": parser.parse_args().text.read_text("utf-8"), "mixed": mixed_text(250_000)}
+    parser.add_argument("--fragments", type=int, default=250_000, help="in the text of mixed scripts")
+    arguments = parser.parse_args()
+    texts = {"file": arguments.text.read_text("utf-8"), "mixed": mixed_text(arguments.fragments)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         files = tokenizer_files(folder) | sentencepiece_files(folder, texts["file"])

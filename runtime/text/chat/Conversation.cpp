@@ -1,5 +1,6 @@
 #include "runtime/text/chat/Conversation.h"
 
+#include "runtime/support/LetterCase.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {
@@ -20,7 +21,7 @@ Result<Value> toolCallsOf(const Value &value) {
 }
 
 Result<Value> fromShareGpt(const Value &turn) {
-  const std::string speaker(turn.find("from")->view());
+  const std::string speaker = lowered(std::string(turn.find("from")->view()));
   const Value *value = turn.find("value");
   if (!value)
     return Status::error("has no 'value'");
