@@ -60,10 +60,8 @@ private:
       if (auto given = options.flags.find(name); given != options.flags.end())
         run.hasNewValidationFlags |= !stored.contains(name) || stored.at(name) != given->second;
     // A position in the data counts rows, so a run that began without packing goes on without it.
-    if (resumed && !stored.contains(kMayPack))
-      run.state.flags["no-packing"];
-    else if (run.plan->findTensor(plan::Role::Input, step::kRecordStarts))
-      run.state.flags[kMayPack];
+    if (run.plan->findTensor(plan::Role::Input, step::kRecordStarts))
+      run.state.flags[resumed && !stored.contains(kMayPack) ? "no-packing" : kMayPack];
     HLX_ASSIGN(run.recipe, Recipe::from(run.plan->table().training(), run.state.flags));
     HLX_TRY(run.recipe.checkOptimizer(*run.plan));
     if (resumed)

@@ -48,7 +48,7 @@ class RangeTest(ToolTest):
     def test_training_stops_at_a_computed_label_out_of_range(self):
         graph = """main (float[1, 3] x, int64[1] labels) => (y) <float[3] w = {1, 2, 3}, int64 one = {1}> {
             logits = Mul(x, w) classes = Sub(labels, one) y = SoftmaxCrossEntropyLoss(logits, classes) }"""
-        run(*self.command(graph, "--loss", "model"))
+        run(*self.command(graph, "--loss", "auto"))
         for labels, status in [([1, 3], 0), ([1, 4], 1)]:
             data = save_tensors(self.folder / "data.safetensors", {"x": np.ones((2, 3), np.float32), "labels": labels})
             checkpoint = self.folder / f"run{status}.safetensors"

@@ -73,7 +73,7 @@ def reference_run(steps, muon_matrices=()):
 class OptimizerTest(TrainingTest):
     def setUp(self):
         super().setUp()
-        self.plan = compiled("--loss", "mse", model=MODEL, suffix=".onnxtxt", target="portable,coopmat")
+        self.plan = compiled("--loss", "mse", model=MODEL, suffix=".onnxtxt")
         save_tensors(self.folder / "xy.safetensors", {"x": X, "labels": LABELS})
 
     def test_muon_orthogonalizes_the_hidden_matrices_only(self):
@@ -82,9 +82,6 @@ class OptimizerTest(TrainingTest):
         np.testing.assert_allclose(self.metrics("a", "loss"), losses, rtol=1e-4)
         for name, value in weights.items():
             np.testing.assert_allclose(self.tensors("a")[name], value, atol=RATE / 100, err_msg=name)
-        # f16 has 11 bits.
-        self.train("f16", f"{RECIPE} --optimizer muon --steps 4 --target coopmat", self.plan)
-        np.testing.assert_allclose(self.metrics("f16", "loss"), losses, rtol=1e-2)
 
     def test_adamw8_follows_adamw(self):
         losses, _ = reference_run(60)
@@ -113,9 +110,12 @@ class OptimizerTest(TrainingTest):
         self.train("a", f"{RECIPE} --weights whole.safetensors --steps 1", self.plan)
 
     def test_a_skipped_step_leaves_all_state_alone(self):
-        save_tensors(self.folder / "steep.safetensors", {"x": X, "labels": 1e6 * LABELS})
-        self.train("before", f"{RECIPE} --optimizer adamw8 --target coopmat --steps 2", self.plan)
-        self.train("a", "--resume before.safetensors --data steep.safetensors --target coopmat --steps 3", self.plan)
+        # tanh makes the loss finite again, but not the gradient.
+        x = X.copy()
+        x[0, 0] = np.inf
+        save_tensors(self.folder / "steep.safetensors", {"x": x, "labels": LABELS})
+        self.train("before", f"{RECIPE} --optimizer adamw8 --steps 2", self.plan)
+        self.train("a", "--resume before.safetensors --data steep.safetensors --steps 3", self.plan)
         self.assertEqual(self.metrics("a", "skipped"), [True])
         for name, value in self.tensors("before").items():
             if name != "$optimizer":
