@@ -84,6 +84,11 @@ class RangeTest(ToolTest):
         run(*self.command(graph("m = Min(x, huge) f = Cast<to = 1>(m) g = Cast<to = 1>(huge) y = Mul(f, g)")))
         self.assertEqual(self.result(x=[1, -2]), [2.0**40, -(2.0**41)])
 
+    def test_the_largest_floats_may_tie(self):
+        x = np.float32([np.finfo(np.float32).min, np.inf, 3])
+        run(*self.command("main (float[3] x, float[3] z) => (y) { y = Max(x, z) }"))
+        self.assertEqual(self.result(x=x, z=x), x.tolist())
+
     def test_casts_round(self):
         x = np.float32([1 + 2**-11, 1 + 3 * 2**-11, 65519, 65520, 3e-8, -1e-3])
         run(*self.command("main (float[6] x) => (y) { h = Cast<to = 10>(x) y = Cast<to = 1>(h) }"))

@@ -72,6 +72,12 @@ bool isFreeToRepeat(Operation *op) {
   return isView(op) || isWidening || isa<DequantizeOp>(op) || op->getNumOperands() == 0;
 }
 
+/// The biases of joined products are stored side by side once, so that the epilogue needs no branch for each element.
+bool joinsBuffers(Operation *op) {
+  auto isRead = [](Value part) { return bool(beforeViews(part).getDefiningOp<ReadOp>()); };
+  return isa<ConcatOp>(op) && llvm::any_of(op->getOperands(), isRead);
+}
+
 bool readsElementsRepeatedly(mlir::OpOperand &use) {
   Operation *op = use.getOwner();
   // Every workgroup of a scatter reads all indices, and every column of a lookup reads its row's.
@@ -165,6 +171,8 @@ private:
       return false;
     if (options.fuse == FuseMode::None)
       return !isFloatCast(op);
+    if (usage.isRepeated && joinsBuffers(op))
+      return true;
     if (costs[op].isCheap() || (isActivation(op) && !usage.isRepeated))
       return false;
     return usage.isShared || usage.isRepeated;

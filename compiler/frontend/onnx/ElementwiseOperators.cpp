@@ -225,7 +225,9 @@ Value extremum(Call &call) {
   Value lhs = call.input(0), rhs = call.input(1);
   if (call.node.torch.isOneOf({"clamp", "clamp_min", "clamp_max"}))
     return clampTo(call, lhs, kind == BinaryKind::Max ? Predicate::Lt : Predicate::Gt, rhs);
-  return call.select(call.compare(Predicate::Eq, lhs, rhs), call.add(call.mul(lhs, 0.5), call.mul(rhs, 0.5)), result);
+  Value sumFits = call.compare(Predicate::Lt, call.unary(UnaryKind::Abs, result), 1e38);
+  Value isTie = call.both(call.compare(Predicate::Eq, lhs, rhs), sumFits);
+  return call.select(isTie, call.mul(call.add(lhs, rhs), 0.5), result);
 }
 
 /// `input` where it is positive or NaN, else `otherwise`.
