@@ -79,34 +79,39 @@ TEST_F(Corners, LogarithmsOfSaturatedValues) {
 
 TEST_F(Corners, Bounds) {
   const char *kinks = "float[4] w = {-1, 0, 6, 3}, float low = {0}, float high = {6}";
-  EXPECT_EQ(gradientOf(kinks, R"(["y = maximum.default(%p_w, %b)"] y = Max(w, low))"), (Elements{0, 0.5, 1, 1}));
-  EXPECT_EQ(gradientOf(kinks, R"(["y = clamp.Tensor(%p_w, None, %b)"] y = Min(w, high))"), (Elements{1, 1, 1, 1}));
-  EXPECT_EQ(gradientOf(kinks, R"(["y = clamp.default(%p_w, 0, 6)"] y = Clip(w, low, high))"), (Elements{0, 1, 1, 1}));
-  EXPECT_EQ(gradientOf(kinks, R"(["y = hardtanh.default(%p_w, 0, 6)"] y = Clip(w, low, high))"), (Elements{0, 0, 0, 1}));
+  EXPECT_EQ(gradientOf(kinks, R"onnx(["y = maximum.default(%p_w, %b)"] y = Max(w, low))onnx"),
+            (Elements{0, 0.5, 1, 1}));
+  EXPECT_EQ(gradientOf(kinks, R"onnx(["y = clamp.Tensor(%p_w, None, %b)"] y = Min(w, high))onnx"),
+            (Elements{1, 1, 1, 1}));
+  EXPECT_EQ(gradientOf(kinks, R"onnx(["y = clamp.default(%p_w, 0, 6)"] y = Clip(w, low, high))onnx"),
+            (Elements{0, 1, 1, 1}));
+  EXPECT_EQ(gradientOf(kinks, R"onnx(["y = hardtanh.default(%p_w, 0, 6)"] y = Clip(w, low, high))onnx"),
+            (Elements{0, 0, 0, 1}));
   TextModel trained("() => (y) <float[3] w = {-2, 0, 5}, float low = {-1}> { y = Clip(w, low) }", 17, "pytorch");
   EXPECT_EQ(gradientsOf(trained.path), (Gradients{{"w", {0, 1, 1}}, {"low", {1}}}));
 }
 
 TEST_F(Corners, TiesAlongAnAxis) {
   const char *ties = "float[1, 1, 3] w = {2, 1, 2}, int64[1] last = {2}";
-  EXPECT_EQ(gradientOf(ties, R"(["y = max.dim(%p_w, 2)"] y = ReduceMax(w, last))"), (Elements{1, 0, 0}));
-  EXPECT_EQ(gradientOf(ties, R"(["y = amax.default(%p_w, [2])"] y = ReduceMax(w, last))"), (Elements{0.5, 0, 0.5}));
+  EXPECT_EQ(gradientOf(ties, R"onnx(["y = max.dim(%p_w, 2)"] y = ReduceMax(w, last))onnx"), (Elements{1, 0, 0}));
+  EXPECT_EQ(gradientOf(ties, R"onnx(["y = amax.default(%p_w, [2])"] y = ReduceMax(w, last))onnx"),
+            (Elements{0.5, 0, 0.5}));
   EXPECT_EQ(gradientOf(ties, "y = ReduceMax(w, last) i = ArgMax<axis = 2>(w)"), (Elements{1, 0, 0}));
   EXPECT_EQ(gradientOf(ties, "y = GlobalMaxPool(w)"), (Elements{1, 0, 0}));
 }
 
 TEST_F(Corners, DetachedValues) {
   const char *pair = "float[2] w = {2, 3}";
-  EXPECT_EQ(gradientOf(pair, R"(["detach = detach.default(%p_w,)"] d = Identity(w)
-                                ["y = mul.Tensor(%p_w, %detach)"] y = Mul(w, d))"),
+  EXPECT_EQ(gradientOf(pair, R"onnx(["detach = detach.default(%p_w,)"] d = Identity(w)
+                                ["y = mul.Tensor(%p_w, %detach)"] y = Mul(w, d))onnx"),
             (Elements{2, 3}));
   EXPECT_TRUE(messages.empty());
-  EXPECT_EQ(gradientOf(pair, R"(["y = sub.Tensor(%detach_1, %p_w)"] y = Sub(w, w))"), (Elements{-1, -1}));
+  EXPECT_EQ(gradientOf(pair, R"onnx(["y = sub.Tensor(%detach_1, %p_w)"] y = Sub(w, w))onnx"), (Elements{-1, -1}));
   ASSERT_EQ(messages.size(), 1U);
   EXPECT_TRUE(StringRef(messages[0]).contains("optimize=False"));
   // One call became two nodes, which both read the detached value.
-  EXPECT_EQ(gradientOf(pair, R"(["f = f.default(%detach,)"] e = Exp(w) ["f = f.default(%detach,)"] f = Mul(e, w)
-                                ["y = add.Tensor(%f, %p_w)"] y = Add(f, w))"),
+  EXPECT_EQ(gradientOf(pair, R"onnx(["f = f.default(%detach,)"] e = Exp(w) ["f = f.default(%detach,)"] f = Mul(e, w)
+                                ["y = add.Tensor(%f, %p_w)"] y = Add(f, w))onnx"),
             (Elements{1, 1}));
 }
 
@@ -123,11 +128,13 @@ TEST_F(Corners, EmbeddingOptions) {
 
 TEST_F(Corners, EqualTensorsTrainApartAndSharedOnesTogether) {
   auto headOf = [&](const char *tensors, const char *head, const char *argument) {
-    return gradientsOf(DynamoModel(joined("() => (y) <int64[1] ids = {1}, float[2, 1] table = {2, 3}", tensors, R"(> {
+    return gradientsOf(
+        DynamoModel(joined("() => (y) <int64[1] ids = {1}, float[2, 1] table = {2, 3}", tensors, R"onnx(> {
         ["rows = embedding.default(%p_table, %ids)"] rows = Gather(table, ids)
-        ["y = linear.default(%rows, )", argument, ")\"] y = Gemm<transB = 1>(rows, ", head, ")}"),
-                                   {"table", "head"})
-                           .path);
+        ["y = linear.default(%rows, )onnx",
+                           argument, ")\"] y = Gemm<transB = 1>(rows, ", head, ")}"),
+                    {"table", "head"})
+            .path);
   };
   Gradients apart{{"table", {0, 5}}, {"head", {3, 3}}};
   EXPECT_EQ(headOf(", float[2, 1] head = {2, 3}", "head", "%p_head"), apart);
@@ -136,18 +143,18 @@ TEST_F(Corners, EqualTensorsTrainApartAndSharedOnesTogether) {
 }
 
 TEST_F(Corners, MergedTensorsGetTheirNamesBackAndAreExported) {
-  DynamoModel merged(R"(() => (y) <float a = {1}> {
+  DynamoModel merged(R"onnx(() => (y) <float a = {1}> {
       ["first = add.Tensor(%p_a, 1.0)"] first = Add(a, a)
       ["second = mul.Tensor(%first, %p_b)"] second = Mul(first, a)
       ["y = mul.Tensor(%b_c, %second)"] y = Mul(a, second)
-    })",
+    })onnx",
                      {"a", "b"}, {"c"});
-EXPECT_EQ(gradientsOf(merged.path), (Gradients{{"a", {1}}, {"b", {2}}}));
-NamedTensors trained{{"a", HostTensor::fromFloats({}, std::array{3.0F})},
-                     {"b", HostTensor::fromFloats({}, std::array{5.0F})}};
-DynamoModel exported("() => (y) { y = Constant<value_float = 0.0>() }", {});
-ASSERT_TRUE(exportOnnx(merged.path, trained, exported.path).ok());
-EXPECT_EQ(gradientsOf(exported.path), (Gradients{{"a", {5}}, {"b", {4}}}));
+  EXPECT_EQ(gradientsOf(merged.path), (Gradients{{"a", {1}}, {"b", {2}}}));
+  NamedTensors trained{{"a", HostTensor::fromFloats({}, std::array{3.0F})},
+                       {"b", HostTensor::fromFloats({}, std::array{5.0F})}};
+  DynamoModel exported("() => (y) { y = Constant<value_float = 0.0>() }", {});
+  ASSERT_TRUE(exportOnnx(merged.path, trained, exported.path).ok());
+  EXPECT_EQ(gradientsOf(exported.path), (Gradients{{"a", {5}}, {"b", {4}}}));
 }
 
 } // namespace

@@ -124,17 +124,20 @@ void attentionBlock(Graph &g, int64_t tokens, int64_t heads, int64_t depth) {
   g.output(g.add(x, linear(g, g.reshape(mixed, shapeOf(x)), width)));
 }
 
-/// Three adapters with one scale, on the three projections of an attention. The key has no bias.
+/// The three projections of an attention, of which the key has no bias. Two have adapters with one scale.
 void siblingProducts(Graph &g) {
-  constexpr int64_t kTokens = 136, kWidth = 16;
+  constexpr int64_t kTokens = 128, kWidth = 16;
+  constexpr double kBound = 0.25;
   Value x = g.weight({kTokens, kWidth}), scale = g.floats({}, 1, 2);
-  auto project = [&](int64_t rank, bool hasBias) {
-    Value main = g.matmul(x, matrix(g, {kWidth, kWidth}, true));
-    main = hasBias ? g.add(main, g.weight({kWidth})) : main;
-    Value thin = g.mul(g.matmul(x, matrix(g, {kWidth, rank}, true)), scale);
-    return g.reshape(g.add(main, g.matmul(thin, matrix(g, {rank, kWidth}, true))), {8, kTokens / 8, 1, kWidth});
+  auto project = [&](int64_t width) { return g.matmul(x, matrix(g, {kWidth, width}, true, kBound)); };
+  auto adapted = [&](Value main) {
+    Value thin = g.mul(project(4), scale);
+    return g.add(main, g.matmul(thin, matrix(g, {4, kWidth}, true, kBound)));
   };
-  Value query = project(4, true), key = project(3, false), value = project(4, true);
+  auto biased = [&](Value main) { return g.add(main, g.weight({kWidth})); };
+  auto heads = [&](Value rows) { return g.reshape(rows, {8, kTokens / 8, 1, kWidth}); };
+  Value query = heads(adapted(biased(project(kWidth)))), key = heads(project(kWidth));
+  Value value = heads(adapted(biased(project(kWidth))));
   g.output(g.attention(query, key, value, {.scale = 0.25}).getResult());
 }
 
