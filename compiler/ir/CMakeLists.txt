@@ -1,4 +1,4 @@
-hlx_library(hlx-ir hlx-dialect hlx-tensor)
+hlx_library(hlx-ir hlx-plan hlx-dialect hlx-tensor)
 
 # The tests spend much of their time in the interpreter's loops.
 file(GLOB interpreter CONFIGURE_DEPENDS interpreter/*.cpp)

@@ -16,12 +16,21 @@ std::unique_ptr<plan::BlobT> BlobSection::add(uint64_t size, BlobSource source) 
   return blob;
 }
 
+std::unique_ptr<plan::BlobT> BlobSection::add(const SharedBytes &bytes) {
+  std::unique_ptr<plan::BlobT> blob = add(bytes.bytes.size(), [bytes] { return bytes; });
+  blob->checksum = checksum(bytes.bytes);
+  blobs.back() = nullptr;
+  return blob;
+}
+
 Status BlobSection::emitBlobs(const std::function<Status(std::span<const std::byte>)> &sink) const {
   constexpr std::array<std::byte, kPlanAlignment> kPadding = {};
   for (size_t index = 0; index < blobs.size(); ++index) {
     HLX_ASSIGN(SharedBytes data, sources[index]());
-    assert(data.bytes.size() == blobs[index]->size);
-    blobs[index]->checksum = checksum(data.bytes);
+    if (plan::BlobT *record = blobs[index]) {
+      assert(data.bytes.size() == record->size);
+      record->checksum = checksum(data.bytes);
+    }
     HLX_TRY(sink(data.bytes));
     HLX_TRY(sink(std::span(kPadding).first(alignUp(data.bytes.size(), kPlanAlignment) - data.bytes.size())));
   }

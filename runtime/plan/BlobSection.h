@@ -16,7 +16,10 @@ class BlobSection {
 public:
   /// Returns the record for the plan's table, which must outlive this. Writing sets its checksum.
   std::unique_ptr<plan::BlobT> add(uint64_t size, BlobSource source);
+  /// For bytes that exist already. Their record is complete.
+  std::unique_ptr<plan::BlobT> add(const SharedBytes &bytes);
   uint64_t bytes() const { return totalBytes; }
+  /// One for each blob, but null for a record that was complete.
   const std::vector<plan::BlobT *> &records() const { return blobs; }
 
   /// Gives a table of the same padded size whatever the checksums are.

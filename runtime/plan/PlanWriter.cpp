@@ -64,10 +64,6 @@ private:
 
 } // namespace
 
-std::unique_ptr<plan::BlobT> PlanWriter::addBlob(const SharedBytes &bytes) {
-  return own.add(bytes.bytes.size(), [bytes] { return bytes; });
-}
-
 std::unique_ptr<plan::BlobT> PlanWriter::addSharedBlob(uint64_t size, BlobSource source) {
   std::unique_ptr<plan::BlobT> blob = shared.add(size, std::move(source));
   blob->is_shared = true;

@@ -8,7 +8,7 @@ namespace hlx {
 class PlanWriter {
 public:
   /// All three return the record to store in the table.
-  std::unique_ptr<plan::BlobT> addBlob(const SharedBytes &bytes);
+  std::unique_ptr<plan::BlobT> addBlob(const SharedBytes &bytes) { return own.add(bytes); }
   std::unique_ptr<plan::BlobT> addBlob(uint64_t size, BlobSource source) { return own.add(size, std::move(source)); }
   /// For the file that the table's `shared_weights` names.
   std::unique_ptr<plan::BlobT> addSharedBlob(uint64_t size, BlobSource source);

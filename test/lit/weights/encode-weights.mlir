@@ -1,5 +1,5 @@
 // RUN: hlx-opt %s --encode-weights=encoding=fp8 | FileCheck %s --check-prefix=ENCODED
-// RUN: hlx-opt %s --encode-weights=encoding=f16 --lower-encodings | FileCheck %s --check-prefixes=CHECK,F16
+// RUN: hlx-opt %s --encode-weights=encoding=f16 --lower-encodings=target=coopmat | FileCheck %s --check-prefixes=CHECK,F16
 // RUN: hlx-opt %s --encode-weights=encoding=fp8 --lower-encodings | FileCheck %s --check-prefixes=CHECK,FP8
 // RUN: hlx-opt %s --narrow-weights=fp8 | FileCheck %s --check-prefix=ENCODED
 
