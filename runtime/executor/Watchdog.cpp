@@ -1,5 +1,7 @@
 #include "runtime/executor/Watchdog.h"
 
+#include <limits>
+
 namespace hlx {
 
 double estimateWork(const plan::Dispatch &dispatch) {
@@ -8,14 +10,16 @@ double estimateWork(const plan::Dispatch &dispatch) {
 }
 
 WorkLimits WorkLimits::of(const Selection &selection, uint64_t forced) {
-  if (forced)
-    return {double(forced), double(forced)};
+  constexpr uint32_t kNvidia = 0x10de;
+  const DeviceInfo &device = selection.device;
   // These take a slow device of the kind about half a second.
-  if (selection.device.kind != DeviceKind::Discrete)
-    return {5e10, 5e10};
+  double submission = forced ? double(forced) : device.kind == DeviceKind::Discrete ? 1e12 : 5e10;
+  // With NVIDIA's driver 580, some kernels left the workgroups of all pieces but the first undone.
+  if (device.vendorId == kNvidia)
+    return {submission, std::numeric_limits<double>::infinity()};
   // Each piece ends with a half-empty GPU, so a product is left whole where matrix units are sure to finish it in time.
   bool usesMatrixUnits = (selection.program->features() & plan::Feature::CooperativeMatrix) != plan::Feature::NONE;
-  return {1e12, usesMatrixUnits ? 4e12 : 1e12};
+  return {submission, !forced && device.kind == DeviceKind::Discrete && usesMatrixUnits ? 4 * submission : submission};
 }
 
 std::vector<GridPiece> cutGrid(std::array<uint32_t, 3> grid, uint64_t wanted) {

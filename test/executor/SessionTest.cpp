@@ -169,7 +169,8 @@ TEST(Session, CutsAnArenaToTheAllocationLimit) {
   must(session.run("forward"));
   EXPECT_EQ(floatsOf(session, Role::Output, "y"), Floats(1000, 4));
   EXPECT_TRUE(failsWith(made.open({.debug = DebugOptions{.maxAllocation = 3000}}), "4000 bytes in one allocation"));
-  EXPECT_TRUE(failsWith(made.open({.debug = DebugOptions{.maxMemory = 3000}}), "(3000 bytes) free\n  Activations take"));
+  EXPECT_TRUE(
+      failsWith(made.open({.debug = DebugOptions{.maxMemory = 3000}}), "(3000 bytes) free\n  Activations take"));
 }
 
 TEST(Session, PoisonShowsStrayReadsAndWrites) {

@@ -9,7 +9,8 @@ namespace {
 using FlatCodeTest = ::testing::TestWithParam<Case>;
 
 TEST_P(FlatCodeTest, ShadersStaySmall) {
-  constexpr size_t kMaxSpirvWords = 32 << 10;
+  // The limits let a node have a few hundred branches, of some eighty words for each of four lanes.
+  constexpr size_t kMaxSpirvWords = 64 << 10;
   MLIRContext context(MLIRContext::Threading::DISABLED);
   auto plan = DeviceRun::compile(Graph::build(context, GetParam().body), {.targets = {Target::Portable}});
   ASSERT_TRUE(plan.ok()) << plan.status().message();

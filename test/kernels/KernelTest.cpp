@@ -96,7 +96,8 @@ using LargeTileTest = KernelTest;
 
 TEST_P(LargeTileTest, MatchesInterpreter) {
   std::vector<std::string> tiles{GetParam().target == Target::Portable ? "1x128x128x8x256" : "2x128x128x32x128"};
-  if (GetParam().target == Target::Coopmat2)
+  // Tensor addressing cannot reach the operands of the grouped case, and an override that nothing follows is refused.
+  if (GetParam().target == Target::Coopmat2 && !hasOp<GroupedMatmulOp>(example))
     tiles.insert(tiles.end(), {"3x128x128x64x256", "3x128x256x64x256"});
   for (const std::string &tile : tiles) {
     Status status = check({.tuning = {"matmul=" + tile}});

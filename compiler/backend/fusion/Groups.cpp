@@ -18,6 +18,13 @@ namespace {
 /// Larger batches need more registers, and more addresses than push constants hold.
 constexpr size_t kMaxBatchedNodes = 8;
 
+size_t countInlinedOps(const Group &group) {
+  size_t count = 0;
+  for (const Node *node : group.nodes)
+    count += node->inlined.size();
+  return count;
+}
+
 class Grouper {
 public:
   Grouper(const std::deque<Node> &nodes, const BackendOptions &options) : nodes(nodes), options(options) {
@@ -79,7 +86,8 @@ private:
   }
 
   bool isLegal(const Node &node, const Group &group) const {
-    if (group.nodes.size() >= kMaxKernelNodes || outsideInputs(group).size() + node.inputs.size() > kMaxKernelInputs)
+    if (group.nodes.size() >= kMaxKernelNodes || countInlinedOps(group) + node.inlined.size() > kMaxKernelOps ||
+        outsideInputs(group).size() + node.inputs.size() > kMaxKernelInputs)
       return false;
     // A group that others wait for cannot move to a later level: one of them may be what the node waits for.
     if (group.nodes.front()->isAssembled || (group.hasConsumers && earliestLevel(node, &group) > group.level))
@@ -199,6 +207,7 @@ private:
         });
         bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= options.profile->bytesPerDispatch / 2;
         return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes &&
+               countInlinedOps(*host) + countInlinedOps(group) <= kMaxKernelOps &&
                hostInputs.size() + inputs.size() <= kMaxKernelInputs && (sharesInput || isSmall);
       };
       constexpr size_t kLookBack = 8;

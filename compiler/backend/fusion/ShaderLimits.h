@@ -10,8 +10,8 @@ namespace hlx {
 inline constexpr int64_t kMaxExpressionDepth = 96;
 /// The operands of all the ops that one node computes, which measures its code, and the tensors that it reads.
 inline constexpr size_t kMaxNodeOperands = 384, kMaxNodeInputs = 32;
-/// The nodes of one kernel, and the tensors that they read together.
-inline constexpr size_t kMaxKernelNodes = 24, kMaxKernelInputs = 64;
+/// The nodes of one kernel, and the ops that they compute and the tensors that they read together.
+inline constexpr size_t kMaxKernelNodes = 24, kMaxKernelOps = 1024, kMaxKernelInputs = 64;
 
 /// Branches within branches, where each `else if` is a level too. lavapipe silently ignores those past the 80th.
 inline constexpr int64_t kMaxNesting = 32;
