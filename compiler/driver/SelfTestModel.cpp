@@ -43,8 +43,8 @@ private:
     check("matmul_transposed_lhs", matmul(matrix(72, 104, true), matrix(104, 88, false)));
     check("matvec", matmul(matrix(1, 256, false), matrix(256, 200, true)));
     // Only a large result gets the largest tile. A weighted sum of each row keeps the answer small.
-    Value large = matmul(matrix(2048, 64, false), matrix(64, 2048, true));
-    check("matmul_large_tile", sum(mul(large, operand({1, 2048})), {1}));
+    Value large = matmul(matrix(1280, 64, false), matrix(64, 1024, true));
+    check("matmul_large_tile", sum(mul(large, operand({1, 1024})), {1}));
   }
 
   void addAttention() {
