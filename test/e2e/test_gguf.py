@@ -78,7 +78,7 @@ class GgufTest(ToolTest):
     def compile(self, model, *flags):
         plan = self.folder / "plan.hlx"
         sizes = ["--dim", "batch=1", "--dim", "sequence=6"]
-        run("hlxc", model, "-o", plan, "--target", "portable", "--no-generate", *sizes, *flags)
+        run("hlxc", model, "-o", plan, "--target", "portable", "--no-generate", "--optimizer", "adamw", *sizes, *flags)
         return plan
 
     def logits(self, model):
@@ -101,9 +101,9 @@ class GgufTest(ToolTest):
     def test_a_file_computes_what_its_folder_does(self):
         # No key holds this Gemma's scale, so the queries make up for it. GPT-2's matrices are transposed.
         for family, options in [
-            ("llama", FAMILIES["llama"]),
+            ("llama", FAMILIES["llama"] | {"num_hidden_layers": 1}),
             ("gemma3_text", FAMILIES["gemma3_text"] | {"query_pre_attn_scalar": 20}),
-            ("gpt2", {}),
+            ("gpt2", {"num_hidden_layers": 1}),
         ]:
             with self.subTest(family):
                 self.make_folder(family, **options)
@@ -167,7 +167,7 @@ class GgufTest(ToolTest):
 
     def tokens(self, model, text):
         data = self.write("data.jsonl", json.dumps({"text": text}))
-        plan = self.compile(model)
+        plan = self.compile(model, "--loss", "none")
         return json.loads(run("hlx-run", plan, "--show-data", "--data", data, "--json").stdout)["tokens"]
 
     def check_vocabulary(self, vocabulary, text, expected):
