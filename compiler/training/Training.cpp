@@ -162,9 +162,6 @@ private:
       if (llvm::is_contained(parameters, editor.buffer(read.getBuffer())))
         reads.push_back(read);
     Value seed = b.element(b.read(optimizerState), step::LossScale);
-    // `update` skips a step whose gradients are not finite, so data that fails a check leaves the weights alone.
-    for (WriteOp write : llvm::filter_to_vector(lossWrite->getBlock()->getOps<WriteOp>(), isCheck))
-      seed = b.select(b.compare(Predicate::Eq, write.getValue(), 0.0), seed, std::nan(""));
     FailureOr<SmallVector<Value>> computed = differentiate(b, lossWrite.getValue(), seed, reads);
     if (failed(computed))
       return failure();
@@ -176,6 +173,7 @@ private:
     if (gradients.empty())
       return refuse() << "the first output, " << inQuotes(output.getUserName())
                       << ", depends on no trainable parameter; pass --loss none to compile the model for inference";
+    spoilIfACheckFails(b, gradients);
 
     // Data-parallel ranks exchange the front of a group while the backward pass still fills the rest.
     llvm::stable_sort(parameters, [&](BufferOp left, BufferOp right) {
@@ -187,6 +185,20 @@ private:
       writeGradient(b, layout.gradients.lookup(parameter), gradients.lookup(parameter));
     addUpdates(editor, layout.groups, optimizerState);
     return success();
+  }
+
+  /// `update` skips a step whose gradients are not finite, so data that fails a check leaves the weights alone. A NaN
+  /// at the start of the backward pass would not do, since a select can drop it.
+  void spoilIfACheckFails(Builder &b, DenseMap<Operation *, Value> &gradients) {
+    Value *smallest = nullptr;
+    for (BufferOp parameter : parameters)
+      if (Value gradient = gradients.lookup(parameter);
+          gradient && sizeOf(gradient) > 0 && (!smallest || sizeOf(gradient) < sizeOf(*smallest)))
+        smallest = &gradients[parameter];
+    if (!smallest)
+      return;
+    for (WriteOp write : llvm::filter_to_vector(b.getBlock()->getOps<WriteOp>(), isCheck))
+      *smallest = b.select(b.compare(Predicate::Eq, write.getValue(), 0.0), *smallest, std::nan(""));
   }
 
   void writeGradient(Builder &atEnd, BufferOp buffer, Value gradient) {
