@@ -49,6 +49,8 @@ public:
     // These take first what they add last.
     if (!arguments.empty() && call.isOneOf({"addmm", "addmv", "baddbmm"}))
       std::ranges::rotate(arguments, arguments.begin() + 1);
+    if (call.isOneOf({"rsub"}))
+      std::ranges::reverse(this->slots);
   }
 
   void run(const std::map<std::string, StoredTensor> &stored) {
@@ -81,12 +83,21 @@ private:
         assign(slot, *argument);
   }
 
-  /// A call that became several nodes may read an argument several times.
+  /// Whether a second use of a tensor is a number that the exporter merged with it, as in `gain + 1` for a gain of one.
+  bool isOneNodeWithNumber() const {
+    auto isNumber = [](StringRef argument) {
+      double value = 0;
+      return argument.starts_with("%scalar_tensor") || llvm::to_float(argument, value);
+    };
+    return slots.front().node == slots.back().node && llvm::any_of(call.arguments, isNumber);
+  }
+
+  /// A call may read an argument several times.
   void assignRepeats() {
     std::erase(arguments, StringRef());
     std::vector<Slot> unnamed;
     for (const Slot &slot : slots) {
-      if (isOpen(slot) && llvm::is_contained(call.tensors, slot.source))
+      if (isOpen(slot) && llvm::is_contained(call.tensors, slot.source) && !(slot.isStored && isOneNodeWithNumber()))
         slot.argument() = slot.source.str();
       else if (isOpen(slot))
         unnamed.push_back(slot);

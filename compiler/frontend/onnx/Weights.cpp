@@ -25,7 +25,8 @@ bool isSetting(const Use &use) {
                                                               {"Range", 0},
                                                               {"Resize", 1},
                                                               {"RotaryEmbedding", 1},
-                                                              {"SoftmaxCrossEntropyLoss", 2}};
+                                                              {"SoftmaxCrossEntropyLoss", 2},
+                                                              {"Upsample", 1}};
   auto found = kFirstSetting.find(use.node->op);
   return found != kFirstSetting.end() && use.input >= found->second;
 }
