@@ -31,9 +31,10 @@ Status checkShapes(Projection projection, const HostTensor &down, const HostTens
                        " inputs and ", outputs, " outputs");
 }
 
-HostTensor merged(const HostTensor &weight, bool isTransposed, const HostTensor &down, const HostTensor &up,
-                  double scale) {
+Result<HostTensor> merged(const LazyTensor &base, bool isTransposed, const HostTensor &down, const HostTensor &up,
+                          double scale) {
   int64_t rank = down.shape[0], inputs = down.shape[1], outputs = up.shape[0];
+  HLX_ASSIGN(HostTensor weight, base.fetch());
   std::vector<float> values = weight.toFloats(), a = down.toFloats(), b = up.toFloats();
   parallelFor(outputs, [&](size_t output) {
     std::vector<double> change(inputs);
@@ -97,7 +98,7 @@ Result<LazyWeights> adaptedWeights(ModuleOp module, const NamedTensors &weights,
     if (!down || !up || !weights.contains(name))
       return Status::error("merging needs ", inQuotes(name), " and both of its adapters");
     HLX_TRY(checkShapes(projection, down.mapped(), up.mapped()));
-    const HostTensor &weight = weights.at(name);
+    LazyTensor weight = lazilyDecoded(weights, name);
     result[name] = {name, ElementType::F32, weight.shape,
                     std::bind_front(merged, weight, projection.isTransposed, down.mapped(), up.mapped(), scale)};
   }

@@ -1,5 +1,6 @@
 #include "compiler/weights/BaseCheck.h"
 
+#include "compiler/weights/StoredValues.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Encodings.h"
 #include "runtime/tensor/WeightChecksums.h"
@@ -12,7 +13,7 @@ constexpr size_t kQuantisedSamples = 4;
 
 struct QuantisedWeight {
   std::string name;
-  HostTensor values;
+  int64_t size;
   const WeightEncoding *encoding;
 };
 
@@ -31,18 +32,19 @@ Status checkBase(const Model &model, const BaseRecord &record) {
       continue;
     const WeightEncoding *encoding =
         encodingName == record.metadata.end() ? nullptr : findEncoding(encodingName->second);
-    // Scales may lie along either axis, which the record does not say.
-    if (encoding && encoding->hasChannelScales)
+    bool wasConverted = encoding && encoding->storedType != values.type;
+    // Scales that were made for the plan may lie along either axis, which the record does not say.
+    if (wasConverted && encoding->hasChannelScales)
       continue;
-    if (encoding && encoding->storedType != values.type)
-      quantised.push_back({name, values, encoding});
-    else if (!hasChecksum(values, checksum->second))
+    if (wasConverted)
+      quantised.push_back({name, values.size(), encoding});
+    else if (!hasChecksum(encoding ? values : decodedWeight(model.weights, name), checksum->second))
       return otherBase(record, name);
   }
 
-  std::ranges::stable_sort(quantised, {}, [](const QuantisedWeight &weight) { return weight.values.size(); });
+  std::ranges::stable_sort(quantised, {}, &QuantisedWeight::size);
   for (const QuantisedWeight &weight : ArrayRef(quantised).take_front(kQuantisedSamples)) {
-    Result<EncodedWeight> encoded = weight.encoding->encode(weight.values);
+    Result<EncodedWeight> encoded = weight.encoding->encode(decodedWeight(model.weights, weight.name));
     if (!encoded.ok() || hexChecksum(encoded->stored.data.bytes) != record.metadata.at(checksumKey(weight.name)))
       return otherBase(record, weight.name);
   }

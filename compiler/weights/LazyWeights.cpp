@@ -1,5 +1,6 @@
 #include "compiler/weights/LazyWeights.h"
 
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Encodings.h"
 
@@ -21,6 +22,14 @@ Result<HostTensor> fetchAs(ElementType type, const LazyTensor &weight) {
 
 LazyTensor lazily(const std::string &name, const HostTensor &values) {
   return {name, values.type, values.shape, [values] { return Result<HostTensor>(values); }};
+}
+
+LazyTensor lazilyDecoded(const NamedTensors &weights, const std::string &name) {
+  const HostTensor &values = weights.at(name);
+  auto scales = weights.find(joined(name, kScaleSuffix));
+  if (values.type != ElementType::F8_E4M3 || scales == weights.end())
+    return lazily(name, values);
+  return {name, ElementType::F32, values.shape, std::bind_front(applyScales, values, scales->second)};
 }
 
 std::vector<LazyTensor> withFloatsAs(ElementType type, const LazyWeights &weights) {

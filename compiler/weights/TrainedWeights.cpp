@@ -75,6 +75,10 @@ Result<LazyWeights> finalWeights(Model &model, TrainedWeights &trained) {
       continue;
     std::vector<std::string> names = storedNames(buffer);
     for (size_t index = 0; index < names.size(); ++index) {
+      if (model.weights.contains(names[index])) {
+        weights.try_emplace(names[index], lazilyDecoded(model.weights, names[index]));
+        continue;
+      }
       std::optional<HostTensor> values = findStored(model.weights, buffer, names[index], index);
       if (!values) {
         Shape shape = storedShape(buffer).vec();

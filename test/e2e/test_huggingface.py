@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 from folders import TENSORS, FolderTest
-from harness import load_tensors, run, save_tensors
+from harness import load_tensors, read_header, run, save_tensors
 
 SPEC = """
 {layers: 1, width: 16, norm: rms, norm_epsilon: 1e-6, positions: rotary, bias: false,
@@ -53,6 +53,49 @@ class HuggingFaceTest(FolderTest):
         self.assertTrue(0 < np.abs(trained[name] - apart[name]).max() < 1e-3)
         np.testing.assert_equal(load_tensors(self.export(trained) / "model.safetensors")[name], trained[name])
         self.compile(self.model, "--loss", "none", "--weight-type", "fp8", "--weights", checkpoint)
+
+    def test_fp8_weights_load_with_their_scales(self):
+        """By matrix, by row, and by blocks of which the last are cut short."""
+        stored, decoded = dict(self.tensors), dict(self.tensors)
+        for module, shape, block in [
+            ("gate_proj", (), (24, 16)),
+            ("up_proj", (24, 1), (1, 16)),
+            ("down_proj", (2, 3), (10, 10)),
+        ]:
+            name = f"model.layers.0.mlp.{module}.weight"
+            codes = self.generator.integers(0x20, 0x40, stored[name].shape) | self.generator.choice(
+                [0, 0x80], stored[name].shape
+            )
+            values = np.where(codes & 0x80, -1, 1) * (1 + (codes & 7) / 8) * 2.0 ** ((codes >> 3 & 15) - 7)
+            scales = np.float32(self.generator.uniform(0.1, 1, shape))
+            everywhere = np.kron(np.atleast_2d(scales), np.ones(block))[: len(codes), : codes.shape[1]]
+            decoded[name] = np.float32(values * everywhere)
+            stored |= {
+                name: np.uint8(codes),
+                f"{name}_scale_inv": scales,
+                name.replace("weight", "input_scale"): scales,
+            }
+        self.save(decoded)
+        self.compile(self.model)
+        expected = self.logits()
+        self.save(stored, quantization_config={"quant_method": "fp8", "weight_block_size": [10, 10]})
+        for shard in self.model.glob("part-*"):
+            header, data = read_header(shard)
+            text = json.dumps(header).replace('"U8"', '"F8_E4M3"').encode()
+            shard.write_bytes(len(text).to_bytes(8, "little") + text + data)
+
+        self.compile(self.model)
+        np.testing.assert_allclose(self.logits(), expected, atol=1e-4)
+        self.compile(self.model, "--lora", 2, "--lora-target", "down_proj")
+        np.testing.assert_allclose(self.logits(), expected, atol=1e-4)
+        checkpoint = self.folder / "trained.safetensors"
+        run("hlx-run", self.plan, "--train", "--data", self.batch(), "--steps", 1, "--lr", 0, "--checkpoint", checkpoint)
+        run("hlxc", self.model, "--weights", checkpoint, "--export", self.folder / "out")
+        exported = load_tensors(self.folder / "out/model.safetensors")
+        self.assertEqual(set(exported), set(decoded))
+        for name, values in decoded.items():
+            np.testing.assert_allclose(exported[name], values, rtol=1e-6)
+        self.assertNotIn("quantization", (self.folder / "out/config.json").read_text())
 
     def test_a_configuration_alone_trains_from_scratch(self):
         for file in self.model.glob("*.safetensors*"):

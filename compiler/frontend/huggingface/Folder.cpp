@@ -1,5 +1,6 @@
 #include "compiler/frontend/huggingface/Folder.h"
 
+#include "compiler/frontend/huggingface/Float8Scales.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
 
@@ -168,6 +169,7 @@ Result<Folder> Folder::open(const std::string &path, const std::vector<std::stri
   if (folder.tensors.empty())
     folder.architecture.config.initializer = folder.architecture.initializer;
   setAsideOtherTensors(folder);
+  HLX_TRY(adoptFloat8Scales(folder));
   adoptNames(folder);
   if (!labels.empty())
     dropHeadOfOtherSize(folder);

@@ -5,6 +5,7 @@
 #include "compiler/frontend/huggingface/HubCache.h"
 #include "compiler/ir/Stacks.h"
 #include "compiler/models/BuildModel.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
 
 namespace hlx {
@@ -21,9 +22,12 @@ Status attachWeight(const Folder &folder, const std::string &name, ArrayRef<int6
   if (shape != ArrayRef(tensor.shape))
     return Status::error(where, ": ", inQuotes(name), " has shape ", describeShape(tensor.shape),
                          ", but config.json implies ", describeShape(shape));
-  if (!isFloatType(tensor.type) || tensor.type == ElementType::F8_E4M3)
-    return Status::error(where, ": ", inQuotes(name), " is ", typeName(tensor.type), "; expected F32, F16 or BF16");
+  if (!isFloatType(tensor.type))
+    return Status::error(where, ": ", inQuotes(name), " is ", typeName(tensor.type),
+                         "; expected F32, F16, BF16 or F8_E4M3");
   model.weights.insert(*found);
+  if (auto scales = folder.tensors.find(joined(name, kScaleSuffix)); scales != folder.tensors.end())
+    model.weights.insert(*scales);
   return {};
 }
 

@@ -69,9 +69,19 @@ void refuseOtherClasses(const Settings &settings, const Family &family) {
     settings.refuse("auto_map", "names custom model code, which is not supported");
 }
 
+/// Whether the weights are plain FP8 values with scales.
+bool isFloat8(const Settings &quantization) {
+  std::string method = quantization.text("quant_method").value_or("");
+  if (method != "compressed-tensors")
+    return method == "fp8" || method == "fbgemm_fp8";
+  std::string format = quantization.text("format").value_or("");
+  return (format == "float-quantized" || format == "naive-quantized") && !quantization.section("transform_config");
+}
+
 void refuseOtherArithmetic(const Settings &settings) {
-  if (settings.has("quantization_config"))
-    settings.refuse("quantization_config", "is not supported; use the model's f32, f16 or bf16 weights");
+  if (std::unique_ptr<Settings> quantization = settings.section("quantization_config");
+      quantization && !isFloat8(*quantization))
+    settings.refuse("quantization_config", "is supported only for FP8; use the model's bf16 weights, or its GGUF file");
   // The weights' shapes would not show that a default is wrong for these.
   for (const char *key : {"rms_norm_eps", "layer_norm_epsilon", "layer_norm_eps", "n_heads", "num_attention_heads",
                           "n_head", "hidden_act", "activation_function", "query_pre_attn_scalar", "num_experts_per_tok",
