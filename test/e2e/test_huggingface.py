@@ -54,6 +54,10 @@ class HuggingFaceTest(FolderTest):
         np.testing.assert_equal(load_tensors(self.export(trained) / "model.safetensors")[name], trained[name])
         self.compile(self.model, "--loss", "none", "--weight-type", "fp8", "--weights", checkpoint)
 
+        adapters = {f"{moe}.gate.weight.lora_A": router[:1], f"{moe}.gate.weight.lora_B": router[:, :1]}
+        out = self.export(adapters | {"lora_alpha": np.float32(1)}, "--export-format", "peft")
+        self.assertEqual(json.loads((out / "adapter_config.json").read_text())["target_modules"], ["gate"])
+
     def test_fp8_weights_load_with_their_scales(self):
         """By matrix, by row, and by blocks of which the last are cut short."""
         stored, decoded = dict(self.tensors), dict(self.tensors)

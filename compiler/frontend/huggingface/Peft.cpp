@@ -62,6 +62,15 @@ std::string publicNameOf(const std::string &base) {
   return repositoryOf(base).value_or(fs::path(base).is_absolute() ? shortNameOf(base) : base);
 }
 
+/// `transformers` 5 renamed the module that holds Mixtral's router, and PEFT passes over a target that it does not find.
+/// The router's own name is the same in both versions.
+std::set<std::string> targetsOf(const std::set<std::string> &modules) {
+  std::set<std::string> targets;
+  for (const std::string &module : modules)
+    targets.insert(module.ends_with(".block_sparse_moe.gate") ? "gate" : module);
+  return targets;
+}
+
 } // namespace
 
 bool isPeftFolder(const std::string &path) {
@@ -165,7 +174,7 @@ Status exportPeft(FolderExport options, const TrainedWeights &trained) {
                         {"lora_dropout", 0.0},
                         {"bias", "none"},
                         {"fan_in_fan_out", model.names.inputMajor},
-                        {"target_modules", adapted}};
+                        {"target_modules", targetsOf(adapted)}};
   if (!whole.empty())
     config["modules_to_save"] = whole;
   contents.config = config.dump(2) + '\n';
