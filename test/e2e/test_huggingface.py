@@ -93,7 +93,9 @@ class HuggingFaceTest(FolderTest):
         self.compile(self.model, "--lora", 2, "--lora-target", "down_proj")
         np.testing.assert_allclose(self.logits(), expected, atol=1e-4)
         checkpoint = self.folder / "trained.safetensors"
-        run("hlx-run", self.plan, "--train", "--data", self.batch(), "--steps", 1, "--lr", 0, "--checkpoint", checkpoint)
+        run(
+            "hlx-run", self.plan, "--train", "--data", self.batch(), "--steps", 1, "--lr", 0, "--checkpoint", checkpoint
+        )
         run("hlxc", self.model, "--weights", checkpoint, "--export", self.folder / "out")
         exported = load_tensors(self.folder / "out/model.safetensors")
         self.assertEqual(set(exported), set(decoded))

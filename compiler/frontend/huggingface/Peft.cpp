@@ -62,8 +62,8 @@ std::string publicNameOf(const std::string &base) {
   return repositoryOf(base).value_or(fs::path(base).is_absolute() ? shortNameOf(base) : base);
 }
 
-/// `transformers` 5 renamed the module that holds Mixtral's router, and PEFT passes over a target that it does not find.
-/// The router's own name is the same in both versions.
+/// `transformers` 5 renamed the module that holds Mixtral's router, and PEFT passes over a target that it does not
+/// find. The router's own name is the same in both versions.
 std::set<std::string> targetsOf(const std::set<std::string> &modules) {
   std::set<std::string> targets;
   for (const std::string &module : modules)
