@@ -3,6 +3,7 @@ project(hlx VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HLX_BUILD_COMPILER "Build hlxc and hlx-opt, which need MLIR, ONNX, yaml-cpp and shaderc" ON)
 option(HLX_BUILD_TESTS "Build the tests, which need the compiler" ${HLX_BUILD_COMPILER})
+option(HLX_UNITY_BUILD "Compile the sources of a folder together" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,6 +17,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+# GCC takes the sources of a unity build for headers.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 add_link_options(-Wl,--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)

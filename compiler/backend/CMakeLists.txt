@@ -15,4 +15,6 @@ add_dependencies(hlx-generated hlx-skeletons)
 hlx_library(hlx-backend hlx-transforms hlx-weights)
 target_link_libraries(hlx-backend PRIVATE ${HLX_SHADERC} ${HLX_SPIRV_OPTIMIZER} ${HLX_SPIRV_TOOLS})
 add_dependencies(hlx-backend hlx-skeletons)
+# A change to a skeleton then compiles only this small file.
+set_source_files_properties(codegen/Skeletons.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 hlx_declare_passes(hlx-backend Backend)

@@ -29,7 +29,7 @@ TEST(Index, SimplificationKeepsValues) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 2000; ++trial) {
     Index index = Index::lane();
-    std::array<int64_t, Index::kLanes> values{0, 1, 2, 3};
+    std::array<int64_t, kLanes> values{0, 1, 2, 3};
     for (int step = 0; step < 6; ++step) {
       int64_t number = 1 + int64_t(random() % 12), top = index.max() + number;
       int kind = int(random() % 5);
@@ -38,7 +38,7 @@ TEST(Index, SimplificationKeepsValues) {
               : kind == 2 ? index / number
               : kind == 3 ? index % number
                           : Index(top) - index;
-      for (int64_t lane = 0; lane < Index::kLanes; ++lane) {
+      for (int64_t lane = 0; lane < kLanes; ++lane) {
         int64_t &value = values[lane];
         value = std::array{value * number + lane, value + number, value / number, value % number, top - value}[kind];
         ASSERT_EQ(index.atLane(lane).offset(), value) << index.text();

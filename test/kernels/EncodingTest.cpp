@@ -34,9 +34,9 @@ HostTensor randomWeight(ElementType type) {
   return {type, {kRows, kColumns}, SharedBytes::adopt(std::move(bytes))};
 }
 
-using Trial = std::tuple<std::string, Target>;
+using EncodingTrial = std::tuple<std::string, Target>;
 
-class EncodingTest : public ::testing::TestWithParam<Trial> {
+class EncodingTest : public ::testing::TestWithParam<EncodingTrial> {
 protected:
   void SetUp() override {
     if (!runsOnDevice(target))
@@ -111,7 +111,7 @@ std::vector<std::string> encodingsWithDecoders() {
   return names;
 }
 
-std::string nameOfTrial(const ::testing::TestParamInfo<Trial> &info) {
+std::string nameOfTrial(const ::testing::TestParamInfo<EncodingTrial> &info) {
   return std::get<0>(info.param) + "_" + targetName(std::get<1>(info.param)).str();
 }
 

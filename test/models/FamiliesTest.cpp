@@ -16,7 +16,7 @@ namespace {
 using nlohmann::json;
 using namespace transformer;
 
-constexpr int64_t kLength = 12, kMasked = 2, kVocabulary = 11;
+constexpr int64_t kLength = 12, kMasked = 2, kTokenCount = 11;
 /// `transformers` computes norms, rotations and softmax in f32, whatever the model's type.
 constexpr double kTolerance = 2e-5;
 
@@ -61,7 +61,7 @@ class Family : public testing::TestWithParam<std::string> {
 protected:
   Family() {
     for (int64_t index = 0; index < kLength; ++index)
-      tokens.push_back(double((index * index + 3 * index / 2) % kVocabulary));
+      tokens.push_back(double((index * index + 3 * index / 2) % kTokenCount));
   }
 
   Model build(int64_t sequence) {
@@ -83,7 +83,7 @@ protected:
         interpreter.set(name, values);
     interpreter.run("forward");
     Elements logits = interpreter.get("logits");
-    return model.causal ? Elements(logits.end() - kVocabulary, logits.end()) : logits;
+    return model.causal ? Elements(logits.end() - kTokenCount, logits.end()) : logits;
   }
 
   MLIRContext context{MLIRContext::Threading::DISABLED};

@@ -11,7 +11,7 @@ namespace {
 
 using namespace generate;
 
-constexpr int64_t kVocabulary = 200, kDraws = 1500;
+constexpr int64_t kCandidates = 200, kDraws = 1500;
 
 struct Settings {
   double temperature, topK, topP, minP = 0;
@@ -42,7 +42,7 @@ protected:
     context.loadDialect<HlxDialect>();
     module = ModuleOp::create(mlir::UnknownLoc::get(&context));
     ModuleEditor editor(*module);
-    addSamplers(editor, context, kVocabulary, 16);
+    addSamplers(editor, context, kCandidates, 16);
     interpreter.emplace(*module);
     logits[17] = -INFINITY;
   }
@@ -53,7 +53,7 @@ protected:
   }
 
   void expectDistribution(const char *entry, const Settings &settings) {
-    Elements counts(kVocabulary), shares = expectedShares(logits, settings);
+    Elements counts(kCandidates), shares = expectedShares(logits, settings);
     for (int64_t draw = 0; draw < kDraws; ++draw) {
       interpreter->run(entry);
       ++counts.at(size_t(interpreter->get(kCursor)[Token]));
@@ -66,7 +66,7 @@ protected:
   MLIRContext context{MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<ModuleOp> module;
   std::optional<Interpreter> interpreter;
-  Elements logits = normalValues(kVocabulary, 2, 1);
+  Elements logits = normalValues(kCandidates, 2, 1);
 };
 
 TEST_F(Sampling, GreedyTakesTheFirstOfTheLikeliestAndMovesTheCursor) {
@@ -85,7 +85,7 @@ TEST_F(Sampling, FewCandidatesFollowTheirDistribution) {
 }
 
 TEST_F(Sampling, AllCandidatesFollowTheirDistribution) {
-  for (Settings settings : {Settings{0.7, kVocabulary, 1}, Settings{2, 150, 0.6}, Settings{2, kVocabulary, 1, 0.3}}) {
+  for (Settings settings : {Settings{0.7, kCandidates, 1}, Settings{2, 150, 0.6}, Settings{2, kCandidates, 1, 0.3}}) {
     configure(settings);
     interpreter->run(kCutoffEntry);
     expectDistribution(kSampleAllEntry, settings);

@@ -72,7 +72,7 @@ private:
   Status checkThreads(int64_t threads) const { return requirePowerOfTwo("threads", threads, kMinThreads, maxThreads); }
 
   static Status checkWidth(int64_t width, int64_t length) {
-    return require(width == 1 || (width == Index::kLanes && length % width == 0),
+    return require(width == 1 || (width == kLanes && length % width == 0),
                    "width must be 1, or 4 if that divides a row");
   }
 
@@ -145,8 +145,8 @@ private:
 
   static Status checkMatvec(MatmulConfigAttr config) {
     HLX_TRY(requireRange("tile_m", config.getTileM(), 1, 1));
-    HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), Index::kLanes, Index::kLanes * config.getThreads()));
-    HLX_TRY(requireRange("tile_k", config.getTileK(), Index::kLanes, Index::kLanes));
+    HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), kLanes, kLanes * config.getThreads()));
+    HLX_TRY(requireRange("tile_k", config.getTileK(), kLanes, kLanes));
     return requireRange("stages", config.getStages(), 1, kMaxUnrolled);
   }
 
@@ -163,8 +163,8 @@ private:
     HLX_TRY(requireRange("threads", config.getThreads(), 256, 256));
     HLX_TRY(requireMultiple("tile_m", config.getTileM(), 64, 256));
     HLX_TRY(requireMultiple("tile_n", config.getTileN(), 64, 256));
-    HLX_TRY(requireMultiple("tile_k", config.getTileK(), Index::kLanes, kMaxUnrolled));
-    return checkStaging(config, Index::kLanes);
+    HLX_TRY(requireMultiple("tile_k", config.getTileK(), kLanes, kMaxUnrolled));
+    return checkStaging(config, kLanes);
   }
 
   static Status checkMatrixTile(MatmulConfigAttr config) {
@@ -244,7 +244,7 @@ private:
                       "threads must be four or eight for each own row"));
       int64_t lanes = threads.front() / own,
               head = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead();
-      HLX_TRY(require(config.getOther() >= lanes && head % (Index::kLanes * lanes) == 0,
+      HLX_TRY(require(config.getOther() >= lanes && head % (kLanes * lanes) == 0,
                       "the threads of a row must share its vectors and the other rows equally"));
       return checkThreads(threads.front());
     }

@@ -86,7 +86,7 @@ std::string printElementwise(Operation *op, ArrayRef<Expression> operands) {
 
   if (!result.isVector || pattern.takesVectors)
     return substitute(pattern.text, operands);
-  for (int64_t lane = 0; lane < Index::kLanes; ++lane) {
+  for (int64_t lane = 0; lane < kLanes; ++lane) {
     auto lanes = llvm::map_to_vector(operands, [&](const Expression &operand) { return operand.lane(lane); });
     result.text += (lane == 0 ? result.type() + "(" : ", ") + substitute(pattern.text, lanes);
   }

@@ -8,8 +8,6 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kLanes = Index::kLanes;
-
 /// A flat index cut at one axis.
 struct AxisIndex {
   Index outer, coordinate, inner;

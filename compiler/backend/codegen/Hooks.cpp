@@ -6,8 +6,6 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kLanes = Index::kLanes;
-
 /// `if (...)` for a hook's coordinates being inside the tensor, where `lastIsInside` tests the last of them.
 std::string ifInside(const HookAxes &axes, const std::string &lastIsInside) {
   SmallVector<std::string> checks;

@@ -19,7 +19,7 @@ struct Index::Atom {
 
 namespace {
 
-std::string literal(int64_t value) { return std::to_string(value) + "u"; }
+std::string unsignedLiteral(int64_t value) { return std::to_string(value) + "u"; }
 
 std::string parenthesized(const Index &index) {
   std::string text = index.text();
@@ -99,7 +99,7 @@ Index Index::operator/(int64_t divisor) const {
     return quotient + rest.split(*factor).first / (divisor / *factor);
   if (const Atom *atom = rest.soleAtom(); atom && atom->kind == Atom::Quotient)
     return quotient + atom->operand / (atom->divisor * divisor);
-  return quotient + of({Atom::Quotient, "(" + parenthesized(rest) + " / " + literal(divisor) + ")",
+  return quotient + of({Atom::Quotient, "(" + parenthesized(rest) + " / " + unsignedLiteral(divisor) + ")",
                         rest.max() / divisor, rest, divisor});
 }
 
@@ -113,7 +113,8 @@ Index Index::operator%(int64_t divisor) const {
   }
   if (const Atom *atom = rest.soleAtom(); atom && atom->kind == Atom::Remainder && atom->divisor % divisor == 0)
     return atom->operand % divisor;
-  return of({Atom::Remainder, "(" + parenthesized(rest) + " % " + literal(divisor) + ")", divisor - 1, rest, divisor});
+  return of({Atom::Remainder, "(" + parenthesized(rest) + " % " + unsignedLiteral(divisor) + ")", divisor - 1, rest,
+             divisor});
 }
 
 int64_t Index::min() const {
@@ -170,9 +171,10 @@ std::string Index::text() const {
     text += part;
   };
   for (const Term &term : terms)
-    append(term.factor, term.atom->text + (std::abs(term.factor) == 1 ? "" : " * " + literal(std::abs(term.factor))));
+    append(term.factor,
+           term.atom->text + (std::abs(term.factor) == 1 ? "" : " * " + unsignedLiteral(std::abs(term.factor))));
   if (constant != 0 || terms.empty())
-    append(constant, literal(std::abs(constant)));
+    append(constant, unsignedLiteral(std::abs(constant)));
   return text;
 }
 

@@ -8,14 +8,15 @@
 
 namespace hlx {
 
+/// The elements of a vector.
+inline constexpr int64_t kLanes = 4;
+
 /// A non-negative integer expression: a constant plus multiples of variables, quotients and remainders. It knows the
 /// range of each term, so most divisions that views bring cancel before they are printed.
 ///
 /// One variable is special: `lane`, which stands for the four neighbours that a thread handles at once.
 class Index {
 public:
-  static constexpr int64_t kLanes = 4;
-
   Index(int64_t constant = 0) : constant(constant) {}
   /// A GLSL `uint` whose value is below `count`.
   static Index variable(std::string name, int64_t count);

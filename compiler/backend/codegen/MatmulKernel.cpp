@@ -75,7 +75,7 @@ private:
       shader.code.sharedBytes += 2 * rows * region.depth;
       work.onVector = [&](Emitter &row, const Index &flat, const std::string &condition) {
         std::string vector = row.value(lhs.value, flat).asVector().text;
-        Index place = flat.atLane(0) % region.depth / Index::kLanes;
+        Index place = flat.atLane(0) % region.depth / kLanes;
         row.lineIf(condition, joined("KEEP_VECTOR(", place.text(), ", ", vector, ");"));
       };
     }
@@ -98,7 +98,7 @@ private:
   /// The matrix-vector skeleton keeps all coordinates inside the operands.
   HookAxes tiled(const MatrixOperand &operand, int64_t outer) const {
     if (config.getEngine() == Engine::Matvec)
-      return operand.axes.tiledBy({1, 1, Index::kLanes});
+      return operand.axes.tiledBy({1, 1, kLanes});
     return operand.isDepthMajor ? operand.axes.tiledBy({1, tileK, outer}) : operand.axes.tiledBy({1, outer, tileK});
   }
 

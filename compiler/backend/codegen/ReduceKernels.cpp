@@ -6,8 +6,6 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kLanes = Index::kLanes;
-
 /// The running state of one reduction, in the terms of reduce.glsl.
 struct Accumulator {
   ReduceOp op;

@@ -8,7 +8,7 @@ KernelCode generateScatter(const KernelContext &context) {
   auto config = context.config<ScatterConfigAttr>();
   ArrayRef<int64_t> shape = shapeOf(op);
   int64_t rowThreads = config.getThreadsPerRow(), tileRows = config.getThreads() / rowThreads;
-  int64_t tileColumns = rowThreads * config.getVectorsPerThread() * Index::kLanes;
+  int64_t tileColumns = rowThreads * config.getVectorsPerThread() * kLanes;
   int64_t rowTiles = ceilDiv(shape[1], tileRows), columnTiles = ceilDiv(shape[2], tileColumns);
   // Each row has a bit for each index of a batch.
   int64_t words = config.getIndicesPerBatch() / 32;

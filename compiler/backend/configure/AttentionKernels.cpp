@@ -46,7 +46,7 @@ private:
     AttentionTile tile = profile.attentionInRegisters;
     int64_t threadsPerRow = profile.registers.threadsPerAttentionRow;
     // Four threads can share the vectors of any head.
-    if (head % (Index::kLanes * threadsPerRow) != 0)
+    if (head % (kLanes * threadsPerRow) != 0)
       threadsPerRow = 4;
     return describe(Engine::Registers, tile.own, otherRows(tile), threadsPerRow * tile.own,
                     profile.registers.rollsAttention);

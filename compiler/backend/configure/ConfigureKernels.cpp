@@ -9,8 +9,6 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kLanes = Index::kLanes;
-
 int64_t powerOfTwoAbove(int64_t value) { return int64_t(llvm::PowerOf2Ceil(std::max<int64_t>(value, 1))); }
 
 int64_t widthFor(int64_t rowLength) { return rowLength % kLanes == 0 ? kLanes : 1; }

@@ -7,8 +7,6 @@
 namespace hlx {
 namespace {
 
-constexpr int64_t kLanes = Index::kLanes;
-
 class MatmulConfigurer {
 public:
   MatmulConfigurer(const KernelContext &context, const BackendOptions &options)

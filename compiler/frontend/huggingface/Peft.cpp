@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *kConfig = "adapter_config.json", *kWeights = "adapter_model.safetensors";
+constexpr const char *kAdapterConfig = "adapter_config.json", *kAdapterWeights = "adapter_model.safetensors";
 constexpr const char *kModelPrefix = "base_model.model.";
 /// How the names of an adapter's two matrices end, in PEFT and in HLX.
 const std::pair<std::string, std::string> kEndings[] = {{".lora_A.weight", joined(".weight", step::kLoraDownSuffix)},
@@ -75,16 +75,16 @@ std::set<std::string> targetsOf(const std::set<std::string> &modules) {
 
 bool isPeftFolder(const std::string &path) {
   std::error_code ignored;
-  return fs::exists(fs::path(path) / kConfig, ignored);
+  return fs::exists(fs::path(path) / kAdapterConfig, ignored);
 }
 
 std::optional<std::string> peftFolderOf(const std::string &path) {
-  std::string folder = fs::path(path).filename() == kWeights ? fs::path(path).parent_path().string() : path;
+  std::string folder = fs::path(path).filename() == kAdapterWeights ? fs::path(path).parent_path().string() : path;
   return isPeftFolder(folder) ? std::optional(folder) : std::nullopt;
 }
 
 Result<std::string> findPeftBase(const std::string &folder) {
-  HLX_ASSIGN(JsonObject config, JsonObject::read((fs::path(folder) / kConfig).string()));
+  HLX_ASSIGN(JsonObject config, JsonObject::read((fs::path(folder) / kAdapterConfig).string()));
   std::string name = config.text("base_model_name_or_path").value_or("");
   HLX_TRY(config.status());
   std::error_code ignored;
@@ -101,14 +101,14 @@ Result<std::string> findPeftBase(const std::string &folder) {
 
 Result<SafetensorsFile> readPeft(const std::string &folder, const std::string &base,
                                  const std::vector<std::string> &labels) {
-  HLX_ASSIGN(JsonObject config, JsonObject::read((fs::path(folder) / kConfig).string()));
+  HLX_ASSIGN(JsonObject config, JsonObject::read((fs::path(folder) / kAdapterConfig).string()));
   refuseVariants(config);
   int64_t rank = config.count("r", 8);
   // HLX scales by alpha over the rank, and rsLoRA by alpha over its root.
   auto alpha = float(config.positive("lora_alpha", 8) * (config.isOn("use_rslora") ? std::sqrt(double(rank)) : 1));
   HLX_TRY(config.status());
   HLX_ASSIGN(Folder model, Folder::open(base, labels));
-  HLX_ASSIGN(SafetensorsFile saved, readSafetensors((fs::path(folder) / kWeights).string()));
+  HLX_ASSIGN(SafetensorsFile saved, readSafetensors((fs::path(folder) / kAdapterWeights).string()));
 
   SafetensorsFile file{{{step::kLoraAlpha, HostTensor::fromFloats({}, std::span(&alpha, 1))}}, saved.metadata};
   for (const auto &[savedName, tensor] : saved.tensors) {
@@ -132,7 +132,7 @@ Result<SafetensorsFile> readPeft(const std::string &folder, const std::string &b
 Status exportPeft(FolderExport options, const TrainedWeights &trained) {
   HLX_ASSIGN(Folder source, Folder::open(options.source, options.labels));
   HLX_ASSIGN(double scale, loraScale(trained.adapters));
-  FolderContents contents{.weightsStem = "adapter_model", .configName = kConfig};
+  FolderContents contents{.weightsStem = "adapter_model", .configName = kAdapterConfig};
   auto save = [&](const std::string &name, const HostTensor &tensor) {
     contents.weights.try_emplace(kModelPrefix + name, lazily(kModelPrefix + name, tensor));
   };

@@ -127,7 +127,7 @@ Value rotaryEmbedding(Call &call) {
   return mergeHeads(call, joinAlong(call, {rotated, call.slice(input, 3, width, shape[3] - width)}, 3));
 }
 
-const Operator kOperators[] = {
+const Operator kAttentionOperators[] = {
     {"Attention", attention,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
      "softmax_precision"},
@@ -136,6 +136,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> attentionOperators() { return kOperators; }
+ArrayRef<Operator> attentionOperators() { return kAttentionOperators; }
 
 } // namespace hlx::importer

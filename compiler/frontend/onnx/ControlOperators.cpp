@@ -189,7 +189,7 @@ Value concatFromSequence(Call &call) {
   return call.flag("new_axis") ? stack(call, sequenceOf(call), axis) : joinAlong(call, sequenceOf(call), axis);
 }
 
-const Operator kOperators[] = {
+const Operator kControlOperators[] = {
     {"If", branch, "then_branch else_branch"},
     {"Loop", loop, "body"},
     {"Scan", scan,
@@ -208,6 +208,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> controlOperators() { return kOperators; }
+ArrayRef<Operator> controlOperators() { return kControlOperators; }
 
 } // namespace hlx::importer

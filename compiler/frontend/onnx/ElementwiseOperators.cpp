@@ -6,8 +6,6 @@
 namespace hlx::importer {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 /// Integers of 8 and 16 bits are held in 32, so their overflow needs help.
 Value wrap(Call &call, Value value, ElementType type) {
   if (!isInt(value) || elementBytes(type) >= 4)
@@ -270,7 +268,7 @@ Value shrink(Call &call) {
   return call.convert(call.select(isLarge, moved, 0.0), elementOf(call.input(0)));
 }
 
-const Operator kOperators[] = {
+const Operator kElementwiseOperators[] = {
     {"Abs", numberFunction<UnaryKind::Abs>},
     {"Neg", numberFunction<UnaryKind::Neg>},
     {"Sign", numberFunction<UnaryKind::Sign>},
@@ -354,6 +352,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> elementwiseOperators() { return kOperators; }
+ArrayRef<Operator> elementwiseOperators() { return kElementwiseOperators; }
 
 } // namespace hlx::importer

@@ -337,7 +337,7 @@ Value compress(Call &call) {
   return call.take(data, call.axisOf(data, 0), call.constant(call.getI32Type(), {std::ssize(kept)}, kept));
 }
 
-const Operator kOperators[] = {
+const Operator kIndexOperators[] = {
     {"Gather", gather, "axis"},
     {"GatherElements", gatherElements, "axis"},
     {"GatherND", gatherND, "batch_dims"},
@@ -354,6 +354,6 @@ Value Call::take(Value data, int64_t axis, Value indices) {
   return gatherRows(*this, data, axis, locate(*this, unsqueeze(indices, -1), shapeOf(data)[axis]), shapeOf(indices));
 }
 
-ArrayRef<Operator> indexOperators() { return kOperators; }
+ArrayRef<Operator> indexOperators() { return kIndexOperators; }
 
 } // namespace hlx::importer

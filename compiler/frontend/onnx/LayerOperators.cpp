@@ -196,7 +196,7 @@ Value softmaxCrossEntropy(Call &call) {
   return reduceLosses(call, call.crossEntropy(rows, labels).getLosses(), labels);
 }
 
-const Operator kOperators[] = {
+const Operator kLayerOperators[] = {
     {"Softmax", softmax, "axis"},
     {"LogSoftmax", [](Call &c) { return logSoftmax(c, c.floats(0), c.axisOf(c.input(0), -1)); }, "axis"},
     {"LayerNormalization", rowNormalization<NormKind::Layer>, "axis epsilon stash_type"},
@@ -215,6 +215,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> layerOperators() { return kOperators; }
+ArrayRef<Operator> layerOperators() { return kLayerOperators; }
 
 } // namespace hlx::importer

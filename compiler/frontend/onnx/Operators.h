@@ -5,6 +5,8 @@
 
 namespace hlx::importer {
 
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 class Call;
 
 struct Operator {

@@ -153,7 +153,7 @@ Value einsum(Call &call) {
   return arrange(call, result, output);
 }
 
-const Operator kOperators[] = {
+const Operator kProductOperators[] = {
     {"MatMul", matMul},
     {"Gemm", gemm, "alpha beta transA transB"},
     {"Einsum", einsum, "equation"},
@@ -161,6 +161,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> productOperators() { return kOperators; }
+ArrayRef<Operator> productOperators() { return kProductOperators; }
 
 } // namespace hlx::importer

@@ -4,8 +4,6 @@
 namespace hlx::importer {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 /// Empty where the node asks to reduce nothing.
 Dims reducedAxes(Call &call) {
   int64_t rank = rankOf(call.input(0));
@@ -108,7 +106,7 @@ Value hardmax(Call &call) {
 }
 
 template <ReduceKind kind>
-Value scan(Call &call) {
+Value cumulative(Call &call) {
   Value input = call.numbers(0);
   call.ints(1);
   int64_t axis = Call::checkedAxis(int64_t(call.knownScalar(1)), rankOf(input));
@@ -122,7 +120,7 @@ Value scan(Call &call) {
 
 constexpr const char *kReduce = "axes keepdims noop_with_empty_axes";
 
-const Operator kOperators[] = {
+const Operator kReduceOperators[] = {
     {"ReduceSum", [](Call &c) { return sum(c, c.numbers(0)); }, kReduce},
     {"ReduceMean", mean, kReduce},
     {"ReduceProd", [](Call &c) { return reduce(c, ReduceKind::Prod, c.numbers(0)); }, kReduce},
@@ -140,8 +138,8 @@ const Operator kOperators[] = {
     {"ArgMin", indexOfExtreme<false>, "axis keepdims select_last_index"},
     {"Hardmax", hardmax, "axis"},
     {"TopK", topK, "axis largest sorted"},
-    {"CumSum", scan<ReduceKind::Sum>, "exclusive reverse"},
-    {"CumProd", scan<ReduceKind::Prod>, "exclusive reverse"},
+    {"CumSum", cumulative<ReduceKind::Sum>, "exclusive reverse"},
+    {"CumProd", cumulative<ReduceKind::Prod>, "exclusive reverse"},
 };
 
 } // namespace
@@ -165,6 +163,6 @@ Value scanRows(Call &call, ReduceKind kind, Value matrix, bool exclusive) {
   return call.slice(call.reshape(result, {rows, blocks * kBlock}), 1, 0, length);
 }
 
-ArrayRef<Operator> reduceOperators() { return kOperators; }
+ArrayRef<Operator> reduceOperators() { return kReduceOperators; }
 
 } // namespace hlx::importer

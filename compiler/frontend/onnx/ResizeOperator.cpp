@@ -147,7 +147,7 @@ private:
   double cubicSlope;
 };
 
-const Operator kOperators[] = {
+const Operator kResizeOperators[] = {
     {"Resize", [](Call &call) { return Resizer(call).run(); },
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode"},
@@ -155,6 +155,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> resizeOperators() { return kOperators; }
+ArrayRef<Operator> resizeOperators() { return kResizeOperators; }
 
 } // namespace hlx::importer

@@ -280,7 +280,7 @@ Value identity(Call &call) {
   return {};
 }
 
-const Operator kOperators[] = {
+const Operator kShapeOperators[] = {
     {"Constant", constant, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constantOfShape, "value"},
     {"Shape", shape, "start end"},
@@ -335,6 +335,6 @@ Value joinAlong(Call &call, ArrayRef<Value> parts, int64_t axis) {
   return kept.empty() ? first : call.concat(kept, axis);
 }
 
-ArrayRef<Operator> shapeOperators() { return kOperators; }
+ArrayRef<Operator> shapeOperators() { return kShapeOperators; }
 
 } // namespace hlx::importer

@@ -230,7 +230,7 @@ Value globalMaxPool(Call &call) {
   return call.reshape(call.topK(planes, 1).first, joinDims({shapeOf(input).take_front(2), Dims(rankOf(input) - 2, 1)}));
 }
 
-const Operator kOperators[] = {
+const Operator kWindowOperators[] = {
     {"Conv", conv, "auto_pad dilations group kernel_shape pads strides"},
     {"ConvTranspose", convTranspose, "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
     {"AveragePool", averagePool, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
@@ -243,6 +243,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> windowOperators() { return kOperators; }
+ArrayRef<Operator> windowOperators() { return kWindowOperators; }
 
 } // namespace hlx::importer

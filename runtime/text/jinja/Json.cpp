@@ -7,7 +7,7 @@
 namespace hlx::jinja {
 namespace {
 
-constexpr size_t kMaxNesting = 100;
+constexpr size_t kMaxJsonNesting = 100;
 
 class ValueBuilder final : public nlohmann::json_sax<nlohmann::json> {
 public:
@@ -62,7 +62,7 @@ private:
   }
   bool open() {
     levels.emplace_back().reserve(4);
-    return levels.size() <= kMaxNesting + 1 || refuse("the JSON nests more than ", kMaxNesting, " levels deep");
+    return levels.size() <= kMaxJsonNesting + 1 || refuse("the JSON nests more than ", kMaxJsonNesting, " levels deep");
   }
   Items close() {
     Items parts = std::move(levels.back());

@@ -46,9 +46,9 @@ Value numberOf(std::string digits) {
   return digits.find_first_of(".eE") == digits.npos ? parse(int64_t{}) : parse(double{});
 }
 
-class Parser {
+class ExpressionParser {
 public:
-  explicit Parser(TokenStream &tokens) : tokens(tokens) {}
+  explicit ExpressionParser(TokenStream &tokens) : tokens(tokens) {}
 
   Expression conditional() {
     const Nesting nesting;
@@ -61,9 +61,9 @@ public:
     return result;
   }
 
-  Expression disjunction() { return chain(Expression::Or, {"or"}, &Parser::conjunction); }
+  Expression disjunction() { return chain(Expression::Or, {"or"}, &ExpressionParser::conjunction); }
 
-  using Level = Expression (Parser::*)();
+  using Level = Expression (ExpressionParser::*)();
 
   Expression tuple(Level element) {
     Expression first = (this->*element)();
@@ -78,7 +78,7 @@ public:
   Expression target() {
     const Nesting nesting;
     if (tokens.skips("(")) {
-      Expression result = tuple(&Parser::target);
+      Expression result = tuple(&ExpressionParser::target);
       tokens.expect(")");
       return result;
     }
@@ -113,7 +113,7 @@ private:
     return result;
   }
 
-  Expression conjunction() { return chain(Expression::And, {"and"}, &Parser::negation); }
+  Expression conjunction() { return chain(Expression::And, {"and"}, &ExpressionParser::negation); }
 
   Expression negation() {
     const Nesting nesting;
@@ -143,10 +143,10 @@ private:
     return result;
   }
 
-  Expression sum() { return chain(Expression::Arithmetic, {"+", "-"}, &Parser::concatenation); }
-  Expression concatenation() { return chain(Expression::Arithmetic, {"~"}, &Parser::product); }
-  Expression product() { return chain(Expression::Arithmetic, {"*", "/", "//", "%"}, &Parser::power); }
-  Expression power() { return chain(Expression::Arithmetic, {"**"}, &Parser::filtered); }
+  Expression sum() { return chain(Expression::Arithmetic, {"+", "-"}, &ExpressionParser::concatenation); }
+  Expression concatenation() { return chain(Expression::Arithmetic, {"~"}, &ExpressionParser::product); }
+  Expression product() { return chain(Expression::Arithmetic, {"*", "/", "//", "%"}, &ExpressionParser::power); }
+  Expression power() { return chain(Expression::Arithmetic, {"**"}, &ExpressionParser::filtered); }
 
   Expression filtered() {
     for (Expression result = signedValue();;) {
@@ -251,7 +251,7 @@ private:
   Expression bracketed() {
     Expression result;
     if (tokens.skips("(")) {
-      result = tokens.sees(")") ? node(Expression::Tuple, "") : tuple(&Parser::conditional);
+      result = tokens.sees(")") ? node(Expression::Tuple, "") : tuple(&ExpressionParser::conditional);
       tokens.expect(")");
     } else if (tokens.skips("[")) {
       result.kind = Expression::List;
@@ -274,14 +274,17 @@ private:
 
 } // namespace
 
-Expression parseExpression(TokenStream &tokens) { return Parser(tokens).conditional(); }
+Expression parseExpression(TokenStream &tokens) { return ExpressionParser(tokens).conditional(); }
 
 Expression parseTuple(TokenStream &tokens, bool withConditional) {
-  return Parser(tokens).tuple(withConditional ? &Parser::conditional : &Parser::disjunction);
+  return ExpressionParser(tokens).tuple(withConditional ? &ExpressionParser::conditional
+                                                        : &ExpressionParser::disjunction);
 }
 
-Expression parseTarget(TokenStream &tokens) { return Parser(tokens).tuple(&Parser::target); }
+Expression parseTarget(TokenStream &tokens) { return ExpressionParser(tokens).tuple(&ExpressionParser::target); }
 
-Expression parseFilter(TokenStream &tokens, Expression input) { return Parser(tokens).filter(std::move(input)); }
+Expression parseFilter(TokenStream &tokens, Expression input) {
+  return ExpressionParser(tokens).filter(std::move(input));
+}
 
 } // namespace hlx::jinja

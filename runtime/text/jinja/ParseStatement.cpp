@@ -7,9 +7,9 @@
 namespace hlx::jinja {
 namespace {
 
-class Parser {
+class StatementParser {
 public:
-  explicit Parser(TokenStream &tokens) : tokens(tokens) {}
+  explicit StatementParser(TokenStream &tokens) : tokens(tokens) {}
 
   /// Reads up to a statement that starts with one of `ends`, whose name is then next. With none, reads to the end.
   Block block(std::initializer_list<std::string_view> ends) {
@@ -155,7 +155,7 @@ private:
 Block parseTemplate(std::string_view source) {
   TokenStream tokens(splitIntoTokens(source));
   try {
-    return Parser(tokens).block({});
+    return StatementParser(tokens).block({});
   } catch (const Error &error) {
     throw Error(error.what(), tokens.peek().line);
   }

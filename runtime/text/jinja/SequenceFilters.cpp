@@ -175,31 +175,31 @@ Value batch(const Value &value, const Arguments &arguments) {
   return {std::move(batches), ListKind::Generator};
 }
 
-constexpr NamedBuiltin kFilters[] = {{"length", length},
-                                     {"count", length},
-                                     {"list", toList},
-                                     {"first", first},
-                                     {"last", last},
-                                     {"attr", attribute},
-                                     {"reverse", reverse},
-                                     {"items", pairs},
-                                     {"join", join},
-                                     {"sum", sum},
-                                     {"map", map},
-                                     {"select", select<true, false>},
-                                     {"reject", select<false, false>},
-                                     {"selectattr", select<true, true>},
-                                     {"rejectattr", select<false, true>},
-                                     {"sort", sort},
-                                     {"dictsort", sortDictionary},
-                                     {"min", extreme<false>},
-                                     {"max", extreme<true>},
-                                     {"unique", unique},
-                                     {"groupby", groupBy},
-                                     {"batch", batch}};
+constexpr NamedBuiltin kSequenceFilters[] = {{"length", length},
+                                             {"count", length},
+                                             {"list", toList},
+                                             {"first", first},
+                                             {"last", last},
+                                             {"attr", attribute},
+                                             {"reverse", reverse},
+                                             {"items", pairs},
+                                             {"join", join},
+                                             {"sum", sum},
+                                             {"map", map},
+                                             {"select", select<true, false>},
+                                             {"reject", select<false, false>},
+                                             {"selectattr", select<true, true>},
+                                             {"rejectattr", select<false, true>},
+                                             {"sort", sort},
+                                             {"dictsort", sortDictionary},
+                                             {"min", extreme<false>},
+                                             {"max", extreme<true>},
+                                             {"unique", unique},
+                                             {"groupby", groupBy},
+                                             {"batch", batch}};
 
 } // namespace
 
-Builtin findSequenceFilter(std::string_view name) { return findBuiltin(kFilters, name); }
+Builtin findSequenceFilter(std::string_view name) { return findBuiltin(kSequenceFilters, name); }
 
 } // namespace hlx::jinja

@@ -125,7 +125,7 @@ Value count(const Value &self, const Arguments &arguments) {
   return int64_t{std::ssize(splitAt(text.text(), needle.view(), UINT64_MAX, Side::Left)) - 1};
 }
 
-Value replace(const Value &self, const Arguments &arguments) {
+Value replaceMethod(const Value &self, const Arguments &arguments) {
   const auto [old, replacement, limit] = arguments.bind("old", "new", "count");
   return replaced(self.text(), old.view(), replacement.text(), limit.isGiven() ? limit.integer() : -1);
 }
@@ -161,7 +161,7 @@ Value splitLines(const Value &self, const Arguments &arguments) {
   return linesOf(self.text(), arguments.bind("keepends")[0].isTrue());
 }
 
-Value join(const Value &self, const Arguments &arguments) {
+Value joinMethod(const Value &self, const Arguments &arguments) {
   return joinedWith(self.text(), iterate(arguments.bind("iterable")[0]).items());
 }
 
@@ -169,9 +169,9 @@ Value fillWithZeros(const Value &self, const Arguments &arguments) {
   return paddedWithZeros(self.text(), arguments.bind("width")[0].integer());
 }
 
-Value format(const Value &self, const Arguments &arguments) { return formatWithBraces(self.text(), arguments); }
-Value capitalize(const Value &self, const Arguments &) { return capitalized(self.text()); }
-Value title(const Value &self, const Arguments &) { return withCapitalWords(self.text(), hasCase); }
+Value formatMethod(const Value &self, const Arguments &arguments) { return formatWithBraces(self.text(), arguments); }
+Value capitalizeMethod(const Value &self, const Arguments &) { return capitalized(self.text()); }
+Value titleMethod(const Value &self, const Arguments &) { return withCapitalWords(self.text(), hasCase); }
 
 using enum Side;
 using enum unicode::Case;
@@ -193,13 +193,13 @@ constexpr NamedBuiltin kMethods[] = {{"strip", strip<Both>},
                                      {"index", find<Left, true>},
                                      {"rindex", find<Right, true>},
                                      {"count", count},
-                                     {"replace", replace},
-                                     {"join", join},
-                                     {"format", format},
+                                     {"replace", replaceMethod},
+                                     {"join", joinMethod},
+                                     {"format", formatMethod},
                                      {"lower", changeCase<Lower>},
                                      {"upper", changeCase<Upper>},
-                                     {"capitalize", capitalize},
-                                     {"title", title},
+                                     {"capitalize", capitalizeMethod},
+                                     {"title", titleMethod},
                                      {"ljust", justify<'<'>},
                                      {"rjust", justify<'>'>},
                                      {"center", justify<'^'>},

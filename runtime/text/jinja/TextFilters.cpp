@@ -165,31 +165,31 @@ Value roundNumber(const Value &value, const Arguments &arguments) {
                          : toFloat(formatWithPercent(Text(joined("%.", digits, "f")), value), {});
 }
 
-constexpr NamedBuiltin kFilters[] = {{"trim", trim},
-                                     {"tojson", writeJson},
-                                     {"default", withDefault},
-                                     {"d", withDefault},
-                                     {"string", toString},
-                                     {"safe", safe},
-                                     {"escape", escape},
-                                     {"e", escape},
-                                     {"lower", lower},
-                                     {"upper", upper},
-                                     {"capitalize", capitalize},
-                                     {"title", title},
-                                     {"center", center},
-                                     {"replace", replace},
-                                     {"format", format},
-                                     {"indent", indent},
-                                     {"truncate", truncate},
-                                     {"wordcount", countWords},
-                                     {"float", toFloat},
-                                     {"int", toInteger},
-                                     {"abs", absolute},
-                                     {"round", roundNumber}};
+constexpr NamedBuiltin kTextFilters[] = {{"trim", trim},
+                                         {"tojson", writeJson},
+                                         {"default", withDefault},
+                                         {"d", withDefault},
+                                         {"string", toString},
+                                         {"safe", safe},
+                                         {"escape", escape},
+                                         {"e", escape},
+                                         {"lower", lower},
+                                         {"upper", upper},
+                                         {"capitalize", capitalize},
+                                         {"title", title},
+                                         {"center", center},
+                                         {"replace", replace},
+                                         {"format", format},
+                                         {"indent", indent},
+                                         {"truncate", truncate},
+                                         {"wordcount", countWords},
+                                         {"float", toFloat},
+                                         {"int", toInteger},
+                                         {"abs", absolute},
+                                         {"round", roundNumber}};
 
 } // namespace
 
-Builtin findTextFilter(std::string_view name) { return findBuiltin(kFilters, name); }
+Builtin findTextFilter(std::string_view name) { return findBuiltin(kTextFilters, name); }
 
 } // namespace hlx::jinja
