@@ -1,7 +1,7 @@
 """Measures what narrow and quantised weights and KV caches cost a model, against the same model in f32.
 
-tools/dev exec PYTHON test/peers/narrow_types.py distilbert/distilgpt2 TEXT_FILE
-tools/dev exec PYTHON test/peers/narrow_types.py models/shakespeare-char.yaml TEXT_FILE --weights run.safetensors
+tools/dev exec PYTHON test/peers/encoding_costs.py distilbert/distilgpt2 TEXT_FILE
+tools/dev exec PYTHON test/peers/encoding_costs.py models/shakespeare-char.yaml TEXT_FILE --weights run.safetensors
 
 Prints a table of the greedy tokens that agree, of the perplexity on the end of the text, and of the speed of decoding.
 The perplexity comes from `decode`, one token at a time through the C API, so that it depends on the cache's type too.
