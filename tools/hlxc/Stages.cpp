@@ -14,7 +14,7 @@ std::string textOf(ModuleOp module, bool withLocations) {
   return text + '\n';
 }
 
-std::string nameOf(const TargetBuild &build) { return targetName(build.options.target).str(); }
+std::string targetOf(const TargetBuild &build) { return targetName(build.options.target).str(); }
 
 } // namespace
 
@@ -41,10 +41,10 @@ Status StagePrinter::showGraph(Stage stage, ModuleOp module) const {
 Status StagePrinter::showKernels(ArrayRef<TargetBuild> builds) const {
   for (const TargetBuild &build : builds) {
     if (emit == Stage::Fused)
-      HLX_TRY(printResult(joined(&build == builds.begin() ? "" : "// -----\n", "// target ", nameOf(build), '\n',
+      HLX_TRY(printResult(joined(&build == builds.begin() ? "" : "// -----\n", "// target ", targetOf(build), '\n',
                                  textOf(*build.kernels, false))));
-    HLX_TRY(dump(nameOf(build) + "/fused.mlir", [&] { return textOf(*build.kernels, true); }));
-    HLX_TRY(dump(nameOf(build) + "/fused.dot", [&] { return drawKernels(*build.kernels); }));
+    HLX_TRY(dump(targetOf(build) + "/fused.mlir", [&] { return textOf(*build.kernels, true); }));
+    HLX_TRY(dump(targetOf(build) + "/fused.dot", [&] { return drawKernels(*build.kernels); }));
   }
   return {};
 }
@@ -52,7 +52,7 @@ Status StagePrinter::showKernels(ArrayRef<TargetBuild> builds) const {
 Status StagePrinter::showCode(ArrayRef<TargetBuild> builds) const {
   for (const TargetBuild &build : builds)
     for (auto [source, module] : llvm::zip(build.compiled.glsl, build.compiled.program.modules)) {
-      std::string path = nameOf(build) + "/kernels/" + source.first;
+      std::string path = targetOf(build) + "/kernels/" + source.first;
       if (emit == Stage::Glsl)
         HLX_TRY(printResult(joined("// ", path, ".glsl\n", source.second, '\n')));
       if (emit == Stage::Spirv)
