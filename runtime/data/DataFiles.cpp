@@ -1,5 +1,6 @@
 #include "runtime/data/DataFiles.h"
 
+#include "runtime/data/LabelledTexts.h"
 #include "runtime/data/TensorDataset.h"
 #include "runtime/data/TokenDataset.h"
 #include "runtime/data/files/RecordFiles.h"
@@ -35,10 +36,9 @@ Result<LoadedData> split(const std::string &path, uint64_t count, uint64_t least
   return data;
 }
 
-Result<LoadedData> loadTensors(const std::string &path, const SharedBytes &contents, double heldOutShare,
+Result<LoadedData> loadTensors(const std::string &path, const NamedTensors &tensors, double heldOutShare,
                                const DataConsumer &consumer) {
-  HLX_ASSIGN(SafetensorsFile file, parseSafetensors(contents, path));
-  HLX_ASSIGN(auto examples, ExampleTensors::match(file.tensors, consumer.inputs, path, consumer.notify));
+  HLX_ASSIGN(auto examples, ExampleTensors::match(tensors, consumer.inputs, path, consumer.notify));
   return split(path, examples.size(), 1, "example", heldOutShare,
                [&](uint64_t begin, uint64_t end) { return Result(examples.slice(begin, end)); });
 }
@@ -89,8 +89,14 @@ Result<Corpus> readCorpus(std::span<const DataFile> files, int64_t idLimit, cons
 
 Result<LoadedData> loadData(const std::string &path, double heldOutShare, const DataConsumer &consumer) {
   HLX_ASSIGN(const std::vector<DataFile> files, openDataFiles(path, consumer.options.columns, consumer.notify));
-  if (files[0].format == Format::Tensors)
-    return loadTensors(files[0].name, files[0].contents, heldOutShare, consumer);
+  if (files[0].format == Format::Tensors) {
+    HLX_ASSIGN(SafetensorsFile file, parseSafetensors(files[0].contents, files[0].name));
+    return loadTensors(files[0].name, file.tensors, heldOutShare, consumer);
+  }
+  if (consumer.classifier) {
+    HLX_ASSIGN(NamedTensors tensors, readLabelledTexts(files, consumer));
+    return loadTensors(path, tensors, heldOutShare, consumer);
+  }
 
   HLX_ASSIGN(TokenLayout layout, TokenLayout::of(consumer.inputs));
   HLX_ASSIGN(Corpus read, readCorpus(files, layout.idLimit, consumer));

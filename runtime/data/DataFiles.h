@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/data/Corpus.h"
+#include "runtime/text/ClassifierFormat.h"
 
 namespace hlx::data {
 
@@ -12,6 +13,8 @@ struct DataConsumer {
   /// See TokenLayout. Called only for text and tokens.
   std::function<Result<bool>()> wantsShiftedLabels = [] { return Result(true); };
   Notify notify;
+  /// If set, records are texts with a class each.
+  std::optional<ClassifierFormat> classifier;
 };
 
 struct LoadedData {

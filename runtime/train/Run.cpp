@@ -101,11 +101,13 @@ private:
     if (!run.state.flags.contains("data") && !pathExists(recipe.dataFile))
       return Status::error("there is no ", inQuotes(recipe.dataFile), "; name the training data with --data");
     HLX_ASSIGN(PlanTokenizer tokenizer, loadTokenizer(*run.plan));
+    HLX_ASSIGN(std::optional<ClassifierFormat> classifier, loadClassifierFormat(*run.plan));
     const data::DataConsumer consumer{.inputs = batchInputsOf(*run.plan),
                                       .tokenizer = tokenizer,
                                       .options = recipe.data,
                                       .wantsShiftedLabels = [this] { return wantsShiftedLabels(); },
-                                      .notify = notify};
+                                      .notify = notify,
+                                      .classifier = classifier};
 
     HLX_ASSIGN(data::LoadedData loaded, data::loadData(recipe.dataFile, recipe.validationSplit, consumer));
     if (!recipe.validationFile.empty()) {

@@ -63,11 +63,13 @@ Result<DataRequest> dataRequestOf(const CommonOptions &common, const PlanFile &p
   if (!common.dataFlags.contains("data") && !pathExists(recipe.dataFile))
     return Status::error("there is no ", inQuotes(recipe.dataFile), "; name the data with --data");
   HLX_ASSIGN(PlanTokenizer tokenizer, loadTokenizer(plan));
+  HLX_ASSIGN(std::optional<ClassifierFormat> classifier, loadClassifierFormat(plan));
   return DataRequest{recipe.dataFile,
                      {.inputs = train::batchInputsOf(plan),
                       .tokenizer = std::move(tokenizer),
                       .options = recipe.data,
-                      .notify = [](const std::string &note) { std::fprintf(stderr, "%s\n", note.c_str()); }}};
+                      .notify = [](const std::string &note) { std::fprintf(stderr, "%s\n", note.c_str()); },
+                      .classifier = classifier}};
 }
 
 } // namespace hlx

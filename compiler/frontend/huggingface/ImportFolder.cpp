@@ -7,6 +7,9 @@
 #include "compiler/models/BuildModel.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
+#include "runtime/text/ClassifierFormat.h"
+
+#include <nlohmann/json.hpp>
 
 namespace hlx {
 namespace {
@@ -69,6 +72,16 @@ Status attachWeights(const Folder &folder, Model &model) {
   return {};
 }
 
+/// Whoever pads a decoder's texts must use the token that its classifier looks for.
+void recordPaddingToken(const transformer::Config &config, Model &model) {
+  if (!config.classifier || config.classifier->paddingToken < 0)
+    return;
+  nlohmann::json tokens =
+      model.tokenizerConfig.empty() ? nlohmann::json::object() : nlohmann::json::parse(model.tokenizerConfig);
+  tokens[kPaddingTokenKey] = config.classifier->paddingToken;
+  model.tokenizerConfig = tokens.dump();
+}
+
 Result<Model> load(MLIRContext &context, const std::string &path, const ImportOptions &options,
                    const GenerationOptions &generation, const std::vector<std::string> &labels) {
   HLX_ASSIGN(Folder folder, Folder::open(path, labels));
@@ -78,6 +91,7 @@ Result<Model> load(MLIRContext &context, const std::string &path, const ImportOp
   model->name = huggingface::shortNameOf(path);
   HLX_TRY(attachWeights(folder, *model));
   HLX_TRY(attachTokenizer(*model, path));
+  recordPaddingToken(folder.architecture.config, *model);
   return model;
 }
 

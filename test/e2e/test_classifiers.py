@@ -1,0 +1,83 @@
+"""Classifiers on records of texts and labels."""
+
+import json
+
+import numpy as np
+from folders import FolderTest
+from harness import load_tensors, run, save_tensors
+
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "good", "bad", "very", "film"]
+TOKENIZER = {
+    "model": {"type": "WordPiece", "vocab": {word: index for index, word in enumerate(WORDS)}, "unk_token": "[UNK]"},
+    "pre_tokenizer": {"type": "BertPreTokenizer"},
+    "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+    "added_tokens": [],
+}
+BERT = {"model_type": "bert", "vocab_size": 8, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+BERT |= {"num_attention_heads": 2, "max_position_embeddings": 8, "initializer_range": 0.3}
+
+
+class ClassifierTest(FolderTest):
+    def build(self, model):
+        (model / "tokenizer.json").write_text(json.dumps(TOKENIZER))
+        self.plan = self.folder / "plan.hlx"
+        sizes = ["--dim", "batch=2", "--dim", "sequence=7"]
+        run(
+            "hlxc", model, "-o", self.plan, "--target", "portable", "--optimizer", "adamw", "--labels", "no,yes", *sizes
+        )
+
+    def predict(self, records, *flags):
+        data = self.write("new.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+        return [
+            json.loads(line)
+            for line in run("hlx-run", self.plan, "--predict", "--data", data, *flags).stdout.splitlines()
+        ]
+
+    def assert_read_as(self, records, **inputs):
+        tensors = save_tensors(self.folder / "in.safetensors", {name: np.array(rows) for name, rows in inputs.items()})
+        run("hlx-run", self.plan, "--input", tensors, "--output", self.folder / "out.safetensors")
+        odds = np.exp(load_tensors(self.folder / "out.safetensors")["logits"])
+        actual = [answer["probabilities"] for answer in self.predict(records)]
+        np.testing.assert_allclose(actual, odds / odds.sum(1, keepdims=True), atol=1e-6)
+
+    def test_an_encoder_reads_pairs_and_learns_labels_by_name(self):
+        model = self.folder / "bert"
+        model.mkdir()
+        (model / "config.json").write_text(json.dumps(BERT))
+        self.build(model)
+        self.assert_read_as(
+            [{"text": "good film"}, {"text": "very very very bad", "text_pair": "film"}],
+            input_ids=[[2, 4, 7, 3, 0, 0, 0], [2, 6, 6, 6, 3, 7, 3]],
+            attention_mask=[[1, 1, 1, 1, 0, 0, 0], [1] * 7],
+            token_type_ids=[[0] * 7, [0, 0, 0, 0, 0, 1, 1]],
+        )
+
+        data, checkpoint = (
+            self.write("train.csv", "text,label\ngood film,Yes\nbad film,0\n"),
+            self.folder / "run.safetensors",
+        )
+        run(
+            "hlx-run",
+            self.plan,
+            "--train",
+            "--data",
+            data,
+            "--steps",
+            30,
+            "--lr",
+            0.01,
+            "--dropout",
+            0,
+            "--checkpoint",
+            checkpoint,
+        )
+        answers = self.predict([{"text": "bad film"}, {"text": "good film"}], "--weights", checkpoint)
+        self.assertEqual([answer["label"] for answer in answers], ["no", "yes"])
+        wrong = self.write("wrong.csv", "text,label\ngood,yes\nbad,maybe\n")
+        self.assert_refused(["hlx-run", self.plan, "--train", "--data", wrong], "wrong.csv:3", "'maybe'", "--labels")
+
+    def test_a_decoder_is_padded_with_its_own_token(self):
+        self.build(self.model)
+        self.assert_read_as(
+            [{"text": "good"}, {"text": "very bad"}], input_ids=[[2, 4, 3, 7, 7, 7, 7], [2, 6, 5, 3, 7, 7, 7]]
+        )
