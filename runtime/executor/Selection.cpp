@@ -84,6 +84,8 @@ bool Selection::fits(const plan::Variant &variant) const {
 }
 
 const plan::Variant *Selection::variantOf(const plan::Dispatch &dispatch) const {
+  if (auto choice = tuned.find(&dispatch); choice != tuned.end())
+    return choice->second;
   const plan::Variant *fallback = nullptr;
   for (const plan::Variant *variant : *dispatch.variants()) {
     if (!fits(*variant))

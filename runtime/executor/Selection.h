@@ -14,6 +14,8 @@ struct Selection {
   int matrixShape = -1;
   /// The index of the device's profile among the program's, or -1.
   int profile = -1;
+  /// The variants that take the place of the profile's.
+  std::map<const plan::Dispatch *, const plan::Variant *> tuned;
   /// What a run should add when it names its device, each starting with a semicolon.
   std::string remarks;
 
@@ -23,7 +25,8 @@ struct Selection {
                                   const SessionOptions &options);
 
   bool fits(const plan::Variant &variant) const;
-  /// The first that fits of those for the device's profile, or else of those for every device. Null if none does.
+  /// The tuned one, or else the first that fits of those for the device's profile or of those for every device. Null if
+  /// none does.
   const plan::Variant *variantOf(const plan::Dispatch &dispatch) const;
 };
 

@@ -8,6 +8,7 @@
 #include "runtime/executor/Poison.h"
 #include "runtime/executor/SelfTest.h"
 #include "runtime/executor/SessionState.h"
+#include "runtime/executor/TunedVariants.h"
 #include "runtime/executor/WeightsFile.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/MappedFiles.h"
@@ -33,6 +34,8 @@ Status openDevice(Session::State &state, const SessionOptions &options) {
     return Status::error("HLX_PROFILE is ", inQuotes(state.debug.profile), ", which the target ",
                          inQuotes(state.selection.program->target()->string_view()),
                          " lacks; --info lists its profiles");
+  if (state.debug.profile.empty())
+    HLX_TRY(loadTunedVariants(state.selection));
   HLX_ASSIGN(state.device, Device::open(*instance, state.selection.device.index));
   return {};
 }

@@ -1,5 +1,6 @@
 #include "runtime/executor/Selection.h"
 
+#include "runtime/executor/TunedVariants.h"
 #include "test/executor/HandMadePlan.h"
 
 namespace hlx::test {
@@ -69,7 +70,7 @@ TEST_F(SelectionTest, TakesPortableWhereAGpuEmulatesMatrices) {
   EXPECT_EQ(choose({gpu}, {.target = "coopmat"}), "0 coopmat 2");
 }
 
-TEST_F(SelectionTest, RunsTheVariantOfTheProfile) {
+TEST_F(SelectionTest, RunsTheVariantOfTheProfileOrTheTunedOne) {
   made.table.programs.erase(made.table.programs.begin());
   made.program().profiles = {"hopper", "rdna3", "arc_b"};
   auto &dispatches = made.program().entries[0]->dispatches;
@@ -84,6 +85,18 @@ TEST_F(SelectionTest, RunsTheVariantOfTheProfile) {
     EXPECT_EQ(floatsOf(session, plan::Role::Output, "y")[0], result) << profile;
   }
   EXPECT_TRUE(failsWith(made.open({.debug = DebugOptions{.profile = "abacus"}}).status(), "HLX_PROFILE is 'abacus'"));
+
+  // A tuned choice goes before the device's own profile.
+  std::shared_ptr<const PlanFile> plan = made.finish();
+  Selection selection = must(Selection::choose(plan->table(), must(listDevices()), {}));
+  uint64_t kernel = kernelKeyOf(*findEntry(*selection.program, "forward")->dispatches()->Get(0));
+  must(saveTunedVariants(selection, {{kernel, 1}}));
+  Result<Session> tuned = made.open({});
+  must(saveTunedVariants(selection, {}));
+  ASSERT_TRUE(tuned.ok());
+  must(tuned->run("forward"));
+  EXPECT_EQ(floatsOf(*tuned, plan::Role::Output, "y")[0], 2);
+  EXPECT_TRUE(tuned->describe().ends_with("--autotune chose"));
 }
 
 TEST_F(SelectionTest, ChecksEveryRequirement) {

@@ -2,6 +2,7 @@
 #include "runtime/support/MappedFiles.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
+#include "tools/hlx-run/Autotune.h"
 #include "tools/hlx-run/Bench.h"
 #include "tools/hlx-run/DataFlags.h"
 #include "tools/hlx-run/Evaluate.h"
@@ -137,6 +138,8 @@ int run(int argc, char **argv) {
       addTrainMode(app),
       addSingleBatchMode(app, singleBatch),
       addBenchMode(app, singleBatch.input),
+      {app.add_flag("--autotune", "Time the variants of each kernel, and keep the fastest for later runs"),
+       runAutotune},
   };
   std::ranges::copy(addGenerationModes(app), std::back_inserter(modes));
 
