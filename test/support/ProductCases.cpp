@@ -191,6 +191,11 @@ void addAttentionCases(Cases &cases) {
                 attention("dropout", {.batch = 2, .queries = 21, .keys = 21, .groups = 1}, withDropout),
                 attention("prefill", {.queries = 9, .keys = 80}, cached(60)),
                 attention("decode", {.queries = 1, .keys = 300, .heads = 4, .depth = 32}, cached(200)),
+                attention("decode_at_a_position_each", {.batch = 3, .queries = 1, .keys = 100},
+                          [](Graph &g, AttentionOptions &options) {
+                            options.ahead = 0;
+                            options.position = g.intsOf({3}, {70, -1, 3});
+                          }),
                 {"attention_block", [](Graph &g) { attentionBlock(g, 10, 2, 16); }}});
 }
 

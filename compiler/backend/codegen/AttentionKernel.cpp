@@ -58,9 +58,11 @@ private:
     emitter.returnFromHook("float loadBias(uint i0, uint i1, uint i2, uint i3)", valueOr(op.getBias(), score, "0.0"));
     Index query = HookAxes::rowMajor({size.batch, size.queries}).flat();
     emitter.returnFromHook("int loadFirstKey(uint i0, uint i1)", valueOr(op.getFirstKey(), query, "0"));
-    emitter.returnFromHook("int loadPosition()", valueOr(op.getPosition(), 0, "0"));
-    emitter.returnFromHook("float loadDropoutRate()", valueOr(op.getDropoutRate(), 0, "0.0"));
     Index example = Index::variable("example", size.batch);
+    Value position = op.getPosition();
+    emitter.returnFromHook("int loadPosition(uint example)",
+                           position ? emitter.value(position, example % sizeOf(position)).text : "0");
+    emitter.returnFromHook("float loadDropoutRate()", valueOr(op.getDropoutRate(), 0, "0.0"));
     emitter.returnFromHook("uint loadRandomKey(uint example)",
                            op.getRandomKey() ? emitter.randomKey(op.getRandomKey(), op.getStream(), example) : "0u");
   }

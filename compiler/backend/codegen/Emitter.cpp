@@ -299,10 +299,11 @@ Expression Emitter::uniformSelect(SelectOp op, const Index &flat) {
 
 std::string Emitter::randomKey(Value key, int64_t stream, const Index &example) {
   Memory number{Slot::Number, stream, elementOf(key), 1};
+  bool hasOwnKeys = rankOf(key) > 1;
   std::string parts;
   for (int64_t slot = 0; slot < 3; ++slot)
-    parts += value(key, slot).text + ", ";
-  return joined("exampleKey(", parts, load(number, 0).text, ", ", example.text(), ")");
+    parts += value(key, hasOwnKeys ? example * 4 + slot : Index(slot)).text + ", ";
+  return joined("exampleKey(", parts, load(number, 0).text, ", ", hasOwnKeys ? "0u" : example.text(), ")");
 }
 
 Expression Emitter::random(RandomOp op, const Index &flat) {

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 
 #include <vector>
 
@@ -45,9 +46,7 @@ std::vector<Part> splitIntoParts(StringRef library) {
   return parts;
 }
 
-} // namespace
-
-std::string usedPartOf(std::string_view library, std::string_view user) {
+std::string findUsedPart(std::string_view library, std::string_view user) {
   std::vector<Part> parts = splitIntoParts(library);
   std::string used(user);
   for (const Part &part : parts)
@@ -61,6 +60,17 @@ std::string usedPartOf(std::string_view library, std::string_view user) {
     used += part.text;
   }
   return llvm::join(llvm::map_range(parts, [](const Part &part) { return part.text; }), "");
+}
+
+} // namespace
+
+std::string usedPartOf(std::string_view library, std::string_view user) {
+  // Every layer of a model asks the same, and the search is most of the work of generating a shader.
+  thread_local llvm::StringMap<std::string> answers;
+  auto [answer, isNew] = answers.try_emplace(std::string(library).append(user));
+  if (isNew)
+    answer->second = findUsedPart(library, user);
+  return answer->second;
 }
 
 } // namespace hlx

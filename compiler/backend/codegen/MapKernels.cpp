@@ -31,9 +31,11 @@ KernelCode generateInsert(const KernelContext &context) {
   int64_t count = shapeOf(op.getUpdate())[1], rows = shapeOf(op)[1], columns = shapeOf(op)[2];
   Memory cache = context.result(0);
   return forEachElement(context, sizeOf(op.getUpdate()), [&](Emitter &emitter, const Index &flat) {
-    std::string row = joined("uint(", emitter.value(op.getPosition(), 0).text, ") + ", (flat / columns % count).text());
+    Index example = flat / (columns * count);
+    Expression position = emitter.value(op.getPosition(), example % sizeOf(op.getPosition()));
+    std::string row = joined("uint(", position.text, ") + ", (flat / columns % count).text());
     emitter.block(joined("if (", row, " < ", rows, "u)"), [&] {
-      Index target = (flat / (columns * count) * rows + emitter.variable(row, rows)) * columns + flat % columns;
+      Index target = (example * rows + emitter.variable(row, rows)) * columns + flat % columns;
       emitter.store(cache, target, emitter.value(op.getUpdate(), flat));
     });
   });

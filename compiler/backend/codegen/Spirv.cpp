@@ -1,8 +1,7 @@
 #include "compiler/backend/codegen/Spirv.h"
 
 #include <shaderc/shaderc.hpp>
-#include <spirv-tools/libspirv.h>
-#include <spirv-tools/optimizer.hpp>
+#include <spirv-tools/libspirv.hpp>
 
 #include <future>
 #include <memory>
@@ -18,29 +17,19 @@ auto newContext() {
 
 Status validate(const std::vector<uint32_t> &words) {
   spv_diagnostic diagnostic = nullptr;
-  if (spvValidateBinary(newContext().get(), words.data(), words.size(), &diagnostic) == SPV_SUCCESS)
+  spvtools::ValidatorOptions options;
+  // They serve only a message, and naming every id takes much of the time.
+  options.SetFriendlyNames(false);
+  spv_const_binary_t binary{words.data(), words.size()};
+  if (spvValidateWithOptions(newContext().get(), options, &binary, &diagnostic) == SPV_SUCCESS)
     return {};
   Status failure = Status::error("invalid SPIR-V: ", diagnostic ? diagnostic->error : "no reason given");
   spvDiagnosticDestroy(diagnostic);
   return failure;
 }
 
-/// Drivers optimise anyway, and the full spirv-opt has broken cooperative-matrix shaders. Removing only names and
-/// redundant variables makes a plan a third smaller.
-Result<std::vector<uint32_t>> shrink(const std::vector<uint32_t> &words) {
-  spvtools::Optimizer optimizer(SPV_ENV_VULKAN_1_3);
-  optimizer.RegisterPass(spvtools::CreateStripDebugInfoPass())
-      .RegisterPass(spvtools::CreateLocalSingleBlockLoadStoreElimPass())
-      .RegisterPass(spvtools::CreateLocalSingleStoreElimPass())
-      .RegisterPass(spvtools::CreateAggressiveDCEPass());
-  spvtools::OptimizerOptions options;
-  options.set_run_validator(false);
-  std::vector<uint32_t> smaller;
-  if (!optimizer.Run(words.data(), words.size(), &smaller, options))
-    return Status::error("SPIRV-Tools could not shrink the module");
-  return smaller;
-}
-
+/// Drivers optimise anyway, and spirv-opt has broken cooperative-matrix shaders, so the module stays as glslang makes
+/// it.
 Result<std::vector<uint32_t>> compile(const std::string &source, const std::string &name) {
   static const shaderc::Compiler kCompiler;
   shaderc::CompileOptions options;
@@ -50,7 +39,6 @@ Result<std::vector<uint32_t>> compile(const std::string &source, const std::stri
   if (module.GetCompilationStatus() != shaderc_compilation_status_success)
     return Status::error(module.GetErrorMessage());
   std::vector<uint32_t> words(module.cbegin(), module.cend());
-  HLX_ASSIGN(words, shrink(words));
   HLX_TRY(validate(words));
   return words;
 }

@@ -18,11 +18,18 @@ namespace {
 /// Larger batches need more registers, and more addresses than push constants hold.
 constexpr size_t kMaxBatchedNodes = 8;
 
-size_t countInlinedOps(const Group &group) {
-  size_t count = 0;
+size_t totalCodeOf(const Node &node) {
+  size_t size = 0;
+  for (Operation *op : node.inlined)
+    size += codeSizeOf(op);
+  return size;
+}
+
+size_t totalCodeOf(const Group &group) {
+  size_t size = 0;
   for (const Node *node : group.nodes)
-    count += node->inlined.size();
-  return count;
+    size += totalCodeOf(*node);
+  return size;
 }
 
 class Grouper {
@@ -86,7 +93,7 @@ private:
   }
 
   bool isLegal(const Node &node, const Group &group) const {
-    if (group.nodes.size() >= kMaxKernelNodes || countInlinedOps(group) + node.inlined.size() > kMaxKernelOps ||
+    if (group.nodes.size() >= kMaxKernelNodes || totalCodeOf(group) + totalCodeOf(node) > kMaxKernelCode ||
         outsideInputs(group).size() + node.inputs.size() > kMaxKernelInputs)
       return false;
     // A group that others wait for cannot move to a later level: one of them may be what the node waits for.
@@ -207,7 +214,7 @@ private:
         });
         bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= options.profile->bytesPerDispatch / 2;
         return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes &&
-               countInlinedOps(*host) + countInlinedOps(group) <= kMaxKernelOps &&
+               totalCodeOf(*host) + totalCodeOf(group) <= kMaxKernelCode &&
                hostInputs.size() + inputs.size() <= kMaxKernelInputs && (sharesInput || isSmall);
       };
       constexpr size_t kLookBack = 8;

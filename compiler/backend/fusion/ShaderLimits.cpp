@@ -21,18 +21,18 @@ void cutExpression(Operation *node, StoredOps &stored) {
     }
   };
   reachOperandsOf(node);
-  size_t computed = 0, operandsComputed = 0;
+  size_t computed = 0, code = 0;
   for (size_t next = 0; next < reached.size(); ++next) {
     Operation *op = reached[next];
     if (stored.nodes.contains(op) || isInMemory(op))
       continue;
     size_t operands = op->getNumOperands(), inputs = reached.size() - computed - 1 + operands;
-    if (inputs > kMaxNodeInputs || operandsComputed + operands > kMaxNodeOperands) {
+    if (inputs > kMaxNodeInputs || code + codeSizeOf(op) > kMaxNodeCode) {
       stored.nodes.insert(op);
       continue;
     }
     ++computed;
-    operandsComputed += operands;
+    code += codeSizeOf(op);
     reachOperandsOf(op);
   }
 }
@@ -43,6 +43,12 @@ int64_t branchLevelsOf(Operation *op) {
   if (auto concat = dyn_cast<ConcatOp>(op))
     return std::ssize(concat.getInputs());
   return isa<PadOp, GatherOp>(op) || isSwitch(op) ? 1 : 0;
+}
+
+size_t codeSizeOf(Operation *op) {
+  // Where the lanes of a vector may part, each gets a copy of the branch and of its index arithmetic.
+  constexpr size_t kCodeOfABranch = 6;
+  return (isView(op) ? 0 : op->getNumOperands()) + kCodeOfABranch * branchLevelsOf(op);
 }
 
 void cutLargeExpressions(EntryOp entry, StoredOps &stored) {

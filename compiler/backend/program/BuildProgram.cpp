@@ -5,6 +5,7 @@
 #include "compiler/backend/target/GraphQueries.h"
 #include "runtime/support/Parallel.h"
 
+#include "compiler/backend/program/KernelKey.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -64,8 +65,7 @@ private:
       return failure();
     DenseMap<Operation *, size_t> lastTasks;
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
-      FailureOr<std::vector<KernelCode>> codes =
-          devices.generateVariants({kernel, layouts, device, limits.maxGridAxis});
+      FailureOr<std::vector<KernelCode>> &codes = codesOf({kernel, layouts, device, limits.maxGridAxis});
       if (failed(codes))
         return failure();
       const KernelCode &code = codes->front();
@@ -80,12 +80,19 @@ private:
           if (auto producer = lastTasks.find(operand.getDefiningOp()); producer != lastTasks.end())
             task.after.push_back(producer->second);
         work.dispatches.push_back(describe(kernel, dispatch, task));
-        for (KernelCode &variant : *codes)
+        for (const KernelCode &variant : *codes)
           addVariants(*work.dispatches.back(), variant.dispatches[index]);
       }
       lastTasks[kernel] = work.tasks.size() - 1;
     }
     return success();
+  }
+
+  FailureOr<std::vector<KernelCode>> &codesOf(const KernelContext &context) {
+    auto [known, isNew] = generated.try_emplace(keyOf(context));
+    if (isNew)
+      known->second = devices.generateVariants(context);
+    return known->second;
   }
 
   Extent extentOf(const Slot &slot, KernelOp kernel, const StorageMap &storage, ArrayRef<Extent> scratch) {
@@ -106,17 +113,15 @@ private:
     return dispatch;
   }
 
-  void addVariants(plan::DispatchT &dispatch, DispatchCode &code) {
+  void addVariants(plan::DispatchT &dispatch, const DispatchCode &code) {
     auto [known, isNew] = moduleIndices.try_emplace(code.source, sources.size());
     if (isNew) {
       std::string name = joined(sources.size(), "_", dispatch.name);
       llvm::replace(name, '+', '_');
-      sources.emplace_back(name, std::move(code.source));
+      sources.emplace_back(name, code.source);
     }
-    for (plan::VariantT &variant : code.variants) {
-      variant.module_ = known->second;
-      dispatch.variants.push_back(std::make_unique<plan::VariantT>(std::move(variant)));
-    }
+    for (const plan::VariantT &variant : code.variants)
+      dispatch.variants.emplace_back(std::make_unique<plan::VariantT>(variant))->module_ = known->second;
     program.features |= code.features;
     program.max_shared_bytes = std::max<uint32_t>(program.max_shared_bytes, code.sharedBytes);
     program.max_workgroup_size = std::max<uint32_t>(program.max_workgroup_size, code.threads);
@@ -173,6 +178,7 @@ private:
   BlockTable table;
   plan::ProgramT program;
   ProgramDevices devices;
+  std::map<KernelKey, FailureOr<std::vector<KernelCode>>> generated;
   std::vector<std::pair<std::string, std::string>> sources;
   llvm::StringMap<uint32_t> moduleIndices;
 };

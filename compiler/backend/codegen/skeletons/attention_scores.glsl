@@ -11,23 +11,25 @@ const float SCORE_FLOOR = IS_PLAIN ? -1e30 : -FLOAT_MAX;
 // Where the query's record starts, in a row that holds several. It never falls from one query to the next.
 int firstKeyOf(uint example, uint query) { return HAS_FIRST_KEY ? loadFirstKey(example, min(query, QUERIES - 1u)) : 0; }
 
-bool isInBand(uint query, uint key) {
-  int ahead = int(key) - int(query) - loadPosition();
+bool isInBand(uint example, uint query, uint key) {
+  int ahead = int(key) - int(query) - loadPosition(example);
   return query < QUERIES && key < KEYS && (!HAS_AHEAD || ahead <= AHEAD) && (!HAS_BEHIND || -ahead <= BEHIND);
 }
 
+bool isInRecord(uint example, uint query, uint key) { return !HAS_FIRST_KEY || int(key) >= firstKeyOf(example, query); }
+
 bool isVisible(uint example, uint query, uint key) {
-  bool isInRecord = !HAS_FIRST_KEY || int(key) >= firstKeyOf(example, query);
-  return isInBand(query, key) && isInRecord;
+  bool isOwn = isInRecord(example, query, key);
+  return isInBand(example, query, key) && isOwn;
 }
 
-bool isAllVisible(uint example, uint firstQuery, uint queries, uint firstKey, uint keys) {
-  return isVisible(example, firstQuery + queries - 1u, firstKey) && isInBand(firstQuery, firstKey + keys - 1u);
+bool isAllInBand(uint example, uint firstQuery, uint queries, uint firstKey, uint keys) {
+  return isInBand(example, firstQuery + queries - 1u, firstKey) && isInBand(example, firstQuery, firstKey + keys - 1u);
 }
 
 // The keys that some of these queries see, from the start of a tile.
 uvec2 keysSeenBy(uint example, uint firstQuery, uint queries, uint tile) {
-  int first = int(firstQuery) + loadPosition();
+  int first = int(firstQuery) + loadPosition(example);
   int begin = max(HAS_BEHIND ? first - BEHIND : 0, firstKeyOf(example, firstQuery));
   return uvec2(uint(max(begin, 0)) / tile * tile,
                HAS_AHEAD ? uint(clamp(first + int(queries) + AHEAD, 0, int(KEYS))) : KEYS);
@@ -46,7 +48,7 @@ uint firstQueryPast(uint example, uint key) {
 }
 
 uvec2 queriesSeeing(uint example, uint firstKey, uint keys, uint tile) {
-  int first = int(firstKey) - loadPosition();
+  int first = int(firstKey) - loadPosition(example);
   uint end = HAS_BEHIND ? uint(clamp(first + int(keys) + BEHIND, 0, int(QUERIES))) : QUERIES;
   return uvec2(HAS_AHEAD ? uint(max(first - AHEAD, 0)) / tile * tile : 0u,
                min(end, firstQueryPast(example, firstKey + keys - 1u)));

@@ -17,6 +17,7 @@ void main() {
   Place place = placeAmongQueries();
   uvec2 range = keysSeenBy(place.example, place.first, OWN, OTHER);
   uvec2 ownRange = keysSeenBy(place.example, FIRST_ROW(place), ROWS, OTHER);
+  int latestStart = latestFirstKey(place);
   FETCH_KEYS(place, range.x, range.y)
   Dropout dropout = dropoutOf(place.example);
   Left(ROWS, QUERY_SIZE) queries;
@@ -31,7 +32,7 @@ void main() {
     Right(QUERY_SIZE, OTHER) keys;
     LOAD_TILE_TRANSPOSED(keys, key);
     Scores scores = coopMatMulAdd(queries, keys, Scores(0.0)), ofRow, correction, weights;
-    BIAS_AND_MASK(scores, place, first)
+    BIAS_AND_MASK(scores, place, first, latestStart)
 
     // The online softmax: when a row's maximum rises, what it has summed so far shrinks by `correction`.
     REDUCE_ROWS(ofRow, scores, larger);

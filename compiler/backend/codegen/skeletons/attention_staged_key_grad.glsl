@@ -14,8 +14,12 @@ float probabilityAt(AT_ELEMENT, AMONG_SCORES) {
                        logSums[column], rowTerms[column].x);
 }
 
-float visibleAt(AT_ELEMENT, AMONG_SCORES) {
-  return isVisible(example, firstQuery + column, firstKey + row) ? element : 0.0;
+float inBandAt(AT_ELEMENT, AMONG_SCORES) {
+  return isInBand(example, firstQuery + column, firstKey + row) ? element : 0.0;
+}
+
+float inRecordAt(AT_ELEMENT, AMONG_SCORES) {
+  return isInRecord(example, firstQuery + column, firstKey + row) ? element : 0.0;
 }
 
 float keepAt(AT_ELEMENT, DROPOUT_PARAMETERS, AMONG_SCORES) {
@@ -49,6 +53,8 @@ void main() {
   Place place = placeAmongKeys();
   uvec2 range = queriesSeeing(place.example, place.first, OWN, OTHER);
   uvec2 ownRange = queriesSeeing(place.example, FIRST_ROW(place), ROWS, OTHER);
+  // Before this query, all of the subgroup's keys are within each query's record.
+  uint earliestEnd = firstQueryPast(place.example, FIRST_ROW(place));
   Dropout dropout = dropoutOf(place.example);
   Left(ROWS, QUERY_SIZE) keys;
   Left(ROWS, VALUE_SIZE) values;
@@ -71,8 +77,10 @@ void main() {
       LOAD_TILE_TRANSPOSED(outputGradColumns, outputGrad);
       Scores grads = coopMatMulAdd(values, outputGradColumns, Scores(0.0));
       coopMatPerElementNV(probabilities, products, probabilityAt, place.example, head, first, FIRST_ROW(place));
-      if (!isAllVisible(place.example, first, OTHER, FIRST_ROW(place), ROWS))
-        coopMatPerElementNV(probabilities, probabilities, visibleAt, place.example, head, first, FIRST_ROW(place));
+      if (!isAllInBand(place.example, first, OTHER, FIRST_ROW(place), ROWS))
+        coopMatPerElementNV(probabilities, probabilities, inBandAt, place.example, head, first, FIRST_ROW(place));
+      if (HAS_FIRST_KEY && first + OTHER > earliestEnd)
+        coopMatPerElementNV(probabilities, probabilities, inRecordAt, place.example, head, first, FIRST_ROW(place));
       Scores kept = probabilities;
       if (dropout.threshold > 0u) {
         coopMatPerElementNV(kept, kept, keepAt, DROPOUT_ARGUMENTS(dropout), place.example, head, first,

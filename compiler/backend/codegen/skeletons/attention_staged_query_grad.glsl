@@ -23,6 +23,7 @@ void main() {
   Place place = placeAmongQueries();
   uvec2 range = keysSeenBy(place.example, place.first, OWN, OTHER);
   uvec2 ownRange = keysSeenBy(place.example, FIRST_ROW(place), ROWS, OTHER);
+  int latestStart = latestFirstKey(place);
   FETCH_KEYS(place, range.x, range.y)
   Dropout dropout = dropoutOf(place.example);
   Left(ROWS, QUERY_SIZE) queries;
@@ -48,7 +49,7 @@ void main() {
     Scores products = coopMatMulAdd(queries, keyColumns, Scores(0.0)), scores = products;
     LOAD_TILE_TRANSPOSED(valueColumns, value);
     Scores grads = coopMatMulAdd(outputGrads, valueColumns, Scores(0.0));
-    BIAS_AND_MASK(scores, place, first)
+    BIAS_AND_MASK(scores, place, first, latestStart)
     APPLY_DROPOUT(grads, dropout, place, first)
     coopMatPerElementNV(grads, scores, gradientAt, products, grads - delta, top, logTotal);
     coopMatPerElementNV(grads, grads, roundOperandAt);
