@@ -1,6 +1,6 @@
 #include "compiler/ir/ValueRanges.h"
 
-#include "runtime/plan/StepProtocol.h"
+#include "runtime/plan/PreferenceProtocol.h"
 
 #include <cmath>
 
@@ -36,7 +36,7 @@ std::optional<Interval> rangeOfInput(BufferOp buffer) {
   if (!buffer.getIndexLimit())
     return std::nullopt;
   Interval range{double(buffer.getIndexMinimum()), double(*buffer.getIndexLimit() - 1)};
-  return buffer.getUserName() == step::kLabels ? hull(range, {step::kIgnoredLabel, 0}) : range;
+  return step::isLabels(buffer.getUserName()) ? hull(range, {step::kIgnoredLabel, 0}) : range;
 }
 
 std::optional<Interval> rangeOfBinary(BinaryOp op, Interval a, Interval b) {

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/IndexLimits.h"
 #include "compiler/ir/Model.h"
+#include "compiler/transforms/chunk/ChunkRecurrences.h"
 #include "compiler/transforms/decompose/Decompose.h"
 #include "compiler/transforms/join/JoinProducts.h"
 #include "compiler/transforms/recognise/Recognise.h"
@@ -15,6 +16,7 @@ namespace hlx {
 #define GEN_PASS_DEF_MARKCAUSALPASS
 #define GEN_PASS_DEF_REPORTCAUSALPASS
 #define GEN_PASS_DEF_GROUPEXPERTSPASS
+#define GEN_PASS_DEF_CHUNKRECURRENCESPASS
 #define GEN_PASS_DEF_JOINPRODUCTSPASS
 #define GEN_PASS_DEF_LIMITINDICESPASS
 #define GEN_PASS_DEF_DECOMPOSEPASS
@@ -52,6 +54,10 @@ struct ReportCausalPass : impl::ReportCausalPassBase<ReportCausalPass> {
 
 struct GroupExpertsPass : impl::GroupExpertsPassBase<GroupExpertsPass> {
   void runOnOperation() override { groupExperts(getOperation()); }
+};
+
+struct ChunkRecurrencesPass : impl::ChunkRecurrencesPassBase<ChunkRecurrencesPass> {
+  void runOnOperation() override { chunkRecurrences(getOperation()); }
 };
 
 struct JoinProductsPass : impl::JoinProductsPassBase<JoinProductsPass> {

@@ -31,6 +31,13 @@ def GroupExpertsPass : Pass<"group-experts", "::mlir::ModuleOp"> {
   }];
 }
 
+def ChunkRecurrencesPass : Pass<"chunk-recurrences", "::mlir::ModuleOp"> {
+  let summary = "Turn each delta rule into matrix products on chunks of 64 tokens";
+  let description = [{
+    It comes before `add-training`, which derives the backward pass from those products.
+  }];
+}
+
 def JoinProductsPass : Pass<"join-products", "::mlir::ModuleOp"> {
   let summary = "Join products of one input with several trained weights";
   let description = [{

@@ -42,6 +42,26 @@ def Hlx_CrossEntropyOp : Hlx_RootOp<"cross_entropy", "Row", [Hlx_Composite, Hlx_
   let extraClassDeclaration = rootDeclaration # Hlx_IndexingMethods<"Labels", "Logits">.text;
 }
 
+def Hlx_DeltaRuleOp : Hlx_PureOp<"delta_rule", [Hlx_Composite, AllTypesMatch<["query", "key"]>,
+                                                AllTypesMatch<["value", "result"]>]> {
+  let summary = "The gated delta rule: linear attention that forgets and corrects";
+  let description = [{
+    `query` and `key` are `[B, H, S, D]`, `value` is `[B, H, S, E]`, and `log_decay` and `rate` are `[B, H, S, 1]`.
+    Each head has a state `M`, `[D, E]`, which starts at zero. At each token:
+
+    ```
+    M = exp(log_decay) * M
+    M = M + key' * rate * (value - key M)
+    result = query M
+    ```
+
+    It reaches the device and gets its gradient as the matrix products that `chunk-recurrences` makes of it.
+  }];
+  let arguments = (ins Hlx_FloatTensor:$query, Hlx_FloatTensor:$key, Hlx_FloatTensor:$value,
+                       Hlx_FloatTensor:$log_decay, Hlx_FloatTensor:$rate);
+  let results = (outs Hlx_FloatTensor:$result);
+}
+
 class Hlx_AttentionOpBase<string mnemonic>
     : Hlx_RootOp<mnemonic, "Attention", [Hlx_Composite, Hlx_Attention, Hlx_Random, DeclareOpInterfaceMethods<Hlx_Cost>,
                                          AttrSizedOperandSegments]> {
@@ -62,7 +82,7 @@ def Hlx_AttentionOp : Hlx_AttentionOpBase<"attention"> {
   let summary = "Scaled dot-product attention";
   let description = [{
     `query` is `[B, S, H, D]`, `key` `[B, T, G, D]`, `value` `[B, T, G, E]` and the result `[B, S, H, E]`. Head `h`
-    uses key head `h / (H / G)`. `bias` is `[B, H, S, T]`; `position` and `dropout_rate` are scalars.
+    uses key head `h / (H / G)`. `bias` is `[B, H, S, T]`; `position` is a scalar or `[B]`, and `dropout_rate` a scalar.
 
     ```
     s[i, j] = scale * query[i] . key[j]

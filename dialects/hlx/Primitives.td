@@ -39,7 +39,8 @@ def Hlx_RandomOp : Hlx_PureOp<"random", [Hlx_NoGradient, Hlx_Random]> {
     mix(x): x ^= x >> 16; x *= 0x7feb352d; x ^= x >> 15; x *= 0x846ca68b; x ^= x >> 16
     ```
 
-    So an example draws the same numbers however a step is cut into micro-batches and ranks.
+    So an example draws the same numbers however a step is cut into micro-batches and ranks. A key may also
+    be `[examples, 4]`. Each example then takes its own row, with `e = 0`.
   }];
   let arguments = (ins Hlx_IntTensor:$key, Hlx_IntAttr:$stream);
   let results = (outs Hlx_FloatTensor:$result);
@@ -313,8 +314,8 @@ def Hlx_ScatterOp : Hlx_RootOp<"scatter", "Scatter", [Hlx_Indexing, Hlx_Update, 
 def Hlx_InsertOp : Hlx_RootOp<"insert", "Insert", [Hlx_Update, AllTypesMatch<["base", "result"]>]> {
   let summary = "`base` with `result[b, position + n, c] = update[b, n, c]`";
   let description = [{
-    Appends to a cache; `position` is a scalar, and rows that fall outside are dropped. `base` must be read from a
-    buffer and the result written to the same one, so that only the new rows move. It cannot be differentiated.
+    Appends to a cache; `position` is a scalar or `[B]`, and rows that fall outside are dropped. `base` must be read
+    from a buffer and the result written to the same one, so that only the new rows move. It has no gradient.
   }];
   let arguments = (ins Hlx_Tensor:$base, Hlx_Tensor:$update, Hlx_IntTensor:$position);
   let results = (outs Hlx_Tensor:$result);

@@ -75,6 +75,11 @@ LogicalResult verifyEncoded(Operation *op, StringRef name, RankedTensorType stor
   return require(op, hasScales == encoding->hasChannelScales, (hasScales ? "no scales for " : "scales for ") + name);
 }
 
+/// One for all examples, or one for each.
+LogicalResult requirePosition(Operation *op, Value position, int64_t examples) {
+  return requireShape(op, position, position && rankOf(position) > 0 ? Dims{examples} : Dims(), "a position");
+}
+
 LogicalResult verifyAttention(AttentionOpInterface op, Value output) {
   if (failed(requireRank(op, {op.getQuery(), op.getKey(), op.getValue()}, 4)))
     return failure();
@@ -85,7 +90,7 @@ LogicalResult verifyAttention(AttentionOpInterface op, Value output) {
               requireShape(op, output, {q[0], q[1], q[2], valueSize}, "an output"),
               requireShape(op, op.getLogSum(), {q[0], q[2], q[1], 2}, "a log-sum"),
               requireShape(op, op.getBias(), {q[0], q[2], q[1], k[1]}, "a bias"),
-              requireShape(op, op.getPosition(), {}, "a position"),
+              requirePosition(op, op.getPosition(), q[0]),
               requireShape(op, op.getFirstKey(), {q[0], q[1]}, "a first key"),
               requireShape(op, op.getDropoutRate(), {}, "a dropout rate"),
               require(op, k[2] > 0 && q[2] % k[2] == 0, "the key heads to divide the query heads"),
@@ -128,7 +133,9 @@ LogicalResult ConstantOp::verify() { return require(*this, isa<mlir::DenseElemen
 LogicalResult IotaOp::verify() { return requireAxis(*this, getResult(), getAxis()); }
 
 LogicalResult RandomOp::verify() {
-  return all({requireShape(*this, getKey(), {4}, "a key"), requireAxis(*this, getResult(), 0)});
+  if (failed(requireAxis(*this, getResult(), 0)))
+    return failure();
+  return requireShape(*this, getKey(), rankOf(getKey()) > 1 ? Dims{shapeOf(getResult())[0], 4} : Dims{4}, "a key");
 }
 
 LogicalResult UnaryOp::verify() { return verifyFunction(*this, getFunction(), getResult()); }
@@ -243,7 +250,7 @@ LogicalResult InsertOp::verify() {
   if (failed(requireRank(*this, {getBase(), getUpdate()}, 3)))
     return failure();
   return all({requireShape(*this, getUpdate(), withAxis(getBase(), 1, shapeOf(getUpdate())[1]), "an update"),
-              requireShape(*this, getPosition(), {}, "a position"),
+              requirePosition(*this, getPosition(), shapeOf(getBase())[0]),
               require(*this, elementOf(getBase()) == elementOf(getUpdate()), "a base and an update of one type")});
 }
 
@@ -273,6 +280,14 @@ LogicalResult CrossEntropyOp::verify() {
   ArrayRef<int64_t> rows = shapeOf(getLogits()).drop_back();
   return all({requireShape(*this, getLabels(), rows, "labels"), requireShape(*this, getLosses(), rows, "losses"),
               requireShape(*this, getLogSum(), rows, "a log-sum")});
+}
+
+LogicalResult DeltaRuleOp::verify() {
+  if (failed(requireRank(*this, {getQuery(), getValue()}, 4)))
+    return failure();
+  return all({requireShape(*this, getValue(), withAxis(getQuery(), 3, shapeOf(getValue())[3]), "a value"),
+              requireShape(*this, getLogDecay(), withAxis(getQuery(), 3, 1), "a log-decay"),
+              requireShape(*this, getRate(), withAxis(getQuery(), 3, 1), "a rate")});
 }
 
 LogicalResult AttentionOp::verify() { return verifyAttention(*this, getResult()); }

@@ -99,6 +99,7 @@ void casts(Graph &g) {
 void dropout(Graph &g) {
   Value key = g.intsOf({4}, {-7, 3, 5, 0});
   g.output(g.random(key, {3}, 0));
+  g.output(g.random(g.ints({2, 4}, 0, 1000), {2, 8}, 1));
   Value kept = g.compare(Predicate::Ge, g.random(key, {3, 5, 9}, 2), g.floatsOf({}, {0.3}));
   g.output(g.select(kept, g.weight({3, 5, 9}), 0.0));
 }
@@ -165,11 +166,10 @@ void productsWithZeros(Graph &g) {
                      g.weightOf({1, 5, 1}, {3, 0, 5, 0, 0})));
 }
 
-void insertRows(Graph &g, Type element, int64_t position) {
+void insertRows(Graph &g, Type element, Value position) {
   BufferOp cache = g.state({2, 9, 8}, element);
   Value rows = g.div(g.convert(g.ints({2, 3, 8}, -8, 8), g.getF32Type()), 4.0);
-  Value all =
-      g.make<InsertOp>(cache.getType(), g.read(cache), g.convert(rows, element), g.intsOf({}, double(position)));
+  Value all = g.make<InsertOp>(cache.getType(), g.read(cache), g.convert(rows, element), position);
   g.write(cache, all);
   g.output(g.sum(g.convert(all, g.getF32Type()), {1}));
 }
@@ -242,17 +242,19 @@ void addElementCases(Cases &cases) {
 }
 
 void addMovementCases(Cases &cases) {
-  cases.insert(cases.end(),
-               {{"broadcasts", broadcasts},
-                {"view_chains", viewChains},
-                {"slices_and_pads", slicesAndPads},
-                {"concats", concats},
-                {"empty_values", emptyValues},
-                {"gathers", gathers},
-                {"embedding", [](Graph &g) { g.output(g.takeRows(g.weight({37, 70}), g.ints({3, 101}, 0, 20))); }},
-                {"insert_f32", [](Graph &g) { insertRows(g, g.getF32Type(), 2); }},
-                {"insert_f16_past_the_end", [](Graph &g) { insertRows(g, g.getF16Type(), 7); }},
-                {"insert_fp8", [](Graph &g) { insertRows(g, g.getType<mlir::Float8E4M3FNType>(), 0); }}});
+  cases.insert(
+      cases.end(),
+      {{"broadcasts", broadcasts},
+       {"view_chains", viewChains},
+       {"slices_and_pads", slicesAndPads},
+       {"concats", concats},
+       {"empty_values", emptyValues},
+       {"gathers", gathers},
+       {"embedding", [](Graph &g) { g.output(g.takeRows(g.weight({37, 70}), g.ints({3, 101}, 0, 20))); }},
+       {"insert_f32", [](Graph &g) { insertRows(g, g.getF32Type(), g.intsOf({}, 2.0)); }},
+       {"insert_at_a_position_each", [](Graph &g) { insertRows(g, g.getF32Type(), g.intsOf({2}, {-1, 4})); }},
+       {"insert_f16_past_the_end", [](Graph &g) { insertRows(g, g.getF16Type(), g.intsOf({}, 7.0)); }},
+       {"insert_fp8", [](Graph &g) { insertRows(g, g.getType<mlir::Float8E4M3FNType>(), g.intsOf({}, 0.0)); }}});
   for (uint32_t index = 0; index <= getMaxEnumValForScatterKind(); ++index)
     cases.push_back({"scatter_" + stringifyEnum(ScatterKind(index)).str(),
                      [index](Graph &g) { scatterKind(g, ScatterKind(index)); }});

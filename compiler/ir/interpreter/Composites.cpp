@@ -64,6 +64,15 @@ struct QueryRow {
   int64_t example, head, index;
 };
 
+double dot(const Elements &a, int64_t rowA, const Elements &b, int64_t rowB, int64_t size) {
+  return std::inner_product(a.data() + rowA * size, a.data() + (rowA + 1) * size, b.data() + rowB * size, 0.0);
+}
+
+void addScaled(Elements &to, int64_t toRow, double factor, const Elements &from, int64_t row, int64_t size) {
+  for (int64_t i = 0; i < size; ++i)
+    to[toRow * size + i] += factor * from[row * size + i];
+}
+
 /// The operands and options that attention and its gradient share.
 class Attention {
 public:
@@ -79,7 +88,7 @@ public:
     bias = find(op.getBias());
     firstKey = find(op.getFirstKey());
     randomKey = find(op.getRandomKey());
-    position = op.getPosition() ? int64_t(find(op.getPosition())->front()) : 0;
+    positions = find(op.getPosition());
     rate = op.getDropoutRate() ? find(op.getDropoutRate())->front() : 0;
   }
 
@@ -117,15 +126,6 @@ public:
   }
 
 private:
-  static double dot(const Elements &a, int64_t rowA, const Elements &b, int64_t rowB, int64_t size) {
-    return std::inner_product(a.data() + rowA * size, a.data() + (rowA + 1) * size, b.data() + rowB * size, 0.0);
-  }
-
-  static void addScaled(Elements &to, int64_t toRow, double factor, const Elements &from, int64_t row, int64_t size) {
-    for (int64_t i = 0; i < size; ++i)
-      to[toRow * size + i] += factor * from[row * size + i];
-  }
-
   void forEachRow(llvm::function_ref<void(QueryRow)> visit) const {
     for (int64_t example = 0; example < examples; ++example)
       for (int64_t head = 0; head < heads; ++head)
@@ -140,6 +140,7 @@ private:
   }
 
   bool isVisible(QueryRow row, int64_t j) const {
+    int64_t position = positions ? int64_t((*positions)[row.example % positions->size()]) : 0;
     int64_t distance = j - position - row.index;
     return (!firstKey || double(j) >= (*firstKey)[row.example * queries + row.index]) &&
            (!ahead || distance <= *ahead) && (!behind || -distance <= *behind);
@@ -160,12 +161,32 @@ private:
   }
 
   const Elements &query, &key, &value;
-  const Elements *bias, *firstKey, *randomKey;
-  int64_t examples, queries, heads, depth, keys, groups, width, stream, position;
+  const Elements *bias, *positions, *firstKey, *randomKey;
+  int64_t examples, queries, heads, depth, keys, groups, width, stream;
   double scale, rate;
   std::optional<double> softcap;
   std::optional<int64_t> ahead, behind;
 };
+
+Results deltaRule(DeltaRuleOp op, Operands operands) {
+  const Elements &query = *operands[0], &key = *operands[1], &value = *operands[2], &logDecay = *operands[3],
+                 &rate = *operands[4];
+  int64_t tokens = shapeOf(op)[2], depth = shapeOf(op.getKey())[3], width = shapeOf(op)[3];
+  Elements result(value.size()), state;
+  for (int64_t token = 0; token < std::ssize(rate); ++token) {
+    if (token % tokens == 0)
+      state.assign(width * depth, 0);
+    // The state is kept transposed, so that each of its rows serves one element of the value.
+    for (double &element : state)
+      element *= std::exp(logDecay[token]);
+    for (int64_t column = 0; column < width; ++column) {
+      double correction = rate[token] * (value[token * width + column] - dot(key, token, state, column, depth));
+      addScaled(state, column, correction, key, token, depth);
+      result[token * width + column] = dot(query, token, state, column, depth);
+    }
+  }
+  return {std::move(result)};
+}
 
 } // namespace
 
@@ -176,6 +197,8 @@ Results evaluateComposite(Operation *op, Operands operands) {
     return norm(typed, *operands[0]);
   if (auto typed = dyn_cast<CrossEntropyOp>(op))
     return crossEntropy(typed, *operands[0], *operands[1]);
+  if (auto typed = dyn_cast<DeltaRuleOp>(op))
+    return deltaRule(typed, operands);
   if (auto typed = dyn_cast<AttentionOp>(op))
     return Attention(typed, operands).forward();
   return Attention(cast<AttentionGradOp>(op), operands).backward(*operands[3], *operands[4], *operands[5]);

@@ -70,8 +70,12 @@ Elements iota(IotaOp op) {
 Elements random(RandomOp op, const Elements &key) {
   int64_t perExample = product(shapeOf(op).drop_front()), stream = op.getStream();
   Elements result(sizeOf(op));
-  for (int64_t i = 0; i < std::ssize(result); ++i)
-    result[i] = uniform(key, stream, i / perExample, i % perExample);
+  bool hasOwnKeys = rankOf(op.getKey()) > 1;
+  for (int64_t example = 0; example < shapeOf(op)[0]; ++example) {
+    Elements own = ArrayRef(key).slice(hasOwnKeys ? 4 * example : 0, 4).vec();
+    for (int64_t i = 0; i < perExample; ++i)
+      result[example * perExample + i] = uniform(own, stream, hasOwnKeys ? 0 : example, i);
+  }
   return result;
 }
 
@@ -136,7 +140,11 @@ Elements concat(ConcatOp op, Operands operands) {
 }
 
 Elements insert(InsertOp op, Elements base, const Elements &update, const Elements &position) {
-  place(base, {op, 1}, update, {op.getUpdate(), 1}, int64_t(position[0]));
+  AroundAxis to(op, 1), from(op.getUpdate(), 1);
+  for (int64_t example = 0; example < from.outer; ++example)
+    for (int64_t i = 0; i < from.length; ++i)
+      if (int64_t row = int64_t(position[example % position.size()]) + i; row >= 0 && row < to.length)
+        std::copy_n(update.begin() + from.at(example, i), from.inner, base.begin() + to.at(example, row));
   return base;
 }
 

@@ -1,6 +1,6 @@
 // Projections, a short causal convolution, the delta rule, and a gated norm of each head's output.
+#include "compiler/ir/DeltaRule.h"
 #include "compiler/models/layers/Branches.h"
-#include "compiler/models/layers/DeltaRule.h"
 
 #include <cmath>
 
@@ -119,7 +119,7 @@ Value buildBranch(LayerBuilder &layer, const GatedDeltaNet &net, Value input) {
     mixed = deltaRuleStep(b, heads, state.value);
     state.store();
   } else {
-    mixed = deltaRuleInChunks(b, heads);
+    mixed = b.make<DeltaRuleOp>(heads.value.getType(), heads.query, heads.key, heads.value, heads.logDecay, heads.rate);
   }
 
   // This norm's gain is stored as it is, even in a model whose others have an offset.

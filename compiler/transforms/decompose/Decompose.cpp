@@ -1,4 +1,5 @@
 #include "compiler/transforms/decompose/Decompose.h"
+#include "compiler/ir/DeltaRule.h"
 
 #include <cmath>
 
@@ -41,6 +42,20 @@ Values expand(Builder &b, CrossEntropyOp op) {
   Value column = b.iota(shapeOf(logits), 1);
   Value picked = b.sum(b.select(b.compare(Predicate::Eq, column, b.unsqueeze(labels, 1)), logits, 0.0), {1});
   return {b.select(isScored(b, op), b.sub(logSum, picked), 0.0), logSum};
+}
+
+Values expand(Builder &b, DeltaRuleOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op);
+  if (sizeOf(op.getKey()) == 0 || sizeOf(op) == 0)
+    return {b.splatLike(op, 0)};
+  Value state = b.splat(b.getF32Type(), {shape[0], shape[1], shapeOf(op.getKey())[3], shape[3]}, 0);
+  SmallVector<Value> results;
+  for (int64_t token = 0; token < shape[2]; ++token) {
+    auto at = [&](Value rows) { return widened(b, b.slice(rows, 2, token, 1)); };
+    results.push_back(deltaRuleStep(
+        b, {at(op.getQuery()), at(op.getKey()), at(op.getValue()), at(op.getLogDecay()), at(op.getRate())}, state));
+  }
+  return {b.concat(results, 2)};
 }
 
 /// Attention as batched products. The query heads that share a key head are stacked into one matrix, so keys and values
@@ -103,7 +118,8 @@ private:
   Value isVisible() {
     ArrayRef<int64_t> plane = ArrayRef(scoreShape).take_back(2);
     Value row = b.iota(plane, 0);
-    Value distance = b.sub(b.iota(plane, 1), options.position ? b.add(row, options.position) : row);
+    Value distance =
+        b.sub(b.iota(plane, 1), options.position ? b.add(row, b.reshape(options.position, {-1, 1, 1, 1})) : row);
     Value notLate = options.ahead ? b.compare(Predicate::Le, distance, double(*options.ahead)) : Value();
     Value notEarly = options.behind ? b.compare(Predicate::Ge, distance, -double(*options.behind)) : Value();
     return notLate && notEarly ? b.both(notLate, notEarly) : notLate ? notLate : notEarly;
@@ -134,6 +150,8 @@ Values expand(Builder &b, Operation *op) {
     return expand(b, norm);
   if (auto crossEntropy = dyn_cast<CrossEntropyOp>(op))
     return expand(b, crossEntropy);
+  if (auto deltaRule = dyn_cast<DeltaRuleOp>(op))
+    return expand(b, deltaRule);
   if (auto attention = dyn_cast<AttentionOp>(op))
     return Attention(b, attention).forward();
   auto grad = cast<AttentionGradOp>(op);

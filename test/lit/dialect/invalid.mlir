@@ -156,9 +156,9 @@ hlx.entry @forward {
 
 hlx.entry @forward {
   %a = hlx.constant dense<0.0> : tensor<1x2x3xf32>
-  %b = hlx.constant dense<0> : tensor<1xi32>
-  // expected-error @+1 {{expects a position of shape [], got [1]}}
-  %y = hlx.insert %a, %a, %b : (tensor<1x2x3xf32>, tensor<1x2x3xf32>, tensor<1xi32>) -> tensor<1x2x3xf32>
+  %b = hlx.constant dense<0> : tensor<2xi32>
+  // expected-error @+1 {{expects a position of shape [1], got [2]}}
+  %y = hlx.insert %a, %a, %b : (tensor<1x2x3xf32>, tensor<1x2x3xf32>, tensor<2xi32>) -> tensor<1x2x3xf32>
 }
 
 // -----

@@ -1,6 +1,10 @@
-#include "compiler/models/layers/DeltaRule.h"
+// Within a chunk of tokens the delta rule is a few matrix products, for all chunks at once. Only the state passes from
+// chunk to chunk, so memory is linear in the sequence.
+#include "compiler/transforms/chunk/ChunkRecurrences.h"
 
-namespace hlx::transformer {
+#include "compiler/ir/DeltaRule.h"
+
+namespace hlx {
 namespace {
 
 constexpr int64_t kChunk = 64;
@@ -35,8 +39,6 @@ Value cutIntoChunks(Builder &b, Value rows, int64_t chunk) {
   Value whole = padded == shape[2] ? rows : b.pad(rows, 2, 0, padded);
   return b.swapAxes(b.reshape(whole, {shape[0] * shape[1], -1, chunk, shape[3]}), 0, 1);
 }
-
-} // namespace
 
 Value deltaRuleInChunks(Builder &b, const DeltaInputs &inputs) {
   ArrayRef<int64_t> shape = shapeOf(inputs.value);
@@ -78,13 +80,14 @@ Value deltaRuleInChunks(Builder &b, const DeltaInputs &inputs) {
   return b.slice(b.reshape(b.swapAxes(output, 0, 1), {shape[0], shape[1], -1, shape[3]}), 2, 0, shape[2]);
 }
 
-Value deltaRuleStep(Builder &b, const DeltaInputs &inputs, Value &state) {
-  // Sums rather than matrix products, which would round the state to 16 bits on some targets.
-  auto recall = [&](Value row) { return b.sum(b.mul(b.swapAxes(row, 2, 3), state), {2}, true); };
-  state = b.mul(state, b.unary(UnaryKind::Exp, inputs.logDecay));
-  Value correction = b.mul(b.sub(inputs.value, recall(inputs.key)), inputs.rate);
-  state = b.add(state, b.mul(b.swapAxes(inputs.key, 2, 3), correction));
-  return recall(inputs.query);
+} // namespace
+
+void chunkRecurrences(ModuleOp module) {
+  module.walk([](DeltaRuleOp op) {
+    Builder b = Builder::before(op);
+    op.replaceAllUsesWith(deltaRuleInChunks(b, DeltaInputs::of(op)));
+    op.erase();
+  });
 }
 
-} // namespace hlx::transformer
+} // namespace hlx
