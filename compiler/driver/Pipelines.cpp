@@ -29,9 +29,12 @@ void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOpti
         createAddLoraPass({options.loraRank, options.loraAlpha, llvm::to_vector(options.loraTargets),
                            llvm::to_vector(options.loraTrained), options.loraDropout, options.modelDropout}));
   passes.addPass(createEncodeWeightsPass({options.encoding, options.trains}));
+  if (options.reference)
+    passes.addPass(createAddReferencePass());
 }
 
 void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options) {
+  passes.addPass(createChunkRecurrencesPass());
   passes.addPass(createSinkReshapesPass());
   if (options.join && options.loss != LossChoice::None)
     passes.addPass(createJoinProductsPass());

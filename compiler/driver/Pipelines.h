@@ -23,6 +23,7 @@ struct WeightsPipelineOptions : mlir::PassPipelineOptions<WeightsPipelineOptions
   Option<double> modelDropout{*this, "model-dropout", llvm::cl::desc("The model's own rate"), llvm::cl::init(0)};
   Option<std::string> encoding{*this, "weight-type", llvm::cl::desc("How to store frozen matrices")};
   Option<bool> trains{*this, "trains", llvm::cl::desc("The plan will have a loss"), llvm::cl::init(true)};
+  Option<bool> reference{*this, "reference", llvm::cl::desc("The loss will be DPO"), llvm::cl::init(false)};
 };
 void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options);
 

@@ -23,6 +23,15 @@ BufferOp ModuleEditor::addBuffer(Role role, StringRef name, RankedTensorType typ
   return buffer;
 }
 
+BufferOp ModuleEditor::addCopy(BufferOp original, StringRef prefix) {
+  BufferOp copy = addBuffer(original.getRole(), (prefix + original.getUserName()).str(), original.getTensorType());
+  BufferOp::Properties properties = original.getProperties();
+  properties.sym_name = copy.getSymNameAttr();
+  properties.label = copy.getLabelAttr();
+  copy.getProperties() = properties;
+  return copy;
+}
+
 EntryOp ModuleEditor::addEntry(StringRef name) {
   // The host finds an entry by its symbol, so a buffer of the same name gives way.
   if (BufferOp rival = buffer(name)) {

@@ -11,6 +11,8 @@ public:
 
   /// If the symbol is taken, the buffer gets another and keeps `name` as its label.
   BufferOp addBuffer(Role role, StringRef name, RankedTensorType type);
+  /// A buffer like `original`, whose name has a prefix.
+  BufferOp addCopy(BufferOp original, StringRef prefix);
   EntryOp addEntry(StringRef name);
   void erase(Operation *symbol);
 

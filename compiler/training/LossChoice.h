@@ -12,6 +12,7 @@ enum class LossChoice {
   CrossEntropy = int(plan::Loss::CrossEntropy),
   MeanSquaredError = int(plan::Loss::MeanSquaredError),
   Model = int(plan::Loss::Model),
+  Dpo = int(plan::Loss::Dpo),
 };
 
 inline llvm::cl::ValuesClass lossChoices() {
@@ -20,6 +21,7 @@ inline llvm::cl::ValuesClass lossChoices() {
                           clEnumValN(CrossEntropy, "cross-entropy", "Of the first output against labels"),
                           clEnumValN(MeanSquaredError, "mse", "Of the first output against labels"),
                           clEnumValN(Model, "model", "The first output"),
+                          clEnumValN(Dpo, "dpo", "Prefer chosen answers to rejected ones; after add-reference"),
                           clEnumValN(None, "none", "Freeze every parameter"));
 }
 

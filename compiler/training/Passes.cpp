@@ -3,11 +3,13 @@
 #include "compiler/training/ChunkLoss.h"
 #include "compiler/training/Lora.h"
 #include "compiler/training/Recompute.h"
+#include "compiler/training/Reference.h"
 #include "compiler/training/Training.h"
 
 namespace hlx {
 
 #define GEN_PASS_DEF_ADDLORAPASS
+#define GEN_PASS_DEF_ADDREFERENCEPASS
 #define GEN_PASS_DEF_ADDTRAININGPASS
 #define GEN_PASS_DEF_CHUNKLOSSPASS
 #define GEN_PASS_DEF_RECOMPUTEPASS
@@ -33,6 +35,10 @@ struct AddLoraPass : impl::AddLoraPassBase<AddLoraPass> {
     if (failed(addLora(getOperation(), options)))
       signalPassFailure();
   }
+};
+
+struct AddReferencePass : impl::AddReferencePassBase<AddReferencePass> {
+  void runOnOperation() override { addReference(getOperation()); }
 };
 
 struct AddTrainingPass : impl::AddTrainingPassBase<AddTrainingPass> {

@@ -15,6 +15,13 @@ def AddLoraPass : Pass<"add-lora", "::mlir::ModuleOp"> {
   ];
 }
 
+def AddReferencePass : Pass<"add-reference", "::mlir::ModuleOp"> {
+  let summary = "Add the entry `reference`: the model as it is before training";
+  let description = [{
+    It is `forward` without adapters and dropout. Any other parameter is replaced by a frozen copy.
+  }];
+}
+
 def AddTrainingPass : Pass<"add-training", "::mlir::ModuleOp"> {
   let summary = "Add the loss, its gradients and the optimizer";
   let options = [

@@ -1,5 +1,6 @@
 #include "runtime/data/CorpusTokenizer.h"
 
+#include "runtime/data/Preference.h"
 #include "runtime/data/files/RecordFiles.h"
 #include "runtime/data/files/RunningText.h"
 #include "runtime/support/Lists.h"
@@ -27,7 +28,8 @@ struct Job {
   std::string piece, before;
 
   Status status;
-  EncodedText encoded;
+  /// A record of preferences gives two.
+  std::vector<EncodedText> encoded;
   std::vector<std::string> otherKeys, unusualRoles;
 };
 
@@ -99,13 +101,26 @@ private:
 
   Status encode(Job &job, const Tokenizer &tokenizer) const {
     if (!file.hasRecords())
-      return tokenizer.encode({job.piece, job.before}, job.encoded);
+      return tokenizer.encode({job.piece, job.before}, job.encoded.emplace_back());
     HLX_ASSIGN(const jinja::Value fields, job.record.fields());
-    HLX_ASSIGN(Record record, readRecord(fields, encoder.options.columns));
-    HLX_ASSIGN(job.encoded, encoder.encode(record, tokenizer));
-    job.otherKeys = std::move(record.otherKeys);
+    if (!encoder.options.hasPreferences) {
+      HLX_ASSIGN(const Record record, readRecord(fields, encoder.options.columns));
+      return encodeRecord(record, tokenizer, job);
+    }
+    HLX_ASSIGN(const auto pair, readPreference(fields, encoder.options.columns));
+    for (const Record &record : pair) {
+      HLX_TRY(encodeRecord(record, tokenizer, job));
+      if (!std::ranges::count(job.encoded.back().marks, 1))
+        return Status::error("the ", job.encoded.size() == 1 ? "chosen" : "rejected", " answer has no token to score");
+    }
+    return {};
+  }
+
+  Status encodeRecord(const Record &record, const Tokenizer &tokenizer, Job &job) const {
+    HLX_ASSIGN(job.encoded.emplace_back(), encoder.encode(record, tokenizer));
+    addNew(record.otherKeys, job.otherKeys);
     if (record.conversation)
-      job.unusualRoles = unusualRolesOf(*record.conversation);
+      addNew(unusualRolesOf(*record.conversation), job.unusualRoles);
     return {};
   }
 
@@ -124,9 +139,10 @@ private:
       if (!job.status.ok())
         return Status::error(printable(file.name), file.hasRecords() ? joined(":", job.record.line) : "", ": ",
                              job.status.message());
-      HLX_TRY(file.hasRecords() ? image.addRecord(job.encoded.ids, job.encoded.marks)
-                                : image.addTokens(job.encoded.ids));
-      droppedBytes += job.encoded.droppedBytes;
+      for (const EncodedText &text : job.encoded) {
+        HLX_TRY(file.hasRecords() ? image.addRecord(text.ids, text.marks) : image.addTokens(text.ids));
+        droppedBytes += text.droppedBytes;
+      }
       addNew(job.otherKeys, otherKeys);
       addNew(job.unusualRoles, unusualRoles);
     }

@@ -46,6 +46,9 @@ public:
   /// What follows the count of its records in a summary, with a space in front. May be empty.
   virtual std::string describeDetails() const { return ""; }
 
+  /// Empty unless each example is a file of its own.
+  virtual std::string fileOf(Example) const { return ""; }
+
   virtual ExampleSize measure(Example example) const = 0;
   /// Writes one row of every input. A filler row only pads a batch: its class labels are ignored.
   virtual Status fill(Example example, int64_t row, bool isFiller, Batch batch) const = 0;

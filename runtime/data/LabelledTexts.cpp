@@ -1,5 +1,7 @@
 #include "runtime/data/LabelledTexts.h"
 
+#include "runtime/data/Fields.h"
+#include "runtime/data/Record.h"
 #include "runtime/data/files/RecordFiles.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/LetterCase.h"
@@ -80,17 +82,16 @@ public:
   }
 
   Status add(const Value &record) {
-    if (!record.is(Value::Dict))
-      return Status::error("found ", record.describe(),
-                           R"(, but a record must be an object such as {"text": "...", "label": "..."})");
+    HLX_ASSIGN(Fields fields, Fields::of(record));
     if (ids.size() + length > kMaxTokens)
       return Status::error("a classifier's data may have at most ", describeCount(kMaxTokens), " tokens with padding");
-    const Value first = take(record, textKeys), second = take(record, pairKeys), label = take(record, labelKeys);
+    HLX_ASSIGN(const Value first, takeAny(fields, textKeys));
+    HLX_ASSIGN(const Value second, takeAny(fields, pairKeys));
+    HLX_ASSIGN(const Value label, takeAny(fields, labelKeys));
     if (!first.isGiven())
       return Status::error("the record has no ", inQuotes(textKeys.front()), " (--text-column names another key)");
-    for (const auto &entry : record.entries())
-      if (const std::string key(entry.first.view()); !usedKeys.contains(key) && entry.second.isGiven())
-        otherKeys.insert(key);
+    for (const std::string &key : fields.others())
+      otherKeys.insert(key);
     if (labelInput)
       HLX_TRY(addLabel(label));
     HLX_ASSIGN(std::vector<int32_t> firstIds, encode(first));
@@ -116,15 +117,10 @@ public:
   }
 
 private:
-  /// The value of the first of the keys that the record has, in any letter case.
-  Value take(const Value &record, const Keys &keys) {
-    for (const std::string &key : keys)
-      for (const auto &[name, value] : record.entries())
-        if (value.isGiven() && lowered(std::string(name.view())) == lowered(key)) {
-          usedKeys.emplace(name.view());
-          return value;
-        }
-    return {};
+  /// The value of the first of the keys that the record has.
+  static Result<Value> takeAny(Fields &fields, const Keys &keys) {
+    const auto found = std::ranges::find_if(keys, [&](const std::string &key) { return fields.has(key); });
+    return found == keys.end() ? Result(Value()) : fields.take(*found);
   }
 
   Status addLabel(const Value &label) {
@@ -181,9 +177,10 @@ private:
   const int64_t length;
   const BatchInput *labelInput;
   std::vector<Piece> single;
-  Keys textKeys{"text", "sentence", "sentence1", "premise"}, pairKeys{"text_pair", "sentence2", "hypothesis"};
+  Keys textKeys{std::begin(kClassifiedTextKeys), std::end(kClassifiedTextKeys)};
+  Keys pairKeys{"text_pair", "sentence2", "hypothesis"};
   Keys labelKeys{"label", "labels"};
-  std::set<std::string> usedKeys, otherKeys;
+  std::set<std::string> otherKeys;
 
   std::vector<int32_t> ids, classes;
   std::vector<uint8_t> mask, types;

@@ -12,7 +12,7 @@ namespace {
 std::string asJson(const EncodedText &example) {
   auto number = [](int32_t value) { return std::to_string(value); };
   return joined("{\"tokens\": [", commaSeparated(example.ids, number), "], \"trained\": [",
-                commaSeparated(example.marks, number), "]}\n");
+                commaSeparated(example.marks, number), "]}");
 }
 
 /// Keeps line breaks and tabs, and spells out what else a terminal would obey.
@@ -59,11 +59,16 @@ Status previewData(const std::string &path, const DataConsumer &consumer, Previe
     HLX_TRY(corpus.tokens.read(range.begin, example.ids, layout.idLimit));
     for (TokenRange trained : hasRecords ? corpus.trainedIn(range) : std::span(&allButFirst, 1))
       std::fill_n(example.marks.begin() + (trained.begin - range.begin), trained.size(), 1);
-    HLX_TRY(print(style == PreviewStyle::Json
-                      ? asJson(example)
-                      : joined("--- ", hasRecords ? "record " : "window ", i + 1, ": ", range.size(), " tokens, ",
-                               std::ranges::count(example.marks, 1), " trained\n",
-                               asText(example, *consumer.tokenizer.tokenizer, style), "\n")));
+    const bool isChosen = layout.takesPairs() && i % 2 == 0, isRejected = layout.takesPairs() && i % 2 == 1;
+    const std::string title = layout.takesPairs() ? joined("record ", i / 2 + 1, isChosen ? ", chosen" : ", rejected")
+                                                  : joined(hasRecords ? "record " : "window ", i + 1);
+    if (style != PreviewStyle::Json)
+      HLX_TRY(print(joined("--- ", title, ": ", range.size(), " tokens, ", std::ranges::count(example.marks, 1),
+                           " trained\n", asText(example, *consumer.tokenizer.tokenizer, style), "\n")));
+    else if (isChosen)
+      HLX_TRY(print(joined("{\"chosen\": ", asJson(example), ", \"rejected\": ")));
+    else
+      HLX_TRY(print(asJson(example) + (isRejected ? "}\n" : "\n")));
   }
   return {};
 }

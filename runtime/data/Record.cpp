@@ -1,5 +1,6 @@
 #include "runtime/data/Record.h"
 
+#include "runtime/data/Fields.h"
 #include "runtime/support/LetterCase.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Text.h"
@@ -42,66 +43,6 @@ std::vector<Form> formsOf(const Columns &columns) {
           {Kind::Question, "instruction", "output"}};
 }
 
-bool isSameName(std::string_view first, std::string_view second) {
-  return first.size() == second.size() && lowered(std::string(first)) == lowered(std::string(second));
-}
-
-/// Remembers which keys were taken.
-class Fields {
-public:
-  explicit Fields(const jinja::Entries &entries) : entries(entries), isTaken(entries.size()) {}
-
-  bool has(std::string_view key) const { return find(key, 0) < entries.size(); }
-  bool hasNull(std::string_view key) const {
-    return std::ranges::any_of(
-        entries, [&](const auto &entry) { return !entry.second.isGiven() && isSameName(entry.first.view(), key); });
-  }
-
-  /// Undefined if it is absent.
-  Result<Value> take(std::string_view key) {
-    const size_t index = find(key, 0);
-    if (index == entries.size())
-      return Value();
-    if (find(key, index + 1) < entries.size())
-      return Status::error("the key ", inQuotes(key), " appears twice");
-    isTaken[index] = true;
-    return entries[index].second;
-  }
-
-  /// Empty if it is absent.
-  Result<std::string> takeText(std::string_view key) {
-    HLX_ASSIGN(const Value value, take(key));
-    if (value.isGiven() && !value.is(Value::String))
-      return Status::error(inQuotes(key), " is ", value.describe(), ", but must be a string");
-    return std::string(value.isGiven() ? value.view() : "");
-  }
-
-  std::vector<std::string> others() const {
-    std::vector<std::string> keys;
-    for (size_t i = 0; i < entries.size(); ++i)
-      if (!isTaken[i] && entries[i].second.isGiven() && entries[i].first.isTrue())
-        keys.emplace_back(entries[i].first.view());
-    return keys;
-  }
-
-private:
-  size_t find(std::string_view key, size_t from) const {
-    while (from < entries.size() && !(entries[from].second.isGiven() && isSameName(entries[from].first.view(), key)))
-      ++from;
-    return from;
-  }
-
-  const jinja::Entries &entries;
-  std::vector<bool> isTaken;
-};
-
-Status addMessages(Fields &fields, const std::string &key, Conversation &conversation) {
-  HLX_ASSIGN(const Value list, fields.take(key));
-  if (Status status = conversation.addAll(list); !status.ok())
-    return Status::error("in ", inQuotes(key), ", ", status.message());
-  return {};
-}
-
 /// Alpaca's form.
 Status addQuestion(Fields &fields, const Form &form, Conversation &conversation) {
   HLX_ASSIGN(std::string question, fields.takeText(form.key));
@@ -120,25 +61,16 @@ Status addQuestion(Fields &fields, const Form &form, Conversation &conversation)
 Result<Conversation> readConversation(Fields &fields, const Form &form) {
   Conversation conversation;
   HLX_TRY(form.kind == Kind::Question ? addQuestion(fields, form, conversation)
-                                      : addMessages(fields, form.key, conversation));
+                                      : fields.takeMessages(form.key, conversation));
   if (form.kind == Kind::Completion) {
     conversation.promptMessages = conversation.messages.size();
     if (fields.has(form.answerKey))
-      HLX_TRY(addMessages(fields, form.answerKey, conversation));
+      HLX_TRY(fields.takeMessages(form.answerKey, conversation));
   }
   // A record's `messages` are complete. The other forms keep the system prompt apart.
-  if (form.key != "messages" && form.kind != Kind::Completion &&
-      conversation.messages[0].find("role")->view() != "system") {
-    HLX_ASSIGN(std::string system, fields.takeText("system"));
-    if (!system.empty()) {
-      conversation.add("system", std::move(system));
-      std::ranges::rotate(conversation.messages, conversation.messages.end() - 1);
-    }
-  }
-  for (const char *key : Conversation::kSettingKeys) {
-    HLX_ASSIGN(const Value setting, fields.take(key));
-    HLX_TRY(conversation.addSetting(key, setting));
-  }
+  if (form.key != "messages" && form.kind != Kind::Completion)
+    HLX_TRY(fields.takeSystemPrompt(conversation));
+  HLX_TRY(fields.takeSettings(conversation));
   return conversation;
 }
 
@@ -158,6 +90,8 @@ Result<Record> readAs(Fields &fields, const Form &form) {
 }
 
 Status explainMismatch(const Fields &fields, const Columns &columns) {
+  if (fields.has("chosen") || !columns.chosen.empty())
+    return Status::error("training on 'chosen' and 'rejected' needs a plan that was compiled with --loss dpo");
   for (const Form &form : formsOf(columns)) {
     for (const std::string &key : {form.key, form.answerKey})
       if (!key.empty() && fields.hasNull(key))
@@ -165,8 +99,7 @@ Status explainMismatch(const Fields &fields, const Columns &columns) {
     if (!form.answerKey.empty() && fields.has(form.key) != fields.has(form.answerKey)) {
       const bool lacksAnswer = fields.has(form.key);
       return Status::error("the record has ", inQuotes(lacksAnswer ? form.key : form.answerKey), " but no ",
-                           inQuotes(lacksAnswer ? form.answerKey : form.key),
-                           fields.has("chosen") ? "; training on 'chosen' and 'rejected' is not supported" : "");
+                           inQuotes(lacksAnswer ? form.answerKey : form.key));
     }
   }
   const std::vector<std::string> keys = fields.others();
@@ -181,9 +114,7 @@ bool isOneOf(const std::string &key, std::initializer_list<std::string_view> nam
 } // namespace
 
 Result<Record> readRecord(const Value &value, const Columns &columns, bool needsAnswer) {
-  if (!value.is(Value::Dict))
-    return Status::error("found ", value.describe(), R"(, but a record must be an object such as {"text": "..."})");
-  Fields fields(value.entries());
+  HLX_ASSIGN(Fields fields, Fields::of(value));
   const std::vector<Form> forms = formsOf(columns);
   if (forms.size() > 1 && fields.has("text") && (fields.has("prompt") || fields.has("completion")))
     return Status::error("the record has both 'text' and '", fields.has("prompt") ? "prompt" : "completion",
@@ -198,9 +129,13 @@ Result<Record> readRecord(const Value &value, const Columns &columns, bool needs
 }
 
 bool namesARecord(std::span<const std::string> names, const Columns &columns) {
-  return std::ranges::any_of(formsOf(columns), [&](const Form &form) {
-    return std::ranges::any_of(names, [&](const std::string &name) { return isSameName(name, form.key); });
-  });
+  // Those of preferences and of a classifier's texts, and then those of the forms.
+  std::vector<std::string> keys{columns.chosen.empty() ? "chosen" : columns.chosen};
+  if (columns.text.empty())
+    keys.insert(keys.end(), std::begin(kClassifiedTextKeys), std::end(kClassifiedTextKeys));
+  for (const Form &form : formsOf(columns))
+    keys.push_back(form.key);
+  return std::ranges::find_first_of(names, keys, isSameName) != names.end();
 }
 
 std::string describeForms(const Columns &columns) {

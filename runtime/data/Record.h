@@ -17,8 +17,10 @@ struct Record {
   std::vector<std::string> otherKeys;
 };
 
-/// Keys match in any letter case, and one whose value is null counts as absent. Unless `needsAnswer`, a prompt or a
-/// question will do.
+/// The keys that may hold the text for a classifier, as GLUE's tasks name them.
+inline constexpr const char *kClassifiedTextKeys[] = {"text", "sentence", "sentence1", "premise"};
+
+/// Unless `needsAnswer`, a prompt or a question will do.
 Result<Record> readRecord(const jinja::Value &fields, const Columns &columns, bool needsAnswer = true);
 
 /// Whether a table with these columns has records.

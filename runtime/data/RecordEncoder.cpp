@@ -39,6 +39,9 @@ Result<EncodedText> RecordEncoder::encode(const Record &record, const Tokenizer 
                                                       : encodePlain(record, tokenizer));
   if (options.trainsOnAll)
     std::ranges::fill(encoded.marks, 1);
+  // As in TRL, an answer's probability covers all that the template writes after it.
+  if (options.hasPreferences)
+    std::fill(std::ranges::find(encoded.marks, 1), encoded.marks.end(), 1);
   // Nothing comes before the first token to predict it from.
   if (!encoded.marks.empty())
     encoded.marks.front() = 0;
@@ -58,10 +61,11 @@ Result<std::vector<int32_t>> RecordEncoder::encodePrompt(Record record) const {
 }
 
 std::string RecordEncoder::describeSettings() const {
-  const auto &[text, prompt, completion, messages, user, assistant] = options.columns;
-  return joined(commaSeparated(std::vector{text, prompt, completion, messages, user, assistant}, jsonString), " ",
-                int{options.trainsOnAll}, " ", chat.ok() ? chat->checksum() : 0, " ",
-                commaSeparated(tokens.endTokens, [](int32_t id) { return joined(id); }));
+  const auto &[text, prompt, completion, messages, user, assistant, chosen, rejected] = options.columns;
+  return joined(
+      commaSeparated(std::vector{text, prompt, completion, messages, user, assistant, chosen, rejected}, jsonString),
+      " ", int{options.hasPreferences}, int{options.trainsOnAll}, " ", chat.ok() ? chat->checksum() : 0, " ",
+      commaSeparated(tokens.endTokens, [](int32_t id) { return joined(id); }));
 }
 
 } // namespace hlx::data

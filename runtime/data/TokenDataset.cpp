@@ -11,16 +11,6 @@
 namespace hlx::data {
 namespace {
 
-/// Consecutive tokens in a row. Those from `firstLabel` on that are trained are predicted from the ones before.
-struct Window {
-  uint64_t begin;
-  uint32_t length;
-  uint32_t firstLabel;
-};
-
-/// The most tokens in a window. With shifted labels the last is only a label.
-uint64_t windowLength(const TokenLayout &layout) { return layout.sequence + layout.shiftLabels; }
-
 class TokenDataset : public Dataset {
 public:
   TokenDataset(std::shared_ptr<const Corpus> corpus, TokenLayout layout)
@@ -47,6 +37,8 @@ public:
     }
     for (size_t i = 0; i < layout.inputs.size(); ++i) {
       const TokenLayout::Input &input = layout.inputs[i];
+      if (input.isRejected != layout.fillsRejected)
+        continue;
       size_t offset = input.isShared ? 0 : row * layout.sequence * elementBytes(input.type);
       HLX_TRY(convertElements(ElementType::I32, std::as_bytes(std::span(rowByRole[input.role])), input.type,
                               batch[i].data() + offset));
@@ -167,6 +159,11 @@ void splitRecord(uint64_t begin, std::span<const TokenRange> trained, uint64_t m
 }
 
 } // namespace
+
+std::unique_ptr<Dataset> makeRowDataset(std::shared_ptr<const Corpus> corpus, std::vector<Window> windows,
+                                        TokenLayout layout) {
+  return std::make_unique<RecordDataset>(std::move(corpus), std::move(windows), std::move(layout), "");
+}
 
 std::unique_ptr<Dataset> makeWindowDataset(std::shared_ptr<const Corpus> corpus, uint64_t begin, uint64_t end,
                                            TokenLayout layout) {

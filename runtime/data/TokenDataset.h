@@ -5,6 +5,20 @@
 
 namespace hlx::data {
 
+/// Consecutive tokens in a row. Those from `firstLabel` on that are trained are predicted from the ones before.
+struct Window {
+  uint64_t begin;
+  uint32_t length;
+  uint32_t firstLabel;
+};
+
+/// The most tokens in a window. With shifted labels the last is only a label.
+inline uint64_t windowLength(const TokenLayout &layout) { return layout.sequence + layout.shiftLabels; }
+
+/// A row for each window.
+std::unique_ptr<Dataset> makeRowDataset(std::shared_ptr<const Corpus> corpus, std::vector<Window> windows,
+                                        TokenLayout layout);
+
 /// Running text between two token offsets. In order its examples are consecutive windows, and shuffled they are windows
 /// at random offsets. It needs two tokens or more.
 std::unique_ptr<Dataset> makeWindowDataset(std::shared_ptr<const Corpus> corpus, uint64_t begin, uint64_t end,

@@ -1,6 +1,7 @@
 #include "runtime/data/TokenLayout.h"
 
 #include "runtime/plan/PackingProtocol.h"
+#include "runtime/plan/PreferenceProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Text.h"
 
@@ -46,7 +47,9 @@ Result<TokenLayout> TokenLayout::of(std::span<const BatchInput> inputs) {
 
   TokenLayout layout{.sequence = ids->shape[1], .idLimit = INT32_MAX};
   for (const BatchInput &input : inputs) {
-    std::optional<Role> role = &input == ids ? Ids : roleByName(input.name);
+    const bool isRejected = input.name.starts_with(step::kRejectedPrefix);
+    const std::string name = input.name.substr(isRejected ? std::string_view(step::kRejectedPrefix).size() : 0);
+    std::optional<Role> role = name == ids->name ? Ids : roleByName(name);
     if (!role)
       return needsTensors("it has the input ", inQuotes(input.name));
     const int64_t count = elementCount(input.shape);
@@ -59,7 +62,7 @@ Result<TokenLayout> TokenLayout::of(std::span<const BatchInput> inputs) {
     if (input.indexLimit > 0 && role == Positions && layout.sequence > input.indexLimit)
       return Status::error("the sequence of ", layout.sequence, " is longer than the model's ", input.indexLimit,
                            " positions; compile with a shorter one");
-    layout.inputs.push_back({*role, input.type, isShared});
+    layout.inputs.push_back({*role, input.type, isShared, isRejected});
   }
   return layout;
 }

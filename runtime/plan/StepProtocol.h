@@ -57,6 +57,8 @@ enum Setting : int {
   /// One lets `update` change the loss scale.
   DynamicScale,
   OneMinusMuonMomentum,
+  /// What DPO multiplies the ratios of log-probabilities by.
+  DpoBeta,
   SettingCount = 16,
 };
 
@@ -79,6 +81,9 @@ enum OptimizerSlot : int { AppliedSteps, LossScale, StepsSinceOverflow, Optimize
 
 /// A scalar f32 output: this micro-batch's share of the step's loss, unscaled.
 inline constexpr const char *kLoss = "$loss";
+/// Shares like `$loss`. With DPO both are written wherever that is. A classifier's `evaluate` writes the first.
+inline constexpr const char *kAccuracy = "$accuracy";
+inline constexpr const char *kRewardMargin = "$reward_margin";
 
 /// An f32 output. A step whose gradient norm is not finite is skipped.
 inline constexpr const char *kReport = "$report";

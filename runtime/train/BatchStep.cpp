@@ -42,9 +42,17 @@ Result<BatchStep> BatchStep::record(Session &session, StepOptions options) {
       options.inputs.push_back(input.name);
     else
       unusedBytes = std::max(unusedBytes, bytesOf(input));
-  options.outputs.emplace_back(step::kLoss);
-
   BatchStep recorded;
+  recorded.hasRewardMargin = session.plan().findTensor(plan::Role::Output, step::kRewardMargin) != nullptr;
+  recorded.hasAccuracy = session.plan().findTensor(plan::Role::Output, step::kAccuracy) &&
+                         (recorded.hasRewardMargin || options.entries.front() == step::kEvaluateEntry);
+  std::vector<std::string> scores{step::kLoss};
+  if (recorded.hasAccuracy)
+    scores.emplace_back(step::kAccuracy);
+  if (recorded.hasRewardMargin)
+    scores.emplace_back(step::kRewardMargin);
+  options.outputs.insert(options.outputs.end(), scores.begin(), scores.end());
+
   HLX_ASSIGN(recorded.step, session.record(options));
   recorded.unused = std::make_shared<std::vector<std::byte>>(unusedBytes);
   for (const data::BatchInput &input : inputs) {
@@ -56,8 +64,9 @@ Result<BatchStep> BatchStep::record(Session &session, StepOptions options) {
       return Status::error("the plan keeps the input ", inQuotes(input.name), " in a form that training cannot fill");
     recorded.batch.push_back(memory);
   }
-  if (recorded.step.output<float>(step::kLoss).size() != 1)
-    return Status::error("the plan's loss is not one f32 value");
+  for (const std::string &name : scores)
+    if (recorded.step.output<float>(name).size() != 1)
+      return Status::error("the plan's ", inQuotes(name), " is not one f32 value");
 
   recorded.randomKey = {reinterpret_cast<int32_t *>(recorded.batch.back().data()), step::RandomKeySlotCount};
   recorded.batch.pop_back();
@@ -66,6 +75,13 @@ Result<BatchStep> BatchStep::record(Session &session, StepOptions options) {
   return recorded;
 }
 
-float BatchStep::loss() const { return step.output<float>(step::kLoss)[0]; }
+Scores BatchStep::scores() const {
+  Scores scores{step.output<float>(step::kLoss)[0]};
+  if (hasAccuracy)
+    scores.accuracy = step.output<float>(step::kAccuracy)[0];
+  if (hasRewardMargin)
+    scores.rewardMargin = step.output<float>(step::kRewardMargin)[0];
+  return scores;
+}
 
 } // namespace hlx::train

@@ -2,6 +2,7 @@
 
 #include "runtime/data/Dataset.h"
 #include "runtime/executor/Session.h"
+#include "runtime/train/Scores.h"
 
 namespace hlx::train {
 
@@ -23,10 +24,10 @@ private:
   std::vector<std::vector<std::byte>> memory;
 };
 
-/// A recorded step that uploads one batch with its settings and random key, and reads the loss back.
+/// A recorded step that uploads one batch with its settings and random key, and reads its scores back.
 class BatchStep {
 public:
-  /// The inputs and the loss are added to `options`.
+  /// The inputs and the scores are added to `options`.
   static Result<BatchStep> record(Session &session, StepOptions options);
 
   Step step;
@@ -36,9 +37,10 @@ public:
   std::span<int32_t> randomKey;
 
   /// Valid after step.wait().
-  float loss() const;
+  Scores scores() const;
 
 private:
+  bool hasAccuracy = false, hasRewardMargin = false;
   /// Takes what is written to inputs that the program does not use.
   std::shared_ptr<std::vector<std::byte>> unused;
 };

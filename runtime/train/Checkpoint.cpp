@@ -3,6 +3,7 @@
 #include "runtime/executor/Overflow.h"
 #include "runtime/executor/WeightsFile.h"
 #include "runtime/plan/StepProtocol.h"
+#include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -79,7 +80,8 @@ Metadata metadataOf(const RunState &state, const Session &session) {
 
 /// A frozen scalar, such as LoRA's alpha, is kept anyway: exporting the trained weights needs it.
 bool isLeftToPlan(const Session &session, const plan::Tensor &tensor) {
-  return tensor.role() == Role::Frozen && elementCount(shapeOf(tensor)) > 1 && session.baseModel().isAsStored(tensor);
+  const bool isSetting = elementCount(shapeOf(tensor)) <= 1 && !nameOf(tensor).ends_with(kScaleSuffix);
+  return tensor.role() == Role::Frozen && !isSetting && session.baseModel().isAsStored(tensor);
 }
 
 } // namespace

@@ -18,7 +18,7 @@ constexpr const char *kEraseLine = "\r\x1b[K";
 void Tally::add(const StepResult &result) {
   ++steps;
   tokens += result.tokens;
-  loss += result.loss;
+  scores += result.scores;
   seconds += result.seconds;
   exchangeSeconds += result.exchangeSeconds.value_or(0);
 }
@@ -74,7 +74,8 @@ void Console::show(const StepResult &result) {
   for (Tally *tally : {&run, &epoch, &sinceLine, &sinceBar})
     tally->add(result);
   auto describeMeans = [&](const Tally &tally) {
-    return describeStep(result) + formatted("  loss %.4f  lr %.2e  ", tally.meanLoss(), result.learningRate);
+    return joined(describeStep(result), "  ", tally.scores.describeMean(tally.steps),
+                  formatted("  lr %.2e  ", result.learningRate));
   };
 
   const bool endsEpoch = result.position.examples / epochSize > epochsDone;
@@ -90,8 +91,8 @@ void Console::show(const StepResult &result) {
     print(describeMeans(sinceLine) + sinceLine.describeSpeed() + "  " + describeTimeLeft(result));
     sinceLine = {};
   }
-  if (result.validationLoss)
-    print(describeStep(result) + formatted("  validation loss %.4f", *result.validationLoss));
+  if (result.validation)
+    print(describeStep(result) + "  validation " + result.validation->describeMean());
   if (hasBar && (!isBarShown || sinceBar.seconds >= kSecondsBetweenBars))
     drawBar(result);
 }

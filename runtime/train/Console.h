@@ -8,10 +8,11 @@ namespace hlx::train {
 /// Sums over a run of steps.
 struct Tally {
   uint64_t steps = 0, tokens = 0;
-  double loss = 0, seconds = 0, exchangeSeconds = 0;
+  Scores scores;
+  double seconds = 0, exchangeSeconds = 0;
 
   void add(const StepResult &result);
-  double meanLoss() const { return loss / steps; }
+  double meanLoss() const { return scores.loss / steps; }
   /// "1,234,567 tokens/s"
   std::string describeSpeed() const;
 };

@@ -61,20 +61,25 @@ Result<Evaluation> evaluateAnswers(Session &session, const data::Dataset &datase
   }));
   if (sums.labels == 0)
     return Status::error("the data has no label that counts in the loss");
-  Evaluation result{sums.loss / sums.labels, sums.labels};
+  Evaluation result{{sums.loss / sums.labels}, sums.labels};
   if (hasClasses) {
-    result.accuracy = static_cast<double>(sums.correct) / sums.labels;
-    result.perplexity = std::exp(result.loss);
+    result.scores.accuracy = static_cast<double>(sums.correct) / sums.labels;
+    result.perplexity = std::exp(result.scores.loss);
   }
   return result;
+}
+
+/// Whether only the plan can compute its loss, and not the host from the model's answers.
+bool isScoredByPlan(const PlanFile &plan) {
+  return plan.table().loss() == plan::Loss::Model || plan.table().loss() == plan::Loss::Dpo;
 }
 
 Result<Evaluation> evaluateOwnLoss(Trainer &trainer, const data::Dataset &dataset) {
   const mpi::ProcessGroup alone;
   FileWatch noFiles;
   HLX_ASSIGN(Validator validator, Validator::create(trainer, dataset, noFiles, 0, alone));
-  HLX_ASSIGN(std::optional<double> loss, validator.measure());
-  return Evaluation{loss.value_or(NAN), validator.labelCount()};
+  HLX_ASSIGN(std::optional<Scores> scores, validator.measure());
+  return Evaluation{scores.value_or(Scores{NAN}), validator.labelCount()};
 }
 
 } // namespace
@@ -96,14 +101,14 @@ Result<std::vector<data::BatchInput>> inputsToEvaluate(const PlanFile &plan) {
 }
 
 std::vector<std::string> entriesToEvaluate(const PlanFile &plan) {
-  return {plan.table().loss() == plan::Loss::Model ? step::kEvaluateEntry : step::kForwardEntry};
+  return {isScoredByPlan(plan) ? step::kEvaluateEntry : step::kForwardEntry};
 }
 
 Result<Evaluation> evaluate(Trainer &trainer, const data::Dataset &dataset) {
   Session &session = trainer.session;
-  HLX_ASSIGN(Evaluation result, session.plan().table().loss() == plan::Loss::Model ? evaluateOwnLoss(trainer, dataset)
-                                                                                   : evaluateAnswers(session, dataset));
-  if (!std::isfinite(result.loss))
+  HLX_ASSIGN(Evaluation result,
+             isScoredByPlan(session.plan()) ? evaluateOwnLoss(trainer, dataset) : evaluateAnswers(session, dataset));
+  if (!std::isfinite(result.scores.loss))
     return Status::error("the loss is not finite", float16Advice(session.program()));
   return result;
 }

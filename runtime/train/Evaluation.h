@@ -6,11 +6,10 @@
 namespace hlx::train {
 
 struct Evaluation {
-  /// The mean over the labels.
-  double loss = 0;
+  /// Means over the labels. Wherever those are classes, there is an accuracy.
+  Scores scores;
+  /// With DPO, the pairs.
   uint64_t labels = 0;
-  /// Where the labels are classes: the share of them that the model holds likeliest.
-  std::optional<double> accuracy;
   std::optional<double> perplexity;
 };
 

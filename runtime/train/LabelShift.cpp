@@ -31,7 +31,7 @@ Result<bool> modelShiftsLabels(Trainer &trainer, const char *lossEntry, const da
     }
     HLX_TRY(probe.step.submit());
     HLX_TRY(probe.step.wait());
-    return std::bit_cast<uint32_t>(probe.loss());
+    return std::bit_cast<uint32_t>(static_cast<float>(probe.scores().loss));
   };
   HLX_ASSIGN(uint32_t unchanged, lossBits(0, 0));
   HLX_ASSIGN(uint32_t firstChanged, lossBits(0, 1));

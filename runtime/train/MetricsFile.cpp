@@ -23,6 +23,14 @@ std::optional<double> numberAfter(std::string_view line, std::string_view key) {
   return number;
 }
 
+std::string jsonFieldsOf(const Scores &scores, const char *prefix) {
+  std::string fields;
+  for (const auto &[key, value] : scores.named())
+    if (value)
+      fields += joined(", \"", prefix, key, "\": ", jsonNumber(*value));
+  return fields;
+}
+
 /// Lines after the checkpoint's step belong to work that was lost, and that the resumed run does again.
 Result<std::string> linesUpTo(const std::string &path, const StepResult &resumed,
                               const std::function<void(const StepResult &)> &onKept) {
@@ -34,11 +42,12 @@ Result<std::string> linesUpTo(const std::string &path, const StepResult &resumed
     std::optional<double> step = numberAfter(line, "step"), loss = numberAfter(line, "loss");
     if (!step || !loss || !(*step >= 1 && *step <= resumed.position.step))
       break;
-    if (*step == resumed.position.step && resumed.validationLoss && !numberAfter(line, "val_loss") &&
-        line.ends_with('}'))
-      line.insert(line.size() - 1, ", \"val_loss\": " + jsonNumber(*resumed.validationLoss));
-    onKept(
-        {.position = {static_cast<uint64_t>(*step)}, .loss = *loss, .validationLoss = numberAfter(line, "val_loss")});
+    if (*step == resumed.position.step && resumed.validation && !numberAfter(line, "val_loss") && line.ends_with('}'))
+      line.insert(line.size() - 1, jsonFieldsOf(*resumed.validation, "val_"));
+    StepResult result{.position = {static_cast<uint64_t>(*step)}, .scores = {*loss}};
+    if (std::optional<double> validationLoss = numberAfter(line, "val_loss"))
+      result.validation = Scores{*validationLoss};
+    onKept(result);
     kept.append(line).push_back('\n');
   }
   return kept;
@@ -73,11 +82,12 @@ Status MetricsFile::add(const StepResult &result) {
       pending.append(", \"").append(key).append("\": ").append(jsonNumber(*value));
   };
   pending.append("{\"step\": ").append(std::to_string(result.position.step));
-  field("loss", result.loss);
+  pending += jsonFieldsOf(result.scores, "");
   field("lr", result.learningRate);
   field("grad_norm", result.gradientNorm);
   field("tokens_per_s", result.tokensPerSecond());
-  field("val_loss", result.validationLoss);
+  if (result.validation)
+    pending += jsonFieldsOf(*result.validation, "val_");
   field("loss_scale", result.lossScale);
   if (result.exchangeSeconds)
     field("exchange_ms", *result.exchangeSeconds * 1000);

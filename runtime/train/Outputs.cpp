@@ -84,9 +84,9 @@ Status History::open(const Options &options, const StepResult &resumed, std::str
 }
 
 void History::addToCurve(const StepResult &result) {
-  curve.training.add(result.position.step, result.loss);
-  if (result.validationLoss)
-    curve.validation.add(result.position.step, *result.validationLoss);
+  curve.training.add(result.position.step, result.scores.loss);
+  if (result.validation)
+    curve.validation.add(result.position.step, result.validation->loss);
 }
 
 Status History::add(const StepResult &result) {

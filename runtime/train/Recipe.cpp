@@ -2,6 +2,7 @@
 
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/LetterCase.h"
+#include "runtime/support/Lists.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <charconv>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
 namespace hlx::train {
 namespace {
@@ -74,6 +76,22 @@ Status setDataOption(const std::string &, Recipe &recipe) {
   return {};
 }
 
+/// One number for all channels, or one for each.
+template <std::array<float, 3> data::DataOptions::*Field>
+Status channelValues(const std::string &text, Recipe &recipe) {
+  std::vector<float> values;
+  for (auto part : std::views::split(text, ','))
+    values.push_back(parseNumber<float>({part.begin(), part.end()}).value_or(NAN));
+  if (values.size() == 1)
+    values.resize(3, values.front());
+  const bool divides = Field == &data::DataOptions::imageStd;
+  if (values.size() != 3 ||
+      !std::ranges::all_of(values, [&](float value) { return divides ? std::isnormal(value) : std::isfinite(value); }))
+    return Status::error("one or three numbers", divides ? " other than zero" : "", ", such as 0.5,0.5,0.5");
+  std::ranges::copy(values, (recipe.data.*Field).begin());
+  return {};
+}
+
 Status setOptimizer(const std::string &text, Recipe &recipe) {
   using enum Optimizer;
   const std::map<std::string, Optimizer> kinds = {
@@ -126,6 +144,13 @@ constexpr RecipeFlag kFlags[] = {
     {"messages-column", "NAME", "The one to read as `messages`", column<&data::Columns::messages>, true},
     {"user-column", "NAME", "The one with a question, for the chat template", column<&data::Columns::user>, true},
     {"assistant-column", "NAME", "The one with its answer", column<&data::Columns::assistant>, true},
+    {"chosen-column", "NAME", "The one with the better answer, for DPO", column<&data::Columns::chosen>, true},
+    {"rejected-column", "NAME", "The one with the worse answer", column<&data::Columns::rejected>, true},
+    {"dpo-beta", "X", "How closely DPO holds the model to its reference (0.1)", amount<&Recipe::dpoBeta>, true},
+    {"image-mean", "R,G,B", "What is taken off an image's values (ImageNet's)",
+     channelValues<&data::DataOptions::imageMean>, true},
+    {"image-std", "R,G,B", "What they are then divided by (ImageNet's)", channelValues<&data::DataOptions::imageStd>,
+     true},
     {"val-data", "FILE", "Data for the validation loss",
      [](const std::string &text, Recipe &recipe) {
        recipe.validationSplit = 0;
@@ -221,6 +246,15 @@ Result<Recipe> Recipe::from(const plan::TrainingDefaults *defaults, const Flags 
     return Status::error("the final learning rate ", recipe.minLearningRate, " is above the peak ",
                          recipe.learningRate);
   return recipe;
+}
+
+Status Recipe::setStepFlag(std::string_view name, const std::string &value) {
+  constexpr std::string_view kStepFlags[] = {"optimizer", "lr",           "beta1", "beta2",   "epsilon",
+                                             "momentum",  "weight-decay", "clip",  "dropout", "dpo-beta"};
+  if (!std::ranges::count(kStepFlags, name))
+    return Status::error(inQuotes(name), " is none of the settings ", commaSeparated(kStepFlags, inQuotes));
+  const Status status = std::ranges::find(kFlags, name, &RecipeFlag::name)->apply(value, *this);
+  return status.ok() ? status : Status::error(name, " takes ", status.message(), ", not ", inQuotes(value));
 }
 
 const char *Recipe::updateEntry() const {

@@ -43,12 +43,16 @@ struct Recipe {
   uint64_t warmupSteps = 0;
   std::optional<uint64_t> decaySteps;
   double muonMomentum = 0.95;
+  double dpoBeta = 0.1;
   double beta1 = 0, beta2 = 0, epsilon = 0, weightDecay = 0, clipNorm = 0, dropout = 0;
 
   /// Zero leaves these to the trainer.
   uint64_t validateEvery = 0, checkpointEvery = 0;
   /// Zero is all of them.
   uint64_t validationBatches = 100;
+
+  /// Takes one of the flags that change what a single step computes.
+  Status setStepFlag(std::string_view name, const std::string &value);
 
   /// The entry that applies the optimizer.
   const char *updateEntry() const;

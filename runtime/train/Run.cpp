@@ -66,6 +66,8 @@ private:
     HLX_TRY(run.recipe.checkOptimizer(*run.plan));
     if (resumed)
       HLX_TRY(resumed->checkFit(*run.plan, run.recipe));
+    if (options.flags.contains("dpo-beta") && run.plan->table().loss() != plan::Loss::Dpo)
+      return Status::error("--dpo-beta needs a plan that was compiled with --loss dpo");
     run.state.flags["seed"] = joined(run.recipe.seed);
     if (!options.bestCheckpointFile.empty() && !validates())
       return Status::error("--best-checkpoint needs a validation loss; add --val-data or --val-split");

@@ -165,13 +165,13 @@ Status StepQueue::retire(Slot &slot) {
     if (refusedBatch.ok())
       refusedBatch = Status::error("step ", slot.result.position.step, " is skipped: ", status.message());
   }
-  lossSoFar += running.loss();
+  scoresSoFar += running.scores();
   if (!endsStep)
     return {};
 
   StepResult &result = slot.result;
-  result.loss = std::exchange(lossSoFar, 0);
-  HLX_TRY(group.sum(std::span(&result.loss, 1)));
+  result.scores = std::exchange(scoresSoFar, {});
+  HLX_TRY(group.sum(result.scores));
   Step &updating = update ? *update : running.step;
   HLX_TRY(updating.wait());
   trainer.readReport(updating.output<float>(step::kReport), result);
@@ -193,7 +193,7 @@ Result<double> StepQueue::previewLoss(Position position) {
   HLX_TRY(fill(target, position, 0, 0, measureStep(position).divisor));
   HLX_TRY(target.step.submit());
   HLX_TRY(target.step.wait());
-  return target.loss();
+  return target.scores().loss;
 }
 
 } // namespace hlx::train

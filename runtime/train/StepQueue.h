@@ -81,7 +81,7 @@ private:
   /// Under MPI: uploads the summed gradients and applies them.
   std::optional<Step> update;
 
-  double lossSoFar = 0;
+  Scores scoresSoFar;
   /// Unset while nothing is in flight.
   std::optional<Clock::time_point> lastFinish;
 };

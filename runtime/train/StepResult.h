@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/train/Scores.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -18,7 +20,7 @@ struct StepResult {
   Position position;
   double learningRate = 0;
   uint64_t tokens = 0;
-  double loss = 0;
+  Scores scores;
   double gradientNorm = 0;
   /// Whether the gradients were not finite, so that the weights stayed.
   bool skipped = false;
@@ -28,7 +30,7 @@ struct StepResult {
   double seconds = 0;
   /// The part of it inside MPI's all-reduce, during which the backward pass may go on.
   std::optional<double> exchangeSeconds;
-  std::optional<double> validationLoss;
+  std::optional<Scores> validation;
 
   double tokensPerSecond() const { return tokens / std::max(seconds, 1e-9); }
 };

@@ -55,7 +55,7 @@ private:
     StepResult resumed{.position = position};
     if (run.state.isValidationDue) {
       HLX_TRY(validate(resumed));
-      console.print(joined("step ", position.step, formatted("  validation loss %.4f", *resumed.validationLoss)));
+      console.print(joined("step ", position.step, "  validation ", resumed.validation->describeMean()));
     }
     if (group.isLeader())
       HLX_TRY(history.open(options, resumed, fileNameOf(options.planFile)));
@@ -180,10 +180,10 @@ private:
 
   /// The validation stays due if a signal or a failure cuts it short.
   Status validate(StepResult &result) {
-    HLX_ASSIGN(result.validationLoss, validator->measure());
-    if (!result.validationLoss)
+    HLX_ASSIGN(result.validation, validator->measure());
+    if (!result.validation)
       return {};
-    const double loss = *result.validationLoss;
+    const double loss = result.validation->loss;
     if (!std::isfinite(loss))
       return divergence(joined("the validation loss is not finite at step ", position.step));
     RunState validated = run.state;
@@ -233,9 +233,9 @@ private:
     std::string text = joined(isUnfinished ? "stopped" : "finished", " at step ", position.step);
     if (total.steps > 0)
       text += joined(" in ", describeDuration(seconds), ", ", total.describeSpeed(),
-                     formatted(": loss %.4f", lastResult.loss));
-    if (lastResult.validationLoss)
-      text += formatted(", validation loss %.4f", *lastResult.validationLoss);
+                     formatted(": loss %.4f", lastResult.scores.loss));
+    if (lastResult.validation)
+      text += formatted(", validation loss %.4f", lastResult.validation->loss);
     if (run.state.best)
       text += joined(formatted(", best validation loss %.4f", run.state.best->loss), " at step ", run.state.best->step);
     if (skippedSteps > 0)

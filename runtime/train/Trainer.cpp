@@ -88,6 +88,7 @@ StepInputs Trainer::inputsOf(const MicroBatch &batch) const {
   settings[step::Accumulate] = batch.addsToGradients;
   settings[step::DynamicScale] = scalesLoss();
   settings[step::OneMinusMuonMomentum] = 1 - recipe.muonMomentum;
+  settings[step::DpoBeta] = recipe.dpoBeta;
 
   inputs.randomKey[step::Seed] = step::foldSeed(recipe.seed);
   inputs.randomKey[step::Step] = static_cast<int32_t>(batch.step);
@@ -112,7 +113,7 @@ void Trainer::readReport(std::span<const float> report, StepResult &result) cons
 
 Status Trainer::checkProgress(const StepResult &result) {
   skipsInARow = result.skipped ? skipsInARow + 1 : 0;
-  if (!std::isfinite(result.loss))
+  if (!std::isfinite(result.scores.loss))
     return Status::error("the loss is not finite at step ", result.position.step);
   if (skipsInARow >= kMaxSkipsInARow)
     return Status::error("the gradients are not finite in the ", skipsInARow, " steps up to ", result.position.step);
@@ -137,7 +138,7 @@ Status Trainer::setInput(std::string_view name, const HostTensor &value) {
   if (name != step::kLabels)
     return {};
   labels = value;
-  labelCount = countLabels(value);
+  labelCount = session.plan().table().loss() == plan::Loss::Dpo ? value.shape.front() : countLabels(value);
   return setSettings(withoutDropout(wholeBatch(recipe.learningRate)));
 }
 
@@ -172,7 +173,7 @@ Result<StepResult> Trainer::trainStep(double learningRate) {
                          float16Advice(session.program()));
   HLX_TRY(session.run(recipe.updateEntry()));
 
-  StepResult result{.position = {++steps}, .learningRate = learningRate, .loss = loss.at(0)};
+  StepResult result{.position = {++steps}, .learningRate = learningRate, .scores = {loss.at(0)}};
   HLX_ASSIGN(HostTensor report, session.get(Role::Output, step::kReport));
   if (report.size() < step::ReportSlotCount)
     return Status::error("the plan's update does not report its gradient norm");

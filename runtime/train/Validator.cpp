@@ -12,7 +12,7 @@ Result<Validator> Validator::create(Trainer &trainer, const data::Dataset &datas
   Validator validator(trainer, dataset, files, group);
   validator.rows = data::batchRows(batchInputsOf(plan));
   validator.examples = maxBatches == 0 ? dataset.size() : std::min(dataset.size(), maxBatches * validator.rows);
-  validator.fillersCount = plan.table().loss() != plan::Loss::CrossEntropy;
+  validator.fillersCount = plan.table().loss() != plan::Loss::CrossEntropy && plan.table().loss() != plan::Loss::Dpo;
   for (uint64_t batch = 0; batch * validator.rows < validator.examples; ++batch)
     validator.divisor.addBatch(validator.labelsOfBatch(batch));
   if (validator.divisor.labels == 0)
@@ -62,13 +62,13 @@ Status Validator::fill(BatchStep &target, uint64_t batch) const {
   return filled;
 }
 
-Result<std::optional<double>> Validator::measureOwnBatches() {
-  double loss = 0;
+Result<std::optional<Scores>> Validator::measureOwnBatches() {
+  Scores scores;
   uint64_t submitted = 0, collected = 0;
   auto collect = [&] {
     BatchStep &oldest = steps[collected++ % steps.size()];
     HLX_TRY(oldest.step.wait());
-    loss += oldest.loss();
+    scores += oldest.scores();
     return Status();
   };
 
@@ -82,18 +82,18 @@ Result<std::optional<double>> Validator::measureOwnBatches() {
   }
   while (collected < submitted)
     HLX_TRY(collect());
-  return batch < divisor.batches ? std::nullopt : std::optional(loss);
+  return batch < divisor.batches ? std::nullopt : std::optional(scores);
 }
 
-Result<std::optional<double>> Validator::measure() {
-  const Result<std::optional<double>> own = measureOwnBatches();
+Result<std::optional<Scores>> Validator::measure() {
+  const Result<std::optional<Scores>> own = measureOwnBatches();
   HLX_TRY(group.shareFailure(own.status()));
   HLX_ASSIGN(bool wasStopped, group.isTrueAnywhere(!own->has_value()));
   if (wasStopped)
-    return std::optional<double>();
-  double loss = **own;
-  HLX_TRY(group.sum(std::span(&loss, 1)));
-  return std::optional(loss);
+    return std::optional<Scores>();
+  Scores scores = **own;
+  HLX_TRY(group.sum(scores));
+  return std::optional(scores);
 }
 
 } // namespace hlx::train

@@ -6,7 +6,7 @@
 
 namespace hlx::train {
 
-/// Measures the mean loss on held-out data, without dropout, on the same examples each time. Ranks share the work.
+/// Measures the mean scores on held-out data, without dropout, on the same examples each time. Ranks share the work.
 class Validator {
 public:
   /// Takes examples at even distances if there are more than `maxBatches` hold. Zero is no limit. The arguments must
@@ -19,8 +19,8 @@ public:
   /// Of the examples that it takes. Losses can be compared only where this is the same.
   Result<std::string> checksumOfExamples() const;
 
-  /// Gives nothing if a signal asks the process to stop meanwhile. All ranks get a loss, or nothing, or a failure.
-  Result<std::optional<double>> measure();
+  /// Gives nothing if a signal asks the process to stop meanwhile. All ranks get scores, or nothing, or a failure.
+  Result<std::optional<Scores>> measure();
 
 private:
   Validator(const Trainer &trainer, const data::Dataset &dataset, FileWatch &files, const mpi::ProcessGroup &group)
@@ -28,8 +28,8 @@ private:
   data::Dataset::Example exampleAt(uint64_t index) const;
   uint64_t labelsOfBatch(uint64_t batch) const;
   Status fill(BatchStep &target, uint64_t batch) const;
-  /// This rank's share of the loss.
-  Result<std::optional<double>> measureOwnBatches();
+  /// This rank's share of the scores.
+  Result<std::optional<Scores>> measureOwnBatches();
 
   const Trainer &trainer;
   const data::Dataset &dataset;

@@ -128,7 +128,7 @@ TEST_F(RecordsTest, FilesAreJoined) {
 }
 
 TEST_F(RecordsTest, OtherFormatsAreNamed) {
-  expectRefusal(write("a.parquet", "PAR1\x15\x04"), "Parquet");
+  expectRefusal(write("a.arrow", std::string("ARROW1\0\0", 8)), "Arrow");
   expectRefusal(write("a.bin", "\x93NUMPY\x01x"), "NumPy");
   expectRefusal(write("a.xlsx", "PK\x03\x04"), "spreadsheet");
   load(write("a.txt", "prompt\tcompletion\na\tb\n"));

@@ -105,7 +105,7 @@ class ReportingTest(TrainingTest):
     def test_a_plain_run_learns_logs_and_keeps_its_result(self):
         shutil.copy(compiled(), self.folder / "a plan é.hlx")
         (self.folder / "records.jsonl").rename(self.folder / "corpus.jsonl")
-        command = ["hlx-run", "a plan é.hlx", "--train", "--epochs", "20", "--metrics", "a.metrics"]
+        command = ["hlx-run", "a plan é.hlx", "--train", "--epochs", "20", "--no-packing", "--metrics", "a.metrics"]
         done = run(*command, cwd=self.folder)
         self.assertRegex(done.stderr, r"epoch 20/20  step 130/130  loss [\d.]+  lr 1.00e-02  time .+ tokens/s\n")
         self.assertEqual(done.stderr.count("\nepoch "), 20)

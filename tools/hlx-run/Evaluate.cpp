@@ -11,17 +11,20 @@
 namespace hlx {
 namespace {
 
-std::string asJson(const train::Evaluation &scores) {
-  return joined("{\"loss\": ", jsonNumber(scores.loss), ", \"labels\": ", scores.labels,
-                ", \"perplexity\": ", jsonNumber(scores.perplexity.value_or(NAN)),
-                ", \"accuracy\": ", jsonNumber(scores.accuracy.value_or(NAN)), "}\n");
+std::string asJson(const train::Evaluation &evaluation) {
+  const train::Scores &scores = evaluation.scores;
+  return joined("{\"loss\": ", jsonNumber(scores.loss), ", \"labels\": ", evaluation.labels,
+                ", \"perplexity\": ", jsonNumber(evaluation.perplexity.value_or(NAN)),
+                ", \"accuracy\": ", jsonNumber(scores.accuracy.value_or(NAN)),
+                scores.rewardMargin ? ", \"reward_margin\": " + jsonNumber(*scores.rewardMargin) : "", "}\n");
 }
 
-std::string asText(const train::Evaluation &scores) {
-  std::string text = formatted("loss        %.6g\nlabels      %s\n", scores.loss, describeCount(scores.labels).c_str());
-  if (scores.perplexity && scores.accuracy)
-    text += formatted("perplexity  %.6g\naccuracy    %.4f\n", *scores.perplexity, *scores.accuracy);
-  return text;
+std::string asText(const train::Evaluation &evaluation) {
+  const train::Scores &scores = evaluation.scores;
+  return joined(formatted("loss        %.6g\nlabels      %s\n", scores.loss, describeCount(evaluation.labels).c_str()),
+                evaluation.perplexity ? formatted("perplexity  %.6g\n", *evaluation.perplexity) : "",
+                scores.accuracy ? formatted("accuracy    %.4f\n", *scores.accuracy) : "",
+                scores.rewardMargin ? formatted("margin      %.6g\n", *scores.rewardMargin) : "");
 }
 
 } // namespace
@@ -31,6 +34,8 @@ Status runEvaluation(const CommonOptions &common) {
   HLX_ASSIGN(DataRequest source, dataRequestOf(common, *plan));
   HLX_ASSIGN(source.consumer.inputs, train::inputsToEvaluate(*plan));
   HLX_ASSIGN(train::Trainer trainer, openTrainer(common, plan, train::entriesToEvaluate(*plan)));
+  HLX_ASSIGN(const train::Recipe recipe, train::Recipe::from(plan->table().training(), common.dataFlags));
+  trainer.recipe.dpoBeta = recipe.dpoBeta;
   if (plan->table().loss() == plan::Loss::Model)
     source.consumer.wantsShiftedLabels = [&]() -> Result<bool> {
       HLX_ASSIGN(bool shiftsItself, train::modelShiftsLabels(trainer, step::kEvaluateEntry, source.consumer.notify));

@@ -18,7 +18,7 @@ std::optional<std::string> launchedCount() {
 }
 
 Result<const Plugin *> loadPlugin() {
-  const std::string path = executableFolder() + "/../lib/libhlx-mpi.so";
+  const std::string path = binaryFolder() + "/../lib/libhlx-mpi.so";
   // Open MPI's own components look for its symbols in the process.
   HLX_ASSIGN(auto library, SharedLibrary::open(environmentVariable("HLX_MPI_PLUGIN").value_or(path), true));
   auto getter = library.find<PluginGetter>(kPluginGetter);
@@ -57,6 +57,16 @@ Status ProcessGroup::sum(std::span<float> values) const {
 
 Status ProcessGroup::sum(std::span<double> values) const {
   return statusOf(plugin ? plugin->sumDoubles(values.data(), values.size()) : nullptr);
+}
+
+Status ProcessGroup::sum(train::Scores &scores) const {
+  // A rank that had no batch does not know which scores there are, so those that have one are counted too.
+  std::array<double, 5> sums{scores.loss, scores.accuracy.value_or(0), double(scores.accuracy.has_value()),
+                             scores.rewardMargin.value_or(0), double(scores.rewardMargin.has_value())};
+  HLX_TRY(sum(sums));
+  auto ifCounted = [](double total, double ranks) { return ranks > 0 ? std::optional(total) : std::nullopt; };
+  scores = {sums[0], ifCounted(sums[1], sums[2]), ifCounted(sums[3], sums[4])};
+  return {};
 }
 
 Result<bool> ProcessGroup::isTrueAnywhere(bool condition) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/support/Status.h"
+#include "runtime/train/Scores.h"
 #include "runtime/train/mpi/PluginInterface.h"
 
 #include <cstdint>
@@ -23,6 +24,7 @@ public:
 
   Status sum(std::span<float> values) const;
   Status sum(std::span<double> values) const;
+  Status sum(train::Scores &scores) const;
   Result<bool> isTrueAnywhere(bool condition) const;
   /// Fails on all processes if one gives a failure.
   Status shareFailure(const Status &own) const;
