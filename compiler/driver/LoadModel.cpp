@@ -9,6 +9,8 @@
 #include "compiler/frontend/huggingface/Peft.h"
 #include "compiler/frontend/onnx/Import.h"
 #include "compiler/frontend/spec/ImportSpec.h"
+#include "compiler/training/ModelCall.h"
+#include "compiler/training/Reference.h"
 #include "compiler/weights/StoredValues.h"
 #include "mlir/IR/Verifier.h"
 #include "runtime/plan/StepProtocol.h"
@@ -63,6 +65,17 @@ FailureOr<Model> runFrontEnd(MLIRContext &context, ModelKind kind, const LoadOpt
   return model;
 }
 
+/// An export's head keeps its size, unlike a folder's.
+Status nameClasses(Model &model, const std::vector<std::string> &names) {
+  BufferOp output = firstOutput(*model.module);
+  ArrayRef<int64_t> shape = output ? output.getTensorType().getShape() : ArrayRef<int64_t>();
+  if (!names.empty() && (shape.size() != 2 || shape.back() != std::ssize(names)))
+    return Status::error("--labels names ", names.size(), " classes, but the model's first output is ",
+                         describeShape(shape), "; export it with a head of that size");
+  model.classNames = names;
+  return {};
+}
+
 Status chooseTokenizer(Model &model, const LoadOptions &options) {
   if (!options.tokenizerFile.empty()) {
     HLX_TRY(attachTokenizer(model, options.tokenizerFile));
@@ -109,6 +122,18 @@ LoraOptions adaptersToKeep(const Model &model, const LoadOptions &options, const
         glob += {'\\', character};
     }
   return kept;
+}
+
+/// A pretrained model's files say nothing of training, so its rate is the usual one for what is trained.
+void chooseLearningRate(Model &model, const LoadOptions &options) {
+  constexpr double kOfAdapters = 2e-4, kOfPreferences = 1e-6, kOfAdaptersOnPreferences = 1e-5;
+  Result<ModelKind> kind = kindOfModel(options.path);
+  if (!kind.ok() || (*kind != ModelKind::HuggingFace && *kind != ModelKind::Gguf))
+    return;
+  if (options.lora.rank > 0)
+    model.training.learning_rate = options.needsReference ? kOfAdaptersOnPreferences : kOfAdapters;
+  else if (options.needsReference)
+    model.training.learning_rate = kOfPreferences;
 }
 
 /// Makes the notes follow the weights pipeline.
@@ -177,13 +202,15 @@ FailureOr<Model> importModel(MLIRContext &context, const LoadOptions &options, P
   Result<ModelKind> kind = kindOfModel(options.path);
   if (failed(report(context, kind.status())))
     return failure();
-  if (!options.labels.empty() && *kind != ModelKind::HuggingFace)
-    return report(context, Status::error("--labels needs a Hugging Face folder as the model"));
+  if (!options.labels.empty() && *kind != ModelKind::HuggingFace && *kind != ModelKind::Onnx)
+    return report(context, Status::error("--labels needs a Hugging Face folder or an ONNX file as the model"));
   mlir::TimingScope reading = runner.time("Front end");
   FailureOr<Model> model = runFrontEnd(context, *kind, options);
   if (failed(model) || failed(mlir::verify(*model->module)))
     return failure();
   reading.stop();
+  if (*kind == ModelKind::Onnx && failed(report(context, nameClasses(*model, options.labels))))
+    return failure();
 
   ImportPipelineOptions import;
   import.recognise = *kind == ModelKind::Onnx;
@@ -213,6 +240,9 @@ LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineR
   weights.loraTargets = lora.targets;
   weights.loraTrained = options.lora.trainedWhole;
   weights.loraDropout = options.lora.dropout;
+  // Dropout would make the model differ from its reference before it has learnt anything.
+  if (options.needsReference)
+    model.training.dropout = 0;
   weights.modelDropout = model.training.dropout;
   if (options.lora.dropout > 0)
     model.training.dropout = options.lora.dropout;
@@ -220,9 +250,12 @@ LogicalResult customizeModel(Model &model, const LoadOptions &options, PipelineR
       options.lora.rank > 0 && !model.causal ? findHeads(*model.module) : SmallVector<BufferOp>();
   weights.encoding = options.weightType;
   weights.trains = !options.isForInference;
+  weights.reference = options.needsReference;
   markSources(model);
   if (failed(runner.run(*model.module, "hlx-weights", buildWeightsPipeline, weights)))
     return failure();
+  attachReferenceValues(model);
+  chooseLearningRate(model, options);
   noteAdaptersAndEncodings(model, options);
   warnOfFrozenHeads(model, heads);
   return addsAdapters ? report(context, replaceWeights(model, trained->adapters)) : success();

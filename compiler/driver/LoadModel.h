@@ -30,6 +30,8 @@ struct LoadOptions {
   std::string weightType;
   /// Whether the plan will have no loss, so that every weight is frozen.
   bool isForInference = false;
+  /// Whether the loss will compare the model with what it was before training.
+  bool needsReference = false;
   /// A tokenizer.json to use instead of the model's own, or empty.
   std::string tokenizerFile;
   /// A chat template to use instead of the model's own, or empty.

@@ -1,9 +1,11 @@
 #include "runtime/data/DataFiles.h"
 
 #include "runtime/data/LabelledTexts.h"
+#include "runtime/data/PreferenceDataset.h"
 #include "runtime/data/TensorDataset.h"
 #include "runtime/data/TokenDataset.h"
 #include "runtime/data/files/RecordFiles.h"
+#include "runtime/data/images/ImageFolder.h"
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
 
@@ -51,7 +53,8 @@ Status checkAhead(const TokenSequence &tokens, int64_t idLimit) {
   return {};
 }
 
-Result<RecordEncoder> makeEncoder(bool hasRecords, int64_t idLimit, const DataConsumer &consumer) {
+Result<RecordEncoder> makeEncoder(bool hasRecords, const TokenLayout &layout, const DataConsumer &consumer) {
+  const int64_t idLimit = layout.idLimit;
   PlanTokenizer tokens = consumer.tokenizer;
   if (!tokens.endTokens.empty() && tokens.endTokens.front() >= idLimit) {
     if (hasRecords)
@@ -62,16 +65,20 @@ Result<RecordEncoder> makeEncoder(bool hasRecords, int64_t idLimit, const DataCo
   if (tokens.checksum == 0 && idLimit > 1 << 12 && idLimit != INT32_MAX)
     consumer.notify(joined("the plan has no tokenizer, so text is read as bytes, although the model has ",
                            describeCount(idLimit), " ids; to use its own, compile with --tokenizer tokenizer.json"));
-  return RecordEncoder::create(tokens, consumer.options);
+  DataOptions options = consumer.options;
+  options.hasPreferences = layout.takesPairs();
+  return RecordEncoder::create(tokens, options);
 }
 
-Result<Corpus> readCorpus(std::span<const DataFile> files, int64_t idLimit, const DataConsumer &consumer) {
+Result<Corpus> readCorpus(std::span<const DataFile> files, const TokenLayout &layout, const DataConsumer &consumer) {
+  if (layout.takesPairs() && !files[0].hasRecords())
+    return Status::error(inQuotes(files[0].name), " has no records; DPO needs 'prompt', 'chosen' and 'rejected'");
   Corpus corpus;
   if (files[0].format == Format::Tokens) {
     for (const DataFile &file : files)
       HLX_TRY(corpus.tokens.appendTokenFile(file.contents, file.name, consumer.notify));
   } else {
-    HLX_ASSIGN(const RecordEncoder encoder, makeEncoder(files[0].hasRecords(), idLimit, consumer));
+    HLX_ASSIGN(const RecordEncoder encoder, makeEncoder(files[0].hasRecords(), layout, consumer));
     const std::vector<int32_t> &endTokens = encoder.tokens.endTokens;
     for (const DataFile &file : files) {
       // Each file of running text is a document of its own.
@@ -81,13 +88,15 @@ Result<Corpus> readCorpus(std::span<const DataFile> files, int64_t idLimit, cons
       corpus.append(part);
     }
   }
-  HLX_TRY(checkAhead(corpus.tokens, idLimit));
+  HLX_TRY(checkAhead(corpus.tokens, layout.idLimit));
   return corpus;
 }
 
 } // namespace
 
 Result<LoadedData> loadData(const std::string &path, double heldOutShare, const DataConsumer &consumer) {
+  if (isImageFolderFor(path, consumer))
+    return loadImageFolder(path, heldOutShare, consumer);
   HLX_ASSIGN(const std::vector<DataFile> files, openDataFiles(path, consumer.options.columns, consumer.notify));
   if (files[0].format == Format::Tensors) {
     HLX_ASSIGN(SafetensorsFile file, parseSafetensors(files[0].contents, files[0].name));
@@ -99,9 +108,13 @@ Result<LoadedData> loadData(const std::string &path, double heldOutShare, const 
   }
 
   HLX_ASSIGN(TokenLayout layout, TokenLayout::of(consumer.inputs));
-  HLX_ASSIGN(Corpus read, readCorpus(files, layout.idLimit, consumer));
+  HLX_ASSIGN(Corpus read, readCorpus(files, layout, consumer));
   const auto corpus = std::make_shared<const Corpus>(std::move(read));
   HLX_ASSIGN(layout.shiftLabels, consumer.wantsShiftedLabels());
+  if (layout.takesPairs())
+    return split(path, corpus->recordEnds.size() / 2, 1, "pair", heldOutShare, [&](uint64_t begin, uint64_t end) {
+      return Result(makePreferenceDataset(corpus, begin, end, layout, path, consumer.notify));
+    });
   if (files[0].hasRecords())
     return split(path, corpus->recordEnds.size(), 1, "record", heldOutShare, [&](uint64_t begin, uint64_t end) {
       return makeRecordDataset(corpus, begin, end, layout, consumer.options, path, consumer.notify);
@@ -115,7 +128,7 @@ Result<Corpus> loadCorpus(const std::string &path, const DataConsumer &consumer)
   if (files[0].format == Format::Tensors)
     return Status::error(inQuotes(path), " holds tensors, not text or tokens");
   HLX_ASSIGN(const TokenLayout layout, TokenLayout::of(consumer.inputs));
-  HLX_ASSIGN(Corpus corpus, readCorpus(files, layout.idLimit, consumer));
+  HLX_ASSIGN(Corpus corpus, readCorpus(files, layout, consumer));
   if (corpus.tokens.size() == 0)
     return Status::error(printable(path), ": the data is empty");
   return corpus;
@@ -125,7 +138,7 @@ Result<std::vector<std::vector<int32_t>>> readPrompts(const std::string &path, c
   const Columns &columns = consumer.options.columns;
   HLX_ASSIGN(const std::vector<DataFile> files, openDataFiles(path, columns, consumer.notify));
   if (!files[0].hasRecords())
-    return Status::error(inQuotes(path), " has no records; give JSON, CSV or TSV");
+    return Status::error(inQuotes(path), " has no records; give JSON, CSV, TSV or Parquet");
   HLX_ASSIGN(const RecordEncoder encoder, RecordEncoder::create(consumer.tokenizer, consumer.options));
   std::vector<std::vector<int32_t>> prompts;
   auto addPrompt = [&](const RawRecord &raw) {

@@ -25,7 +25,7 @@ struct LoadedData {
   std::string mainDescription, heldOutDescription;
 };
 
-/// Opens text, records, token files or safetensors. See openDataFiles for `path`.
+/// Opens text, records, token files, safetensors or a folder of images. See openDataFiles for `path`.
 Result<LoadedData> loadData(const std::string &path, double heldOutShare, const DataConsumer &consumer);
 
 /// The tokens that loadData makes its examples of.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 namespace hlx::data {
@@ -11,6 +12,8 @@ struct Columns {
   std::string messages;
   /// One question and its answer, which go through the chat template.
   std::string user, assistant;
+  /// Two answers to `prompt`.
+  std::string chosen, rejected;
 };
 
 /// How files become examples.
@@ -20,10 +23,14 @@ struct DataOptions {
   std::string chatTemplate;
   /// Whether the loss also covers prompts, and the turns of others than the assistant.
   bool trainsOnAll = false;
+  /// Whether each record is a prompt with two answers. The plan decides.
+  bool hasPreferences = false;
   /// Whether records share rows, if the model allows it.
   bool packs = true;
   /// Whether the records that share a row should be neighbours in the file.
   bool keepsOrder = false;
+  /// Each channel of an image, from 0 to 1, is given as `(value - mean) / std`. These are ImageNet's.
+  std::array<float, 3> imageMean{0.485F, 0.456F, 0.406F}, imageStd{0.229F, 0.224F, 0.225F};
 };
 
 } // namespace hlx::data

@@ -1,7 +1,7 @@
 #include "runtime/data/TensorDataset.h"
 
 #include "runtime/plan/PackingProtocol.h"
-#include "runtime/plan/StepProtocol.h"
+#include "runtime/plan/PreferenceProtocol.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -95,7 +95,7 @@ Result<ExampleTensors> ExampleTensors::match(const NamedTensors &tensors, std::s
     if (found == tensors.end())
       return fail("is missing; the model takes it as ", describeShape(input.shape));
     const HostTensor &tensor = found->second;
-    const bool isLabels = input.name == step::kLabels, isShared = !holdsExamples(tensor.shape, input.shape, rows);
+    const bool isLabels = step::isLabels(input.name), isShared = !holdsExamples(tensor.shape, input.shape, rows);
     if (isShared && (isLabels || tensor.shape != input.shape))
       return fail("is ", describeShape(tensor.shape), ", but the model takes ", describeShape(input.shape),
                   ", and only the first axis, the example, may differ");
@@ -112,7 +112,8 @@ Result<ExampleTensors> ExampleTensors::match(const NamedTensors &tensors, std::s
       result.exampleCount = tensor.shape[0];
       result.tokensPerExample = isFloatType(input.type) ? 1 : column.rowElements;
     }
-    if (isLabels)
+    // With pairs, the loss is a mean over the examples.
+    if (isLabels && !tensors.contains(joined(step::kRejectedPrefix, step::kLabels)))
       result.labelColumn = result.columns.size();
     result.columns.push_back(column);
   }

@@ -10,6 +10,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -84,10 +85,15 @@ std::optional<std::string> cacheFolder() {
   return folder && createFolders(*folder).ok() ? folder : std::nullopt;
 }
 
-std::string executableFolder() {
-  std::string path(PATH_MAX, '\0');
-  ssize_t length = ::readlink("/proc/self/exe", path.data(), path.size());
-  return length <= 0 ? "" : path.substr(0, path.rfind('/', length));
+std::string binaryFolder() {
+  Dl_info symbol;
+  link_map *binary = nullptr;
+  ::dladdr1(reinterpret_cast<void *>(&binaryFolder), &symbol, reinterpret_cast<void **>(&binary), RTLD_DL_LINKMAP);
+  // The loader has no name for the program itself.
+  char path[PATH_MAX];
+  if (!::realpath(binary && *binary->l_name ? binary->l_name : "/proc/self/exe", path))
+    return "";
+  return {path, std::string_view(path).rfind('/')};
 }
 
 uint64_t residentBytes() { return readKernelCounter("/proc/self/status", "VmRSS:").value_or(0); }

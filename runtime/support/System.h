@@ -41,8 +41,8 @@ int terminalColumns(std::FILE *stream);
 std::optional<std::string> environmentVariable(const char *name);
 /// `$HLX_CACHE_DIR`, else `hlx` in the user's cache folder; created if need be. Nothing if there is no such place.
 std::optional<std::string> cacheFolder();
-/// The folder of the running program, or an empty string.
-std::string executableFolder();
+/// The folder of the program or shared library that holds this code, or an empty string.
+std::string binaryFolder();
 /// The host memory that the process holds now.
 uint64_t residentBytes();
 /// The host memory that can still be had without swapping, if the system says.

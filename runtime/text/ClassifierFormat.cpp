@@ -6,29 +6,29 @@ namespace hlx {
 namespace {
 
 using namespace tokenizer_json;
-using Piece = ClassifierFormat::Piece;
+using RowPart = ClassifierFormat::Piece;
 
-Result<std::vector<Piece>> readPairTemplate(const Json &processor) {
-  std::vector<Piece> pieces;
+Result<std::vector<RowPart>> readPairTemplate(const Json &processor) {
+  std::vector<RowPart> pieces;
   for (const Json &entry : processor.at("pair")) {
     bool isText = entry.contains("Sequence");
     const Json &piece = entry.at(isText ? "Sequence" : "SpecialToken");
     const auto name = piece.at("id").get<std::string>();
     HLX_ASSIGN(int32_t type, readId(piece.at("type_id")));
     if (isText) {
-      pieces.push_back({name == "A" ? Piece::FirstText : Piece::SecondText, 0, type});
+      pieces.push_back({name == "A" ? RowPart::FirstText : RowPart::SecondText, 0, type});
       continue;
     }
     for (const Json &id : processor.at("special_tokens").at(name).at("ids")) {
       HLX_ASSIGN(int32_t token, readId(id));
-      pieces.push_back({Piece::Token, token, type});
+      pieces.push_back({RowPart::Token, token, type});
     }
   }
   return pieces;
 }
 
-Status readPair(const Json &postProcessor, std::vector<Piece> &pair) {
-  using enum Piece::Kind;
+Status readPair(const Json &postProcessor, std::vector<RowPart> &pair) {
+  using enum RowPart::Kind;
   HLX_ASSIGN(auto parts, partsOf(postProcessor, "processors"));
   for (const Json *part : parts) {
     const std::string type = typeOf(*part);
@@ -52,7 +52,7 @@ Result<std::optional<ClassifierFormat>> loadClassifierFormat(const PlanFile &pla
   const auto *names = plan.table().class_names();
   if (!names || names->empty())
     return std::optional<ClassifierFormat>();
-  ClassifierFormat format{.pair = {{Piece::FirstText}, {Piece::SecondText, 0, 1}}};
+  ClassifierFormat format{.pair = {{RowPart::FirstText}, {RowPart::SecondText, 0, 1}}};
   for (const flatbuffers::String *name : *names)
     format.classNames.push_back(name->str());
   if (const plan::Tokenizer *stored = plan.table().tokenizer()) {

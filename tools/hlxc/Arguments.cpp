@@ -142,7 +142,7 @@ private:
     addList(app, "--dim", "NAME=N", "Bind a dimension, such as batch or sequence; repeatable", dimensions);
     addList(app, "--weights", "FILE", "Take weights from a checkpoint, safetensors or PEFT; repeatable",
             load.weightFiles);
-    addList(app, "--labels", "NAMES", "Make a folder's model a classifier into these classes", load.labels)
+    addList(app, "--labels", "NAMES", "Name the classes, and make a folder's model a classifier", load.labels)
         ->delimiter(',');
     app.add_flag("--allow-other-base", load.allowsOtherBase, "Accept adapters that were trained on other weights");
     app.add_option("--tokenizer", load.tokenizerFile, "A tokenizer.json for the plan to carry")->type_name("FILE");
@@ -165,7 +165,11 @@ private:
     LoraOptions &lora = arguments.load.lora;
     app.option_defaults()->group("Training");
     addChoice(app, "--loss", "auto takes a scalar first output as the loss, else cross-entropy", arguments.compile.loss,
-              {{"auto", std::nullopt}, {"cross-entropy", CrossEntropy}, {"mse", MeanSquaredError}, {"none", None}});
+              {{"auto", std::nullopt},
+               {"cross-entropy", CrossEntropy},
+               {"mse", MeanSquaredError},
+               {"dpo", Dpo},
+               {"none", None}});
     addList(app, "--freeze", "GLOB", "Do not train these weights; repeatable", arguments.load.import.freeze);
     CLI::Option *rank = app.add_option("--lora", lora.rank, "Train low-rank adapters instead of the weights")
                             ->type_name("RANK")
@@ -245,6 +249,7 @@ private:
     if (!load.weightType.empty() && load.weightType != "f32" && !freezesWeights)
       throw CLI::ValidationError("--weight-type needs --lora, --freeze or --loss none, since trained weights stay f32");
     arguments.load.isForInference = isInference;
+    arguments.load.needsReference = arguments.compile.loss == plan::Loss::Dpo;
     if (std::optional<double> alpha = arguments.load.lora.alpha; alpha && !(std::isfinite(float(*alpha)) && *alpha > 0))
       throw CLI::ValidationError("--lora-alpha", "expected a positive number");
     if (const auto &labels = arguments.load.labels;

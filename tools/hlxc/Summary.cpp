@@ -66,6 +66,8 @@ const char *describeLoss(plan::Loss loss) {
     return "mean squared error of the first output against labels";
   case plan::Loss::Model:
     return "the first output";
+  case plan::Loss::Dpo:
+    return "DPO, on a chosen and a rejected answer for each row of the batch";
   case plan::Loss::None:
     break;
   }

@@ -27,9 +27,10 @@ std::string innerExtensionOf(const std::string &path) {
 
 std::optional<Format> formatByName(const std::string &path) {
   static const std::map<std::string, Format> formats = {
-      {".txt", Format::Text},  {".jsonl", Format::Json}, {".ndjson", Format::Json},
-      {".json", Format::Json}, {".csv", Format::Table},  {".tsv", Format::Table},
-      {".tab", Format::Table}, {".bin", Format::Tokens}, {".safetensors", Format::Tensors}};
+      {".txt", Format::Text},       {".jsonl", Format::Json}, {".ndjson", Format::Json},
+      {".json", Format::Json},      {".csv", Format::Table},  {".tsv", Format::Table},
+      {".tab", Format::Table},      {".bin", Format::Tokens}, {".safetensors", Format::Tensors},
+      {".parquet", Format::Parquet}};
   const auto found = formats.find(innerExtensionOf(path));
   return found == formats.end() ? std::nullopt : std::optional(found->second);
 }
@@ -37,8 +38,7 @@ std::optional<Format> formatByName(const std::string &path) {
 /// What a file is, with advice, if it has a format that users bring and HLX does not read.
 const char *foreignFormatOf(std::string_view bytes) {
   constexpr std::pair<std::string_view, const char *> kByMagic[] = {
-      {"PAR1\x15", "Parquet; write it as JSON Lines, as with `to_json` of `datasets`"},
-      {"ARROW1\0\0"sv, "Arrow; write it as JSON Lines, as with `to_json` of `datasets`"},
+      {"ARROW1\0\0"sv, "Arrow; write it as Parquet, as with `to_parquet` of `datasets`"},
       {"\x93NUMPY", "a NumPy array; write token ids with `tofile` to a .bin file, or tensors as safetensors"},
       {"PK\x03\x04",
        "a ZIP archive, such as a spreadsheet or a PyTorch file; unpack it, or save it as CSV or safetensors"},
@@ -75,7 +75,9 @@ Result<DataFile> openDataFile(const std::string &path, const Columns &columns, c
   HLX_ASSIGN(SharedBytes contents, mapFile(path));
   if (const char *description = foreignFormatOf(contents.text()))
     return Status::error(printable(path), ": the file is ", description);
-  const std::optional<Format> named = TokenSequence::hasLlmcHeader(contents) ? Format::Tokens : formatByName(path);
+  const std::optional<Format> named = TokenSequence::hasLlmcHeader(contents)    ? Format::Tokens
+                                      : contents.text().starts_with("PAR1\x15") ? Format::Parquet
+                                                                                : formatByName(path);
   DataFile file{path, contents, named.value_or(Format::Text)};
   if (file.format == Format::Tokens || file.format == Format::Tensors) {
     if (innerExtensionOf(path) != lowered(extensionOf(path)))
@@ -110,7 +112,8 @@ Result<std::vector<std::string>> listFolder(const std::string &folder, const Not
   for (const std::string &path : all)
     (formatByName(path) && !fs::is_directory(path, error) ? taken : passed).push_back(path);
   if (taken.empty())
-    return Status::error("the folder ", inQuotes(folder), " has no .jsonl, .json, .csv, .tsv, .txt or .bin file",
+    return Status::error("the folder ", inQuotes(folder),
+                         " has no .jsonl, .json, .csv, .tsv, .parquet, .txt or .bin file",
                          passed.empty() ? "" : ", only " + describeNames(passed));
   if (!passed.empty())
     notify(joined(printable(folder), ": passing over ", describeNames(passed)));

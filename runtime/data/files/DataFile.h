@@ -5,7 +5,7 @@
 
 namespace hlx::data {
 
-enum class Format { Text, Json, Table, Tokens, Tensors };
+enum class Format { Text, Json, Table, Tokens, Tensors, Parquet };
 
 struct DataFile {
   std::string name;
@@ -13,7 +13,7 @@ struct DataFile {
   SharedBytes contents;
   Format format;
 
-  bool hasRecords() const { return format == Format::Json || format == Format::Table; }
+  bool hasRecords() const { return format == Format::Json || format == Format::Table || format == Format::Parquet; }
 };
 
 /// Opens a file, a folder's data files, the matches of a pattern with `*`, or several of these with commas between

@@ -100,6 +100,10 @@ Status Decompressor::read(size_t size, std::string &output) {
     unpackedBytes += written;
   }
   output.resize(filled);
+  return checkGrowth(packedBytes, unpackedBytes);
+}
+
+Status Decompressor::checkGrowth(uint64_t packedBytes, uint64_t unpackedBytes) {
   if (unpackedBytes > std::max(kAlwaysAllowedBytes, kMaxGrowth * packedBytes))
     return Status::error("the file unpacks to more than ", kMaxGrowth,
                          " times its size; if that is right, unpack it first");

@@ -14,6 +14,8 @@ public:
   /// Goes by the first bytes.
   static bool isCompressed(std::string_view contents);
   static Result<std::unique_ptr<Decompressor>> open(std::string_view contents);
+  /// Refuses a file that unpacks to far more than any real text does.
+  static Status checkGrowth(uint64_t packedBytes, uint64_t unpackedBytes);
   virtual ~Decompressor() = default;
 
   bool atEnd() const { return rest.empty() && isBetweenFrames; }

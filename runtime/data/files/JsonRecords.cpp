@@ -81,6 +81,8 @@ Status readJsonRecords(TextWindow &window, const RecordSink &sink) {
 }
 
 Status readRecords(const DataFile &file, const Columns &columns, const Notify &notify, const RecordSink &sink) {
+  if (file.format == Format::Parquet)
+    return readParquetRecords(file, sink);
   TextWindow window(file.contents.text(), file.name);
   if (file.format == Format::Json)
     return readJsonRecords(window, sink);

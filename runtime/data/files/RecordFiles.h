@@ -1,4 +1,4 @@
-// Cuts files of JSON, CSV and TSV into records.
+// Cuts files of JSON, CSV, TSV and Parquet into records.
 #pragma once
 
 #include "runtime/data/files/DataFile.h"
@@ -27,6 +27,8 @@ Status readJsonRecords(TextWindow &window, const RecordSink &sink);
 /// Finds the header by its names, and the separator by the header.
 Status readTableRecords(TextWindow &window, bool prefersTabs, const Columns &columns, const Notify &notify,
                         const RecordSink &sink);
+/// A row's number stands for its line.
+Status readParquetRecords(const DataFile &file, const RecordSink &sink);
 /// Whether the line has several names, among them those of a record.
 bool isTableHeader(std::string_view line, const Columns &columns);
 

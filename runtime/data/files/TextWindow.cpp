@@ -5,11 +5,6 @@
 #include <algorithm>
 
 namespace hlx::data {
-namespace {
-
-constexpr size_t kMaxRecordBytes = 128 << 20;
-
-} // namespace
 
 Status TextWindow::grow() {
   buffer.erase(0, std::exchange(begin, 0));

@@ -4,6 +4,8 @@
 
 namespace hlx::data {
 
+inline constexpr size_t kMaxRecordBytes = 128 << 20;
+
 /// The unread start of a text file, which grows until it holds a whole record.
 class TextWindow {
 public:
