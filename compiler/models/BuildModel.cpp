@@ -11,6 +11,8 @@ namespace {
 
 /// Enough rows to fill a matrix tile, and few enough that a short prompt wastes little.
 constexpr int64_t kPrefillChunk = 128;
+/// Enough rows to fill a large GPU.
+constexpr int64_t kLongPrefillChunk = 1024;
 /// Sizes that fit a consumer card. A cache for a model's full context can take more memory than its weights.
 constexpr Extents kPretrainedExtents{.batch = 4, .sequence = 256, .context = 4096};
 /// The rate that `transformers` fine-tunes with.
@@ -27,9 +29,10 @@ Result<Extents> bindDimensions(Extents extents, const ImportOptions &options, bo
   bind("batch", extents.batch, true);
   bind("sequence", extents.sequence, true);
   bind("context", extents.context, generates);
+  bind("slots", extents.slots, generates && options.dims.contains("slots"));
   if (!unused.empty())
     return Status::error("the model has no dimension `", unused.begin()->first,
-                         "`; it has batch, sequence and context");
+                         "`; it has batch, sequence, context and slots");
   return extents;
 }
 
@@ -65,27 +68,39 @@ void addForward(ModuleEditor &editor, const Config &config, const Extents &exten
     b.write(editor.addBuffer(Role::Penalty, "balance_loss", typeOf(penalty)), penalty);
 }
 
-/// Writes only the caches. The prompt's last token goes through `decode`, so no head is needed here.
-void addPrefill(ModuleEditor &editor, const Config &config, BufferOp cursorBuffer, Caching caching) {
-  EntryOp entry = editor.addEntry(generate::kPrefillEntry);
-  Builder b(entry);
-  // The padding of a longer chunk would stay in a recurrent state.
-  int64_t chunk = isRecurrent(config) ? 1 : std::min(kPrefillChunk, caching.length);
-  Value cursor = b.read(cursorBuffer);
-  Value isPosition = b.compare(Predicate::Eq, b.iota(shapeOf(cursor), 0), double(generate::Position));
-  b.write(cursorBuffer, b.select(isPosition, b.add(cursor, double(chunk)), cursor));
+Status checkSlots(const Config &config, const Caching &caching) {
+  if (caching.slots > 1 && isRecurrent(config))
+    return Status::error("a model with recurrent layers decodes in one slot only");
+  if (caching.slots > 1 && caching.keepsBothRotations)
+    return Status::error("this model's rotation changes past ", *longTextThreshold(config),
+                         " tokens, so several slots need a --dim context of at most that");
+  return {};
+}
 
-  caching.position = b.element(cursor, generate::Position);
-  Value prompt = b.read(addTokenInput(editor, b, generate::kPrompt, {1, chunk}, config.vocabulary));
+/// Writes only the caches. The prompt's last token goes through `decode`, so no head is needed here.
+void addPrefill(ModuleEditor &editor, const Config &config, BufferOp cursorBuffer, Caching caching, bool isLong) {
+  Builder b(editor.addEntry(isLong ? generate::kLongPrefillEntry : generate::kPrefillEntry));
+  // The padding of a longer chunk would stay in a recurrent state.
+  int64_t chunk = isRecurrent(config) ? 1 : std::min(isLong ? kLongPrefillChunk : kPrefillChunk, caching.length);
+  Value cursor = b.read(cursorBuffer);
+  Value positions = cursorField(b, cursor, generate::Position), isBusy = b.compare(Predicate::Ge, positions, 0.0);
+  Value isPosition = b.compare(Predicate::Eq, b.iota(shapeOf(cursor), 1), double(generate::Position));
+  b.write(cursorBuffer, b.select(b.both(isPosition, isBusy), b.add(cursor, double(chunk)), cursor));
+
+  caching.position = b.reduce(ReduceKind::Max, positions, {0});
+  if (caching.slots > 1)
+    caching.slot = b.reduce(ReduceKind::Max, b.select(isBusy, b.iota(shapeOf(positions), 0), 0.0), {0});
+  Value prompt = b.read(
+      addTokenInput(editor, b, isLong ? generate::kLongPrompt : generate::kPrompt, {1, chunk}, config.vocabulary));
   Network(config, editor, b, caching).hiddenStates({prompt});
 }
 
 void addDecode(ModuleEditor &editor, const Config &config, const SamplerBuffers &sampler, Caching caching) {
   Builder b(editor.addEntry(generate::kDecodeEntry));
   Value cursor = b.read(sampler.cursor);
-  caching.position = b.element(cursor, generate::Position);
-  Value logits = Network(config, editor, b, caching).logits({b.reshape(b.element(cursor, generate::Token), {1, 1})});
-  b.write(sampler.logits, b.reshape(logits, {1, config.vocabulary}));
+  caching.position = b.reshape(cursorField(b, cursor, generate::Position), {caching.slots});
+  Value logits = Network(config, editor, b, caching).logits({cursorField(b, cursor, generate::Token)});
+  b.write(sampler.logits, b.reshape(logits, {caching.slots, config.vocabulary}));
 }
 
 } // namespace
@@ -103,10 +118,14 @@ Result<Model> buildModel(MLIRContext &context, const Config &config, const Exten
   ModuleEditor editor(*model.module);
   addForward(editor, config, extents);
   if (generates) {
-    SamplerBuffers sampler = addSamplers(editor, context, config.vocabulary, extents.context);
-    Caching caching{.length = extents.context, .element = storageElement(generation.cache, &context)};
+    SamplerBuffers sampler = addSamplers(editor, context, config.vocabulary, extents.context, extents.slots);
+    Caching caching{
+        .length = extents.context, .slots = extents.slots, .element = storageElement(generation.cache, &context)};
     caching.keepsBothRotations = extents.context > longTextThreshold(config).value_or(extents.context);
-    addPrefill(editor, config, sampler.cursor, caching);
+    HLX_TRY(checkSlots(config, caching));
+    addPrefill(editor, config, sampler.cursor, caching, false);
+    if (extents.context >= 2 * kLongPrefillChunk && !isRecurrent(config))
+      addPrefill(editor, config, sampler.cursor, caching, true);
     addDecode(editor, config, sampler, caching);
   }
 

@@ -87,6 +87,7 @@ Status checkSizes(const Config &config, const Extents &extents) {
   HLX_TRY(checkExtent(config, "batch", extents.batch, false));
   HLX_TRY(checkExtent(config, "sequence", extents.sequence, true));
   HLX_TRY(checkExtent(config, "context", extents.context, true));
+  HLX_TRY(checkExtent(config, "slots", extents.slots, false));
 
   HLX_TRY(checkCount("the token embedding", {config.vocabulary, config.width}));
   if (config.learnedPositions)

@@ -232,6 +232,8 @@ struct Extents {
   int64_t batch = 1, sequence = 1;
   /// The length of the KV caches.
   int64_t context = 1;
+  /// How many texts are decoded at once.
+  int64_t slots = 1;
 };
 
 inline constexpr int64_t kMaxLayers = 1024, kMaxExperts = 1024, kMaxExpertsPerToken = 128, kMaxConvolutionWidth = 16;

@@ -1,19 +1,10 @@
 #include "runtime/generate/Chat.h"
 
 namespace hlx {
-namespace {
-
-/// SentencePiece starts every text with a space of its own, which is no part of it.
-Result<bool> addsFirstSpace(const Tokenizer &tokenizer) {
-  HLX_ASSIGN(EncodedText encoded, tokenizer.encodeStart("a"));
-  return tokenizer.decode(encoded.ids).starts_with(' ');
-}
-
-} // namespace
 
 Chat::Chat(const Session &session, const Tokenizer &tokenizer, ChatTemplate chatTemplate, TextRequest sampling,
            std::optional<std::string> systemPrompt)
-    : generator(session), context(Generator::contextLength(session.plan())), tokenizer(tokenizer),
+    : generator(session), context(generate::contextLength(session.plan())), tokenizer(tokenizer),
       chatTemplate(std::move(chatTemplate)), sampling(std::move(sampling)), systemPrompt(std::move(systemPrompt)) {}
 
 Result<std::vector<int32_t>> Chat::promptFor(const std::string &question, size_t firstTurn) const {
@@ -42,16 +33,7 @@ Result<Reply> Chat::replyTo(const std::string &question, const TextHandler &onTe
   request.reusesCache = true;
   ++sampling.seed;
 
-  HLX_ASSIGN(bool dropsSpace, addsFirstSpace(tokenizer));
-  std::string text;
-  auto handOn = [&](std::string_view piece) {
-    if (!piece.empty() && std::exchange(dropsSpace, false) && piece.starts_with(' '))
-      piece.remove_prefix(1);
-    text += piece;
-    return onText(piece);
-  };
-  HLX_ASSIGN(GeneratedText answer, generateText(generator, tokenizer, request, handOn));
-  answer.text = std::move(text);
+  HLX_ASSIGN(GeneratedText answer, generateText(generator, tokenizer, request, onText));
   turns.erase(turns.begin(), turns.begin() + static_cast<ptrdiff_t>(forgottenTurns));
   turns.push_back({question, answer.text});
   return Reply{std::move(answer), std::move(request.prompt), forgottenTurns};

@@ -1,84 +1,71 @@
-// The host's side of GenerateProtocol.h. The command line and the C API both generate through this class.
+// Continuous batching: requests take the plan's slots and leave them between steps. The command line, the C API and the
+// server all generate through this class.
 #pragma once
 
-#include "runtime/executor/Session.h"
+#include "runtime/generate/Decoder.h"
+#include "runtime/generate/PlanAbilities.h"
 
-#include <functional>
+#include <chrono>
 
 namespace hlx {
 
-inline constexpr double kLargestPenalty = 1000;
-
-struct GenerationRequest {
-  std::vector<int32_t> prompt;
-  int64_t maxTokens = 200;
-  /// Zero always takes the likeliest token.
-  double temperature = 0.8;
-  /// Zero is no limit.
-  int64_t topK = 0;
-  double topP = 1;
-  /// Keeps the tokens that are at least this share as likely as the likeliest.
-  double minP = 0;
-  /// Divides the positive logits of the tokens in the prompt and the continuation, and multiplies their negative ones.
-  double repetitionPenalty = 1;
-  /// Taken off the logit of a token in the continuation: once, and for each time that it occurs.
-  double presencePenalty = 0, frequencyPenalty = 0;
-  uint64_t seed = 0;
-  /// Any of them ends the text.
-  std::vector<int32_t> endTokens;
-  /// Lets the prompt's start stay in the cache from the last request. The weights must not have changed since.
-  bool reusesCache = false;
-
-  /// Refuses a setting that is out of range.
-  Status checkSampling() const;
-};
-
-enum class AfterToken { Continue, Stop };
-using TokenHandler = std::function<Result<AfterToken>(int32_t token)>;
-
-enum class StopCause { MaxTokens, EndToken, Handler };
-
-struct GenerationReport {
-  /// Without the end token.
-  std::vector<int32_t> tokens;
-  StopCause stop = StopCause::MaxTokens;
-  /// Whether the text outgrew the context, so that later tokens saw only its end.
-  bool outgrewContext = false;
-  /// The tokens of the prompt that were in the cache already.
-  int64_t cachedTokens = 0;
-  /// Until the first token, which needs the whole prompt.
-  double prefillSeconds = 0;
-  /// For the tokens after the first.
-  double decodeSeconds = 0;
-  int64_t decodedTokens = 0;
-};
-
-/// Serves one request after another.
 class Generator {
 public:
-  /// The entries that a session needs for the request, whatever its prompt. Refuses a plan that cannot generate, or not
-  /// with these settings.
-  static Result<std::vector<std::string>> entriesFor(const PlanFile &plan, const GenerationRequest &request);
-  /// The entries for any request.
-  static Result<std::vector<std::string>> allEntries(const PlanFile &plan);
+  using DoneHandler = std::function<void(Result<GenerationReport>)>;
 
-  static Status checkPrompt(const PlanFile &plan, std::span<const int32_t> prompt);
-  /// The most tokens that a prompt may have.
-  static int64_t contextLength(const PlanFile &plan);
+  explicit Generator(Session session);
 
-  explicit Generator(Session session) : session(std::move(session)) {}
-
-  /// Calls `onToken` for each new token as soon as it arrives. Logits that are not finite are a failure.
+  /// Serves one request. Calls `onToken` for each new token as soon as it arrives.
   Result<GenerationReport> generate(const GenerationRequest &request, const TokenHandler &onToken);
 
-private:
-  class Continuation;
+  bool hasFreeSlot() const;
+  bool isIdle() const;
+  /// Gives a request a free slot, unless it refuses it. `advance` then calls the handlers, `onDone` once. Logits that
+  /// are not finite, and a failure of `onToken`, end only this request.
+  Status start(GenerationRequest request, TokenHandler onToken, DoneHandler onDone);
+  /// Gives every request at least one more token. A failure ends them all.
+  Status advance();
 
-  Session session;
-  /// Steps that earlier requests have recorded, by their entries.
-  std::map<std::vector<std::string>, std::vector<Step>> recorded;
-  /// The tokens at the start of the caches.
-  std::vector<int32_t> cached;
+private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Continuation {
+    GenerationRequest request;
+    TokenHandler onToken;
+    DoneHandler onDone;
+    /// The prompt and all that followed. The model sees it from `windowStart` on.
+    std::vector<int32_t> text;
+    size_t windowStart = 0;
+    /// Until then, the steps in flight are not for this text.
+    bool isLoaded = false;
+    GenerationReport report;
+    Clock::time_point start = Clock::now();
+
+    int64_t windowSize() const { return std::ssize(text) - static_cast<int64_t>(windowStart); }
+    bool isScoringPrompt() const { return text.size() < request.prompt.size(); }
+    int64_t remaining() const { return request.maxTokens + std::ssize(request.prompt) - std::ssize(text); }
+  };
+
+  struct Slot {
+    std::optional<Continuation> work;
+    /// The tokens at the start of its caches.
+    std::vector<int32_t> cached;
+    Clock::time_point lastUse;
+  };
+
+  Slot &chooseSlot(const GenerationRequest &request);
+  Status step();
+  Status reload();
+  size_t stepsToQueue() const;
+  Status collect();
+  Status take(Continuation &work, const generate::Draw &draw);
+  void keepInContext(Slot &slot);
+  void finish(Slot &slot, const Status &status);
+
+  generate::Decoder decoder;
+  std::vector<Slot> slots;
+  /// Whether the device's cursors are not those of the texts in the slots.
+  bool needsReload = false;
 };
 
 } // namespace hlx

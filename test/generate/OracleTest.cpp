@@ -37,7 +37,7 @@ double trainOnText(Session &session) {
     if (example % kBatch == kBatch - 1) {
       must(trainer.setInput("input_ids", HostTensor::fromInts({kBatch, kSequence}, ids)));
       must(trainer.setInput(step::kLabels, HostTensor::fromInts({kBatch, kSequence}, labels)));
-      loss = must(trainer.trainStep(1e-2)).loss;
+      loss = must(trainer.trainStep(1e-2)).scores.loss;
     }
   }
   return loss;
@@ -114,6 +114,61 @@ TEST(Oracle, CachedUncachedAndFloat64DecodingAgree) {
     // The logits reach about 10, so this is some 100 units in f32's last place.
     for (auto [logits, expected] : llvm::zip(actual.logits, exact.logits))
       EXPECT_LT(largestDifference(logits, expected), 1e-4);
+  }
+  must(session.checkUnusedBytes());
+}
+
+TEST(Oracle, ARequestGivesTheSameTokensWhateverSharesItsBatch) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  const std::string spec = "{layers: 1, width: 16, vocabulary: 200, context: 24, positions: rotary, "
+                           "attention: {heads: 2}, training: {batch: 1, sequence: 8}}";
+  Model model = modelOf(context, spec, {}, {.dims = {{"slots", 3}}});
+  FailureOr<SharedBytes> bytes = compileToPlan(model, {.loss = plan::Loss::None, .targets = {Target::Portable}});
+  ASSERT_TRUE(succeeded(bytes));
+  std::shared_ptr<const PlanFile> plan = must(PlanFile::parse(*bytes, "slots"));
+  Session session = must(Session::open(
+      plan, {.entries = must(generate::allEntries(*plan)), .debug = DebugOptions{.validate = true, .poison = true}}));
+  for (const plan::Tensor *weight : plan->tensors(Role::Frozen)) {
+    Elements values = normalValues(elementCount(shapeOf(*weight)), 0.5, nameOf(*weight).size());
+    must(session.set(Role::Frozen, nameOf(*weight),
+                     HostTensor::fromFloats(shapeOf(*weight), std::vector<float>(values.begin(), values.end()))));
+  }
+  // They take different samplers, end at different steps, and one outgrows the context.
+  const std::vector<GenerationRequest> requests{
+      {.prompt = {1, 2, 3}, .maxTokens = 40, .temperature = 0},
+      {.prompt = {9}, .maxTokens = 5, .temperature = 1, .seed = 7},
+      {.prompt = {4, 4, 5, 6, 7}, .maxTokens = 12, .temperature = 1, .topP = 0.8, .seed = 8},
+      {.prompt = {1, 2, 8}, .maxTokens = 9, .temperature = 0, .frequencyPenalty = 2, .reusesCache = true},
+      {.prompt = {9, 9}, .maxTokens = 15, .temperature = 2, .topK = 20, .seed = 9}};
+  auto goOn = [](int32_t) { return AfterToken::Continue; };
+
+  Generator generator(session);
+  std::vector<std::vector<int32_t>> alone, together(requests.size());
+  for (const GenerationRequest &request : requests)
+    alone.push_back(must(generator.generate(request, goOn)).tokens);
+  for (size_t next = 0; next < requests.size() || !generator.isIdle(); must(generator.advance()))
+    if (next < requests.size() && generator.hasFreeSlot()) {
+      auto keep = [&tokens = together[next]](Result<GenerationReport> report) {
+        tokens = must(std::move(report)).tokens;
+      };
+      must(generator.start(requests[next++], goOn, keep));
+    }
+  EXPECT_EQ(together, alone);
+  EXPECT_EQ(alone[0].size(), 40U);
+
+  // The slots of `decode` hold what `forward` computes.
+  std::vector<int32_t> ids = requests[0].prompt;
+  ids.insert(ids.end(), alone[0].begin(), alone[0].begin() + 5);
+  Model reference = modelOf(context, spec);
+  Interpreter interpreter(*reference.module);
+  for (const plan::Tensor *weight : plan->tensors(Role::Frozen))
+    interpreter.set(nameOf(*weight), elementsOf(must(session.get(Role::Frozen, nameOf(*weight)))));
+  interpreter.set("input_ids", Elements(ids.begin(), ids.end()));
+  interpreter.run(step::kForwardEntry);
+  Elements logits = interpreter.get("logits");
+  for (size_t count = 0; count <= 5; ++count) {
+    ArrayRef<double> row = ArrayRef(logits).slice((2 + count) * 200, 200);
+    EXPECT_EQ(llvm::max_element(row) - row.begin(), alone[0][count]);
   }
   must(session.checkUnusedBytes());
 }

@@ -121,9 +121,8 @@ TEST_P(Transformer, Fp8ScalesMeetTheirChannels) {
 
 INSTANTIATE_TEST_SUITE_P(Architectures, Transformer, testing::ValuesIn(kArchitectures));
 
-// Three chunks, of which the last is padded, against the recurrence itself.
-TEST_F(Transformer, TheDeltaRuleInChunksIsItsRecurrence) {
-  constexpr int64_t kSequence = 140;
+TEST_F(Transformer, ADeltaNetDecodesAsItRunsForward) {
+  constexpr int64_t kSequence = 20;
   Model model = build(kSequence, "positions: none\ndelta_net: {heads: 4, key_heads: 2, key_size: 5, value_size: 3}");
   Interpreter interpreter(*model.module);
   setRandomWeights(*model.module, interpreter);

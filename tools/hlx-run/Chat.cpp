@@ -7,23 +7,6 @@
 namespace hlx {
 namespace {
 
-/// What generation_config.json asks for. If it asks to sample, what it leaves out is as in `transformers`.
-TextRequest modelDefaults(const std::map<std::string, double> &config) {
-  auto setting = [&](const char *name, double otherwise) {
-    auto found = config.find(name);
-    return found == config.end() ? otherwise : found->second;
-  };
-  TextRequest request;
-  request.maxTokens = INT32_MAX;
-  const bool samples = setting("do_sample", 0) != 0, isGreedy = setting("do_sample", 1) == 0;
-  request.temperature = isGreedy ? 0 : setting("temperature", samples ? 1 : request.temperature);
-  request.topK = static_cast<int64_t>(std::clamp<double>(setting("top_k", samples ? 50 : 0), 0, INT32_MAX));
-  request.topP = setting("top_p", request.topP);
-  request.minP = setting("min_p", request.minP);
-  request.repetitionPenalty = setting("repetition_penalty", request.repetitionPenalty);
-  return request;
-}
-
 /// A line of standard input, with the next ones for as long as each ends in a backslash. Nothing at the input's end.
 std::optional<std::string> readMessage() {
   if (isTerminal(stdin))
@@ -67,7 +50,7 @@ Status runChat(const CommonOptions &common, const SamplingFlags &flags,
   const auto choice = common.dataFlags.find("chat-template");
   HLX_ASSIGN(ChatTemplate chatTemplate,
              ChatTemplate::load(tokens, choice == common.dataFlags.end() ? "" : choice->second));
-  TextRequest request = modelDefaults(tokens.config.sampling);
+  HLX_ASSIGN(TextRequest request, chatDefaults(tokens, {}));
   request.endTokens = chatTemplate.endTokens();
   request = flags.appliedTo(request);
   HLX_ASSIGN(Session session, openToGenerate(common, plan, request));

@@ -39,8 +39,8 @@ Status runGeneration(const CommonOptions &common, const SamplingFlags &flags, co
   HLX_ASSIGN(PlanTokenizer tokens, loadTokenizer(*plan));
   TextRequest request = flags.appliedTo({{.endTokens = tokens.endTokens}});
   HLX_ASSIGN(request.prompt, tokens.encodePrompt(prompt));
-  HLX_TRY(Generator::entriesFor(*plan, request).status());
-  HLX_TRY(Generator::checkPrompt(*plan, request.prompt));
+  HLX_TRY(generate::entriesFor(*plan, request).status());
+  HLX_TRY(generate::checkPrompt(*plan, request.prompt));
   HLX_ASSIGN(Session session, openToGenerate(common, plan, request));
 
   Printer printer;

@@ -36,7 +36,7 @@ std::vector<std::pair<const char *, uint64_t>> bytesByOptimizer(const PlanFile &
 }
 
 const char *lossName(plan::Loss loss) {
-  constexpr const char *kNames[] = {"none", "cross-entropy", "mse", "model"};
+  constexpr const char *kNames[] = {"none", "cross-entropy", "mse", "model", "dpo"};
   static_assert(std::size(kNames) == size_t(plan::Loss::MAX) + 1);
   return kNames[size_t(loss)];
 }

@@ -26,17 +26,28 @@ Status completePrompts(const CommonOptions &common, const SamplingFlags &flags,
   const PlanTokenizer &tokens = source.consumer.tokenizer;
   HLX_ASSIGN(const std::vector<std::vector<int32_t>> prompts, data::readPrompts(source.path, source.consumer));
   TextRequest request = flags.appliedTo({{.temperature = 0, .endTokens = endTokensOf(common, tokens)}});
-  HLX_TRY(Generator::entriesFor(*plan, request).status());
+  HLX_TRY(generate::entriesFor(*plan, request).status());
   for (size_t index = 0; index < prompts.size(); ++index)
-    if (Status status = Generator::checkPrompt(*plan, prompts[index]); !status.ok())
+    if (Status status = generate::checkPrompt(*plan, prompts[index]); !status.ok())
       return Status::error(printable(source.path), ": record ", index + 1, ": ", status.message());
 
   HLX_ASSIGN(Session session, openToGenerate(common, plan, request));
   Generator generator(session);
-  for (const std::vector<int32_t> &prompt : prompts) {
-    request.prompt = prompt;
-    HLX_ASSIGN(GeneratedText generated, generateText(generator, *tokens.tokenizer, request));
-    HLX_TRY(printResult(joined("{", jsonMembers(prompt, generated), "}\n")));
+  request.reusesCache = true;
+  // Short answers finish first, and wait here for their turn.
+  std::map<size_t, Result<GeneratedText>> finished;
+  for (size_t started = 0, printed = 0; printed < prompts.size();) {
+    for (; started < prompts.size() && generator.hasFreeSlot(); ++started) {
+      request.prompt = prompts[started];
+      HLX_TRY(
+          startText(generator, *tokens.tokenizer, request, nullptr,
+                    [&finished, started](Result<GeneratedText> text) { finished.emplace(started, std::move(text)); }));
+    }
+    HLX_TRY(generator.advance());
+    for (; finished.contains(printed); ++printed) {
+      HLX_ASSIGN(const GeneratedText generated, finished.extract(printed).mapped());
+      HLX_TRY(printResult(joined("{", jsonMembers(prompts[printed], generated), "}\n")));
+    }
   }
   return {};
 }
@@ -88,10 +99,13 @@ Status answerExamples(const CommonOptions &common, const std::shared_ptr<const P
   HLX_ASSIGN(const data::LoadedData loaded, data::loadData(source.path, 0, source.consumer));
   HLX_ASSIGN(Session session, openSession(plan, sessionOptions(common, *plan, {step::kForwardEntry})));
   const int64_t count = elementCount(shapeOf(*output)) / data::batchRows(inputs);
+  uint64_t answered = 0;
   return train::ForwardPass(session, *loaded.main, inputs).run([&](const HostTensor &answers, int64_t examples) {
     for (int64_t example = 0; example < examples; ++example) {
       HLX_ASSIGN(const std::string members, describeAnswer(session, answers, example * count, count));
-      HLX_TRY(printResult(joined("{", members, "}\n")));
+      const std::string file = loaded.main->fileOf(loaded.main->inOrder(answered++));
+      HLX_TRY(
+          printResult(joined("{", file.empty() ? "" : joined("\"file\": ", jsonString(file), ", "), members, "}\n")));
     }
     return Status();
   });

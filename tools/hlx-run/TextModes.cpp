@@ -37,7 +37,7 @@ TextRequest SamplingFlags::appliedTo(TextRequest defaults) const {
 
 Result<Session> openToGenerate(const CommonOptions &common, const std::shared_ptr<const PlanFile> &plan,
                                TextRequest &request) {
-  HLX_ASSIGN(std::vector<std::string> entries, Generator::entriesFor(*plan, request));
+  HLX_ASSIGN(std::vector<std::string> entries, generate::entriesFor(*plan, request));
   const SessionOptions options = sessionOptions(common, *plan, std::move(entries));
   request.seed = options.seed;
   HLX_ASSIGN(Session session, openSession(plan, options));

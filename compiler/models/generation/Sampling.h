@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/ir/ModuleEditor.h"
+#include "runtime/plan/GenerateProtocol.h"
 
 namespace hlx {
 
@@ -10,6 +11,10 @@ struct SamplerBuffers {
 };
 
 /// Adds the sampling entries of GenerateProtocol.h and their buffers.
-SamplerBuffers addSamplers(ModuleEditor &editor, MLIRContext &context, int64_t vocabulary, int64_t contextLength);
+SamplerBuffers addSamplers(ModuleEditor &editor, MLIRContext &context, int64_t vocabulary, int64_t contextLength,
+                           int64_t slots = 1);
+
+/// `[slots, 1]`
+inline Value cursorField(Builder &b, Value cursor, generate::CursorField field) { return b.slice(cursor, 1, field, 1); }
 
 } // namespace hlx

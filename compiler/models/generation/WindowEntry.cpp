@@ -21,7 +21,7 @@ LogicalResult addWindowGeneration(ModuleOp module) {
   int64_t vocabulary = type.getDimSize(2);
   SamplerBuffers sampler = addSamplers(editor, *module.getContext(), vocabulary, type.getDimSize(1));
   Builder b(editor.addEntry(generate::kPickEntry));
-  Value position = b.slice(b.read(sampler.cursor), 0, generate::Position, 1);
+  Value position = b.reshape(cursorField(b, b.read(sampler.cursor), generate::Position), {1});
   b.write(sampler.logits, b.takeRows(b.reshape(b.read(output), {-1, vocabulary}), position));
   return success();
 }

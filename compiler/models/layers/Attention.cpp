@@ -47,24 +47,39 @@ Value normHeads(LayerBuilder &layer, Attention::QueryKeyNorm span, const std::st
   return layer.b.reshape(layer.norm(layer.inLayer(name), rows, Norm::Kind::Rms), shape);
 }
 
-/// `[B, S, G, D] -> [B, length, G, D]`
-Value appendToCache(LayerBuilder &layer, Value heads, const char *kind) {
+/// `[B, S, G, D] -> [B, T, G, D]`. For one example in a slot, the caches of all slots are seen as one long one.
+Value appendToCache(LayerBuilder &layer, Value heads, Value position, const char *kind) {
   Builder &b = layer.b;
   const Caching &caching = *layer.caching;
   ArrayRef<int64_t> shape = shapeOf(heads);
   std::string name = joined(generate::kCachePrefix, layer.layerIndex, '.', kind);
-  auto type = RankedTensorType::get({shape[0], caching.length, shape[2] * shape[3]}, caching.element);
+  int64_t texts = caching.slot ? caching.slots : shape[0], width = shape[2] * shape[3];
   BufferOp cache = layer.editor.buffer(name);
   if (!cache)
-    cache = layer.editor.addBuffer(Role::State, name, type);
+    cache = layer.editor.addBuffer(Role::State, name,
+                                   RankedTensorType::get({texts, caching.length, width}, caching.element));
 
   Value rows = b.reshape(heads, {shape[0], shape[1], -1});
   // E4M3 has no infinity, and an overflow would become NaN.
   if (isa<mlir::Float8E4M3FNType>(caching.element))
     rows = b.max(b.min(rows, kLargestFloat8), -kLargestFloat8);
-  Value all = b.make<InsertOp>(type, b.read(cache), b.convert(rows, caching.element), caching.position);
-  b.write(cache, all);
-  return b.reshape(all, {shape[0], caching.length, shape[2], shape[3]});
+  Value earlier = b.reshape(b.read(cache), {shape[0], -1, width});
+  Value all = b.make<InsertOp>(earlier.getType(), earlier, b.convert(rows, caching.element), position);
+  b.write(cache, b.reshape(all, cache.getTensorType().getShape()));
+  return b.reshape(all, {shape[0], -1, shape[2], shape[3]});
+}
+
+void attendToCaches(LayerBuilder &layer, Heads &heads, AttentionOptions &options) {
+  Builder &b = layer.b;
+  const Caching &caching = *layer.caching;
+  options.position = b.broadcast(caching.position, {shapeOf(heads.query)[0]});
+  if (caching.slot) {
+    Value slotStart = b.mul(caching.slot, double(caching.length));
+    options.position = b.add(options.position, slotStart);
+    options.firstKey = b.broadcast(slotStart, shapeOf(heads.query).take_front(2));
+  }
+  heads.key = appendToCache(layer, heads.key, options.position, "key");
+  heads.value = appendToCache(layer, heads.value, options.position, "value");
 }
 
 Value attend(LayerBuilder &layer, const Attention &attention, Heads heads) {
@@ -78,9 +93,7 @@ Value attend(LayerBuilder &layer, const Attention &attention, Heads heads) {
   if (attention.causal)
     options.ahead = 0;
   if (layer.caching) {
-    options.position = layer.caching->position;
-    heads.key = appendToCache(layer, heads.key, "key");
-    heads.value = appendToCache(layer, heads.value, "value");
+    attendToCaches(layer, heads, options);
   } else if (layer.config.dropout.attention > 0) {
     layer.editor.addDropout(layer.b, options);
     options.dropoutRate = layer.scaled(options.dropoutRate, layer.config.dropout.attention);

@@ -32,8 +32,9 @@ Value positionRows(LayerBuilder &layer, Value ids) {
   const Config &config = layer.config;
   if (!config.positionsSkipPadding) {
     Builder &b = layer.b;
-    Value rows = layer.rowsAtPositions(readTable(layer, config.names.positions, config.positionLimit), shapeOf(ids)[1]);
-    return layer.recordStarts ? b.takeRows(rows, b.sub(b.iota(shapeOf(ids), 1), layer.recordStarts)) : rows;
+    Value table = readTable(layer, config.names.positions, config.positionLimit);
+    return layer.recordStarts ? b.takeRows(table, b.sub(b.iota(shapeOf(ids), 1), layer.recordStarts))
+                              : layer.rowsAtPositions(table, shapeOf(ids)[1]);
   }
   Value table = readTable(layer, config.names.positions, config.paddingToken + 1 + config.positionLimit);
   return lookUp(layer, table, positionsPastPadding(layer.b, ids, config.paddingToken));

@@ -72,7 +72,7 @@ Value LayerBuilder::matrix(const std::string &name, ArrayRef<int64_t> shape, Int
 Value LayerBuilder::rowsAtPositions(Value table, int64_t count) {
   if (!caching)
     return b.slice(table, 0, 0, count);
-  return b.takeRows(table, b.add(b.iota({count}, 0), caching->position));
+  return b.takeRows(table, b.add(b.iota({1, count}, 1), b.unsqueeze(caching->position, 1)));
 }
 
 RotaryTable LayerBuilder::rotaryRows(const Rotary &rotary, int64_t count) {

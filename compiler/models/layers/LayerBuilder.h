@@ -8,9 +8,11 @@ namespace hlx::transformer {
 
 /// What an entry that runs on KV caches adds to a plain pass over the tokens.
 struct Caching {
-  /// A scalar: where the first token stands in the context.
+  /// `[B]`: where each example's first token stands in its context.
   Value position;
-  int64_t length = 0;
+  /// `[1]`: the slot that the one example belongs to. Null if there is an example for each slot.
+  Value slot;
+  int64_t length = 0, slots = 1;
   Type element;
   /// A text that passes `longTextThreshold` changes the rotation of its earlier tokens too, and with it all that is
   /// cached. So if the caches are that long, the tokens run as a batch of two: rotated as a short text, and as a long
@@ -39,7 +41,7 @@ public:
   Value matrix(const std::string &name, ArrayRef<int64_t> shape, Into into = Into::Branch);
   Value vector(const std::string &name, int64_t size, double initial);
 
-  /// The rows of a `[positions, ...]` table that belong to this entry's `count` tokens.
+  /// The rows of a `[positions, ...]` table that belong to this entry's `count` tokens. With caches, for each example.
   Value rowsAtPositions(Value table, int64_t count);
   RotaryTable rotaryRows(const Rotary &rotary, int64_t count);
 

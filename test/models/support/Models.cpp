@@ -11,12 +11,13 @@
 
 namespace hlx::test {
 
-Model modelOf(MLIRContext &context, const std::string &yaml, const GenerationOptions &generation) {
+Model modelOf(MLIRContext &context, const std::string &yaml, const GenerationOptions &generation,
+              const ImportOptions &import) {
   llvm::SmallString<128> path;
   if (llvm::sys::fs::createTemporaryFile("spec", "yaml", path) || !writeFile(path.c_str(), yaml).ok())
     llvm::report_fatal_error("cannot write the spec");
   llvm::FileRemover remover(path);
-  FailureOr<Model> model = importSpec(context, path.c_str(), {}, generation);
+  FailureOr<Model> model = importSpec(context, path.c_str(), import, generation);
   if (failed(model) || failed(mlir::verify(*model->module)))
     llvm::report_fatal_error("the spec gives no valid model");
   return std::move(*model);

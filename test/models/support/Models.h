@@ -8,7 +8,8 @@
 namespace hlx::test {
 
 /// The verified model of a spec's text.
-Model modelOf(MLIRContext &context, const std::string &yaml, const GenerationOptions &generation = {});
+Model modelOf(MLIRContext &context, const std::string &yaml, const GenerationOptions &generation = {},
+              const ImportOptions &import = {});
 
 Elements normalValues(int64_t count, double stddev, uint32_t seed);
 /// Sets each parameter by its name, with a spread at which every part of the model matters.
