@@ -29,6 +29,14 @@ dependencies:
   - xxhash=0.8
   - pcre2-static=10.47
   - libutf8proc=2.11
+  - libparquet=25.0
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - cpp-httplib=0.43
+  # The Python package
+  - nanobind=2.12
+  - hatchling=1
+  - pip
   # Tests and linters. clang-21 holds the built-in headers that clang-tidy needs.
   - mesa-lavapipe=26.1.6
   - vulkan-validation-layers=1.4.341

@@ -116,7 +116,7 @@ Result<SessionOptions> convertOptions(const PlanFile &plan, const hlx_session_op
     if (given.entry_count == 0 && !given.generates && plan.hasEntry(entry))
       options.entries.emplace_back(entry);
   if (given.generates) {
-    HLX_ASSIGN(std::vector<std::string> entries, Generator::allEntries(plan));
+    HLX_ASSIGN(std::vector<std::string> entries, generate::allEntries(plan));
     options.entries.insert(options.entries.end(), entries.begin(), entries.end());
   }
   return options;
@@ -205,6 +205,13 @@ hlx_status hlx_plan_find_tensor(const hlx_plan *plan, hlx_role role, const char 
   });
 }
 
+hlx_status hlx_plan_has_entry(const hlx_plan *plan, const char *entry, int *found) {
+  return guarded([&] {
+    *required(found, "found") = required(plan, "plan")->file->hasEntry(required(entry, "entry"));
+    return Status();
+  });
+}
+
 hlx_status hlx_session_open(const hlx_plan *plan, const hlx_session_options *options, hlx_session **session) {
   return guarded([&]() -> Status {
     *required(session, "session") = nullptr;
@@ -261,8 +268,27 @@ hlx_status hlx_session_train_step(hlx_session *session, float learning_rate, flo
       throw InvalidArgument{joined(learning_rate, " is not a learning rate")};
     HLX_ASSIGN(train::StepResult result, required(session, "session")->trainer.trainStep(learning_rate));
     if (loss)
-      *loss = static_cast<float>(result.loss);
+      *loss = static_cast<float>(result.scores.loss);
     return {};
+  });
+}
+
+hlx_status hlx_session_configure(hlx_session *session, const char *name, const char *value) {
+  return guarded([&]() -> Status {
+    train::Recipe recipe = required(session, "session")->trainer.recipe;
+    if (Status status = recipe.setStepFlag(required(name, "name"), required(value, "value")); !status.ok())
+      throw InvalidArgument{status.message()};
+    HLX_TRY(recipe.checkOptimizer(session->session.plan()));
+    session->trainer.recipe = std::move(recipe);
+    return {};
+  });
+}
+
+hlx_status hlx_session_learning_rate(const hlx_session *session, float *learning_rate) {
+  return guarded([&] {
+    *required(learning_rate, "learning_rate") =
+        static_cast<float>(required(session, "session")->trainer.recipe.learningRate);
+    return Status();
   });
 }
 

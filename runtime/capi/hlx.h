@@ -90,6 +90,9 @@ HLX_API hlx_status hlx_plan_tensor_count(const hlx_plan *plan, size_t *count);
 HLX_API hlx_status hlx_plan_tensor_at(const hlx_plan *plan, size_t index, hlx_tensor_info *info);
 HLX_API hlx_status hlx_plan_find_tensor(const hlx_plan *plan, hlx_role role, const char *name, hlx_tensor_info *info);
 
+/* Sets `found` to 1 or 0. A plan with a loss has "evaluate", and one that generates has "sample_few". */
+HLX_API hlx_status hlx_plan_has_entry(const hlx_plan *plan, const char *entry, int *found);
+
 typedef struct hlx_session hlx_session;
 
 /* Start from HLX_SESSION_OPTIONS_INIT. Later releases only append fields. */
@@ -133,6 +136,13 @@ HLX_API hlx_status hlx_session_run(hlx_session *session, const char *entry);
 /* Runs "gradients" and "update" on the inputs that were set, with the plan's optimizer and dropout. `loss` may be
  * null. A loss that is not finite is a failure, and leaves the weights as they were. */
 HLX_API hlx_status hlx_session_train_step(hlx_session *session, float learning_rate, float *loss);
+
+/* Changes how the next steps train. `name` and `value` are those of a flag of `hlx-run --train`, without the dashes:
+ * "optimizer", "lr", "beta1", "beta2", "epsilon", "momentum", "weight-decay", "clip", "dropout" or "dpo-beta". The
+ * session's entries must include "update_adamw8" or "update_muon" for those optimizers. */
+HLX_API hlx_status hlx_session_configure(hlx_session *session, const char *name, const char *value);
+/* The plan's learning rate, or the one that was configured. */
+HLX_API hlx_status hlx_session_learning_rate(const hlx_session *session, float *learning_rate);
 
 /* Start from HLX_GENERATE_OPTIONS_INIT. Later releases only append fields. */
 typedef struct hlx_generate_options {

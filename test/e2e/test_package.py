@@ -1,7 +1,8 @@
-"""The archive, unpacked elsewhere: its tools, its CMake and pkg-config packages, and the C example."""
+"""The archive, unpacked elsewhere: its tools, its CMake and pkg-config packages, and the C example. And the wheel."""
 
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -27,13 +28,22 @@ class PackageTest(ToolTest):
         shutil.unpack_archive(cls.archive, folder / "moved here", filter="data")
         (cls.prefix,) = (folder / "moved here").iterdir()
 
+    def test_the_wheel_works_in_a_fresh_environment(self):
+        (wheel,) = self.archive.parent.glob("*.whl")
+        tools = self.folder / "venv/bin"
+        # NumPy comes from the build's environment, so that nothing is downloaded.
+        run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tools.parent)
+        run(tools / "python", "-m", "pip", "install", "--no-index", wheel)
+        self.assertIn("hlx-serve", run(tools / "hlx-serve", "--version").stdout)
+        run(tools / "python", ROOT / "test/python/test_session.py", cwd=self.folder)
+
     def test_sizes(self):
         self.assertLess(self.archive.stat().st_size, 30e6)
         self.assertLess((self.prefix / "bin/hlx-run").stat().st_size, 6e6)
         self.assertLess((self.prefix / "lib/libhlx.so").stat().st_size, 1e6)
 
     def test_needs_only_libc_from_outside(self):
-        for name in ["bin/hlxc", "bin/hlx-opt", "bin/hlx-run", "lib/libhlx.so"]:
+        for name in ["bin/hlxc", "bin/hlx-opt", "bin/hlx-run", "bin/hlx-serve", "lib/libhlx.so"]:
             for line in run("ldd", self.prefix / name).stdout.splitlines():
                 library, _, path = line.strip().partition(" => ")
                 if path and not LIBC.match(Path(library).name):

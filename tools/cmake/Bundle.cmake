@@ -1,5 +1,5 @@
-# Runs at install time. Copies `programs` to bin, and the shared libraries that they need beyond libc to lib/hlx, where
-# they shadow nothing of the system's.
+# Runs at install time. Copies `programs` to bin, or a plug-in to lib, and the shared libraries that they need
+# beyond libc to lib/hlx, where they shadow nothing of the system's.
 if(POLICY CMP0207)
   cmake_policy(SET CMP0207 NEW)
 endif()
@@ -16,7 +16,9 @@ endforeach()
 foreach(source IN LISTS programs libraries)
   cmake_path(GET source FILENAME name)
   set(folder lib/hlx)
-  if(source IN_LIST programs)
+  if(source IN_LIST programs AND name MATCHES "\\.so$")
+    set(folder lib)
+  elseif(source IN_LIST programs)
     set(folder bin)
   endif()
   file(REAL_PATH ${source} real)
