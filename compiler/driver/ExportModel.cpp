@@ -8,6 +8,7 @@
 #include "compiler/frontend/spec/ImportSpec.h"
 #include "runtime/support/Paths.h"
 #include "runtime/support/Text.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace hlx {
 namespace {
@@ -32,8 +33,9 @@ Result<Container> chooseContainer(const std::string &path, ModelKind kind) {
     return Container::Safetensors;
   if (kind == ModelKind::Onnx)
     return Container::Onnx;
-  return kind == ModelKind::Spec && !ending.empty() && !path.ends_with('/') ? Container::Safetensors
-                                                                            : Container::Folder;
+  // A spec is written as a file under any name that can be a file's.
+  return kind == ModelKind::Spec && !path.ends_with('/') && !llvm::sys::fs::is_directory(path) ? Container::Safetensors
+                                                                                               : Container::Folder;
 }
 
 Result<ElementType> plainType(const std::string &weightType) {
@@ -51,15 +53,12 @@ Status exportAdapters(Model &model, TrainedWeights &trained, const huggingface::
   return huggingface::exportPeft(folder, trained);
 }
 
-/// A spec that no family has is written as a file of its own tensors, unless the path can only be a folder.
 Status exportSpec(const LoadOptions &load, huggingface::FolderExport folder, const LazyWeights &weights) {
   HLX_ASSIGN(SpecArchitecture spec, readSpecArchitecture(load.path, load.import));
   std::optional<huggingface::FamilyMatch> family = huggingface::matchFamily(spec.config, spec.context);
-  if (!family && folder.destination.ends_with('/'))
+  if (!family)
     return Status::error(
         "no family of `transformers` has this spec's layers, so it has no folder; export to a .safetensors file");
-  if (!family || isRegularFile(folder.destination) || isPipe(folder.destination))
-    return writeSafetensors(folder.destination, withFloatsAs(folder.type, weights), {});
   folder.source.clear();
   if (folder.tokenizerFile.empty())
     folder.tokenizerFile = spec.tokenizerFile;

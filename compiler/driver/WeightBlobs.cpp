@@ -2,6 +2,7 @@
 
 #include "compiler/ir/Stacks.h"
 #include "compiler/weights/StoredValues.h"
+#include "runtime/plan/PreferenceProtocol.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
@@ -37,8 +38,10 @@ Status WeightBlobs::attach(BufferOp buffer, plan::TensorT &tensor, std::optional
              slice ? findStored(model.weights, buffer, tensor.name, *slice) : findValues(model.weights, buffer));
   if (!given)
     return drawAtLoadTime(buffer, tensor);
-  // A frozen weight that came in 16 bits gains nothing from being widened in the file.
+  // A frozen weight that came in 16 bits gains nothing from being widened in the file. But DPO's reference must
+  // be able to hold whatever its parameter starts from.
   if (tensor.role == plan::Role::Frozen && tensor.type == ElementType::F32 &&
+      !tensor.name.starts_with(step::kReferencePrefix) &&
       (given->type == ElementType::F16 || given->type == ElementType::BF16))
     tensor.type = given->type;
   add(buffer, tensor, [&weights = model.weights, &tensor, given]() -> Result<SharedBytes> {

@@ -20,7 +20,7 @@ Result<PFN_vkGetInstanceProcAddr> openLoader() {
   // The system's loader knows the system's drivers best. The one from HLX's archive stands in for it.
   Result<SharedLibrary> library = SharedLibrary::open(vulkanLoaderName());
   if (!library.ok())
-    library = SharedLibrary::open(joined(executableFolder(), "/../lib/hlx/", vulkanLoaderName()));
+    library = SharedLibrary::open(joined(binaryFolder(), "/../lib/hlx/", vulkanLoaderName()));
   auto entry = library.ok() ? library->find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr") : nullptr;
   if (!entry)
     return noDevice(joined(vulkanLoaderName(), " cannot be loaded"));

@@ -1,6 +1,6 @@
 #include "runtime/executor/Encoding.h"
 
-#include "runtime/plan/StepProtocol.h"
+#include "runtime/plan/PreferenceProtocol.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/Text.h"
 
@@ -57,7 +57,7 @@ Status checkIndices(const plan::Tensor &tensor, ElementType deviceType, std::spa
   if (limit == 0 || deviceType != ElementType::I32)
     return {};
   std::span values(reinterpret_cast<const int32_t *>(encoded.data()), encoded.size() / sizeof(int32_t));
-  bool isLabels = nameOf(tensor) == step::kLabels;
+  bool isLabels = step::isLabels(nameOf(tensor));
   auto wrong = std::ranges::find_if(values, [&](int32_t value) {
     return (value < minimum || value >= limit) && !(isLabels && value == step::kIgnoredLabel);
   });

@@ -1,5 +1,6 @@
 #include "runtime/executor/InitialValues.h"
 
+#include "runtime/plan/PreferenceProtocol.h"
 #include "runtime/support/Checksum.h"
 #include "runtime/support/Parallel.h"
 #include "runtime/support/RandomBits.h"
@@ -44,7 +45,10 @@ Result<HostTensor> initialValue(const PlanFile &plan, const plan::Tensor &tensor
   // Not cleared first, so that all cores share the page faults.
   std::shared_ptr<float[]> block(new float[value.size()]);
   std::span<float> values(block.get(), value.size());
-  drawNormal(randomBits(checksum(nameOf(tensor)), seed), initializer->mean(), initializer->stddev(), values);
+  std::string_view name = nameOf(tensor);
+  if (name.starts_with(step::kReferencePrefix))
+    name.remove_prefix(std::string_view(step::kReferencePrefix).size());
+  drawNormal(randomBits(checksum(name), seed), initializer->mean(), initializer->stddev(), values);
   return HostTensor{ElementType::F32, value.shape, {std::as_bytes(values), block}}.convertedTo(tensor.type());
 }
 

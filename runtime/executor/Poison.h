@@ -11,7 +11,8 @@ inline constexpr uint32_t kPoisonWord = 0xffffffff;
 /// The whole arenas around a footprint's blocks, so that the guard bytes at their ends are there too.
 std::vector<ArenaRange> wholeArenas(const plan::Program &program, const Footprint &footprint);
 
-/// Zeroes what must start as zero: every tensor but the outputs, and the parameter groups that `update` and `prepare` read across.
+/// Zeroes what must start as zero: every tensor but the outputs, and the parameter groups that `update` and `prepare`
+/// read across.
 void clearPersistentBytes(Memory &memory, const plan::Plan &plan, const Footprint &footprint,
                           std::span<const plan::Entry *const> entries);
 

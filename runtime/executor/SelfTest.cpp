@@ -5,11 +5,12 @@
 #include "runtime/plan/SelfTestProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Checksum.h"
+#include "runtime/support/Paths.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
+#include "runtime/tensor/WeightChecksums.h"
 
 #include <cmath>
-#include <filesystem>
 
 namespace hlx {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 constexpr std::string_view kPassed = "passed";
 
 std::string pathOfPlan(const DebugOptions &debug) {
-  return debug.selfTestPlan.empty() ? executableFolder() + "/../lib/hlx/self-test.hlx" : debug.selfTestPlan;
+  return debug.selfTestPlan.empty() ? binaryFolder() + "/../lib/hlx/self-test.hlx" : debug.selfTestPlan;
 }
 
 std::string targetOf(const Selection &selection) { return selection.program->target()->str(); }
@@ -47,7 +48,7 @@ std::optional<std::string> outcomeFile(const Selection &selection, const DebugOp
   const DeviceInfo &device = selection.device;
   std::string key =
       joined(device.name, '\n', device.driver, '\n', device.profile, '\n', targetOf(selection), checksum(test->bytes));
-  return joined(*folder, "/self-test-", std::hex, checksum(key), ".txt");
+  return joined(*folder, "/self-test-", hexChecksum(std::as_bytes(std::span(key))), ".txt");
 }
 
 /// The checks that have failed, now or in an earlier run.
@@ -59,11 +60,10 @@ Result<std::string> findFailures(const Selection &selection, const DebugOptions 
   return report.failures();
 }
 
-/// A CPU's driver is what HLX's own tests run on. A program that only links the library has no self-test beside it.
+/// A CPU's driver is what HLX's own tests run on. A library that was copied alone has no self-test beside it.
 bool needsSelfTest(const Selection &selection, const DebugOptions &debug) {
-  std::error_code ignored;
-  return !debug.skipsSelfTest && (!debug.selfTestPlan.empty() || (selection.device.kind != DeviceKind::Cpu &&
-                                                                  std::filesystem::exists(pathOfPlan(debug), ignored)));
+  return !debug.skipsSelfTest &&
+         (!debug.selfTestPlan.empty() || (selection.device.kind != DeviceKind::Cpu && pathExists(pathOfPlan(debug))));
 }
 
 } // namespace

@@ -76,7 +76,8 @@ private:
 
   /// Tensors that are neighbours on the device are neighbours in staging too, so that one copy moves them all.
   std::vector<Copy> planCopies(const std::vector<const plan::Tensor *> &tensors, bool isUpload) const {
-    constexpr uint64_t kLargestGap = 1024;
+    // Another copy takes longer than so many bytes do.
+    constexpr uint64_t kLargestGap = 32 << 10;
     std::vector<ArenaRange> ranges;
     for (const plan::Tensor *tensor : tensors)
       if (const plan::Placement *placement = session.placementOf(*tensor))

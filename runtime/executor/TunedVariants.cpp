@@ -1,11 +1,12 @@
 #include "runtime/executor/TunedVariants.h"
 
 #include "runtime/support/Checksum.h"
+#include "runtime/support/Paths.h"
 #include "runtime/support/System.h"
 #include "runtime/support/Text.h"
+#include "runtime/tensor/WeightChecksums.h"
 
-#include <filesystem>
-#include <sstream>
+#include <charconv>
 
 namespace hlx {
 namespace {
@@ -22,7 +23,17 @@ std::optional<std::string> fileOf(const Selection &selection) {
   std::vector<uint64_t> parts{checksum(selection.device.name), checksum(selection.device.driver)};
   for (const plan::Module *module : *selection.program->modules())
     parts.push_back(checksumOf(module->spirv()));
-  return joined(*folder, "/tuned-", std::hex, checksum(std::as_bytes(std::span(parts))), ".txt");
+  return joined(*folder, "/tuned-", hexChecksum(std::as_bytes(std::span(parts))), ".txt");
+}
+
+/// Takes a number and the character that must follow it.
+template <typename Number>
+bool readNumber(std::string_view &text, Number &number, char next) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end == text.end() || *end != next)
+    return false;
+  text = {end + 1, text.end()};
+  return true;
 }
 
 } // namespace
@@ -47,17 +58,16 @@ Result<std::string> saveTunedVariants(const Selection &selection, const TunedVar
 
 Status loadTunedVariants(Selection &selection) {
   std::optional<std::string> path = fileOf(selection);
-  if (std::error_code ignored; !path || !std::filesystem::exists(*path, ignored))
+  if (!path || !pathExists(*path))
     return {};
   Status damaged = Status::error(inQuotes(*path), " is damaged; delete it, or run hlx-run --autotune again");
   HLX_ASSIGN(SharedBytes file, mapFile(*path));
-  std::istringstream lines{std::string(file.text())};
   TunedVariants variants;
-  for (uint64_t kernel = 0; lines >> kernel;)
-    if (!(lines >> variants[kernel]))
+  for (std::string_view text = file.text(); !text.empty();) {
+    uint64_t kernel = 0;
+    if (!readNumber(text, kernel, ' ') || !readNumber(text, variants[kernel], '\n'))
       return damaged;
-  if (!lines.eof())
-    return damaged;
+  }
 
   for (const plan::Entry *entry : *selection.program->entries())
     for (const plan::Dispatch *dispatch : *entry->dispatches()) {

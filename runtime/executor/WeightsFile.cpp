@@ -1,6 +1,7 @@
 #include "runtime/executor/WeightsFile.h"
 
 #include "runtime/executor/Encoding.h"
+#include "runtime/plan/PreferenceProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Text.h"
@@ -14,6 +15,17 @@ using plan::Role;
 bool isTrainingState(std::string_view name) {
   return name.starts_with('$') || name.starts_with(step::kFirstMomentPrefix) ||
          name.starts_with(step::kSecondMomentPrefix);
+}
+
+/// DPO's reference is where a run starts, unless the file is a checkpoint of DPO and so has a reference of its own.
+void startReferenceAtWeights(const PlanFile &plan, SafetensorsFile &file) {
+  for (const plan::Tensor *parameter : plan.tensors(Role::Parameter)) {
+    const std::string name = joined(step::kReferencePrefix, nameOf(*parameter));
+    const auto given = file.tensors.find(parameter->name()->str());
+    if (given != file.tensors.end() && plan.findTensor(Role::Frozen, name) &&
+        !file.metadata.contains(checksumKey(name)))
+      file.tensors.try_emplace(name, given->second);
+  }
 }
 
 Result<WeightValues> match(const PlanFile &plan, NamedTensors stored) {
@@ -75,6 +87,7 @@ Result<WeightValues> readWeights(const BaseModel &base, const std::string &path)
         stored != file.metadata.end() && stored->second != hexChecksum(value.data.bytes))
       return Status::error(inQuotes(path), " is damaged: the tensor ", inQuotes(name), " does not match its checksum");
   bytesToBlocks(base.plan, file.tensors);
+  startReferenceAtWeights(base.plan, file);
   Result<WeightValues> weights = match(base.plan, file.tensors);
   if (Status status = weights.ok() ? base.check(file) : weights.status(); !status.ok())
     return Status::error(inQuotes(path), " does not fit ", inQuotes(base.plan.name()), ": ", status.message());

@@ -3,18 +3,19 @@
 import numpy as np
 from harness import ToolTest, load_tensors, run, save_tensors
 
+# The result is large, so that the profiles choose different tiles.
 MODEL = """
 <ir_version: 8, opset_import: ["" : 17]>
-square (float[64, 64] x) => (float[64, 64] y) { y = MatMul(x, x) }
+gram (float[2048, 16] x) => (float[2048, 2048] y) { t = Transpose(x)  y = MatMul(x, t) }
 """
 
 
 class AutotuneTest(ToolTest):
     def setUp(self):
         super().setUp()
-        self.plan, self.env = self.folder / "square.hlx", {"HLX_CACHE_DIR": self.folder / "cache"}
-        run("hlxc", self.write("square.onnxtxt", MODEL), "--target", "portable", "-o", self.plan)
-        self.x = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 7
+        self.plan, self.env = self.folder / "gram.hlx", {"HLX_CACHE_DIR": self.folder / "cache"}
+        run("hlxc", self.write("gram.onnxtxt", MODEL), "--target", "portable", "-o", self.plan)
+        self.x = np.arange(2048 * 16, dtype=np.float32).reshape(2048, 16) % 7
         save_tensors(self.folder / "x.safetensors", {"x": self.x})
         self.command = ["hlx-run", self.plan, "--input", self.folder / "x.safetensors", "--output", self.folder / "y"]
 
@@ -23,7 +24,7 @@ class AutotuneTest(ToolTest):
         self.assertRegex(report, r"default +[0-9.]+ ms a step\n\w+ +[0-9.]+ ms a step")
         message = run(*self.command, env=self.env).stderr
         self.assertEqual("--autotune chose" in message, "Kept other variants" in report)
-        np.testing.assert_array_equal(load_tensors(self.folder / "y")["y"], self.x @ self.x)
+        np.testing.assert_array_equal(load_tensors(self.folder / "y")["y"], self.x @ self.x.T)
 
         (choices,) = (self.folder / "cache").glob("tuned-*")
         choices.write_text("not a choice")

@@ -118,7 +118,7 @@ class ExportTest(FolderTest):
                 shapes = re.findall(r"parameter @(\S+) : tensor<([\dx]+)xf32>", printed)
                 weights = {name: self.random([int(size) for size in shape.split("x")]) for name, shape in shapes}
                 flags, out = ["--weights", save_tensors(self.folder / "w.safetensors", weights)], self.folder / "out"
-                run("hlxc", spec, *flags, "--export", out)
+                run("hlxc", spec, *flags, "--export", f"{out}/")
                 self.assertEqual(json.loads((out / "config.json").read_text())["model_type"], family)
                 self.compile(spec, "--loss", "none", *flags)
                 expected = self.logits()

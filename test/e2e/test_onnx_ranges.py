@@ -96,7 +96,8 @@ class RangeTest(ToolTest):
             self.assertEqual(self.result(x=x), x.astype(np.float16).tolist())
 
     def test_a_batch_norm_in_training_mode_tracks_the_data(self):
-        graph = """main (float[2, 1] x) => (y) <float[1] g = {1.5}, float[1] b = {0.5}, float[1] mean = {0}, float[1] var = {1}> {
+        graph = """main (float[2, 1] x) => (y)
+            <float[1] g = {1.5}, float[1] b = {0.5}, float[1] mean = {0}, float[1] var = {1}> {
             y, m, v = BatchNormalization<training_mode = 1, momentum = 0.5>(x, g, b, mean, var) }"""
         command, checkpoint = self.command(graph, "--loss", "mse"), self.folder / "run.safetensors"
         run(*command)
