@@ -3,7 +3,8 @@
     tools/dev exec PYTHON test/peers/chat_templates.py FOLDER [--show]
 
 The text must be that of `transformers`. Of the words in the conversations, those that start with "yes" must be trained,
-and those that start with "no" must not. One tokenizer serves all templates: bytes, and whatever looks like a special token.
+and those that start with "no" must not. One tokenizer serves all templates: bytes, and whatever looks like a special
+token.
 """
 
 import json

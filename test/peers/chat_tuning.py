@@ -2,7 +2,7 @@
 
 tools/dev exec PYTHON test/peers/chat_tuning.py TEXT_FILE
 
-The conversations are made of the file's lines. The model's template must be ChatML, from which the labels are derived here.
+The conversations are made of the file's lines. The model's template must be ChatML, which gives the labels here.
 """
 
 import json
@@ -54,7 +54,8 @@ def compare_preparation(hlx, tokenizer, chats, verdicts):
     expected = []
     for first in range(0, len(chats), 1000):
         expected += tokenizer.apply_chat_template(chats[first : first + 1000], return_dict=True)["input_ids"]
-    times = f"{data.stat().st_size / 1e6:.0f} MB in {middle - start:.1f} s, transformers {time.perf_counter() - middle:.1f} s"
+    ours, theirs = middle - start, time.perf_counter() - middle
+    times = f"{data.stat().st_size / 1e6:.0f} MB in {ours:.1f} s, transformers {theirs:.1f} s"
     verdicts.record("tokens", [json.loads(line)["tokens"] for line in shown] == expected, times)
     agree = [json.loads(line) for line in shown[:200]] == [labelled(tokenizer, chat) for chat in chats[:200]]
     verdicts.record("trained tokens", agree, "of the first 200 records")

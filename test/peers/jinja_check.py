@@ -19,13 +19,68 @@ from pathlib import Path
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
 ROOT = Path(__file__).resolve().parents[2]
-ATOMS = "s n x nothing missing list words dict people 0 1 -2 0.5 true '' 'l' 'name' [] (1,2) people[0]".split()
-OPERATORS = [*"+ - * / // ~ == != < >= and or in".split(), "not in"]
-SUFFIXES = """[0] [-1] .name .strip() .split() .upper() .get('b') .startswith('l') |trim |length |first
-    |last |list |string |tojson |tojson(indent=1) |default(1) |join('-') |int |float |abs |round |sort |title |sum |max
-    |capitalize |unique|list |reverse|list |select|list |map('string')|list |dictsort |indent |items|list
-    |selectattr('pet')|list |replace('l',1)""".split()
-TESTS = "defined none string mapping iterable sequence number true odd".split()
+ATOMS = [
+    "s",
+    "n",
+    "x",
+    "nothing",
+    "missing",
+    "list",
+    "words",
+    "dict",
+    "people",
+    "0",
+    "1",
+    "-2",
+    "0.5",
+    "true",
+    "''",
+    "'l'",
+    "'name'",
+    "[]",
+    "(1,2)",
+    "people[0]",
+]
+OPERATORS = ["+", "-", "*", "/", "//", "~", "==", "!=", "<", ">=", "and", "or", "in", "not in"]
+SUFFIXES = [
+    "[0]",
+    "[-1]",
+    ".name",
+    ".strip()",
+    ".split()",
+    ".upper()",
+    ".get('b')",
+    ".startswith('l')",
+    "|trim",
+    "|length",
+    "|first",
+    "|last",
+    "|list",
+    "|string",
+    "|tojson",
+    "|tojson(indent=1)",
+    "|default(1)",
+    "|join('-')",
+    "|int",
+    "|float",
+    "|abs",
+    "|round",
+    "|sort",
+    "|title",
+    "|sum",
+    "|max",
+    "|capitalize",
+    "|unique|list",
+    "|reverse|list",
+    "|select|list",
+    "|map('string')|list",
+    "|dictsort",
+    "|indent",
+    "|items|list",
+    "|selectattr('pet')|list",
+    "|replace('l',1)",
+]
+TESTS = ["defined", "none", "string", "mapping", "iterable", "sequence", "number", "true", "odd"]
 SPACES = ["", " ", "\n", "\n  ", " \n", "\n\n", "a", " a\n\t", "\r\n"]
 
 

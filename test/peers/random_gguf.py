@@ -38,6 +38,7 @@ MODELS = {
     "llama-3-8b": Sizes("llama", 32, 4096, 14336, 32, 128256, 8192, 5e5, 1e-5),
     "qwen3-8b": Sizes("qwen3", 36, 4096, 12288, 32, 151936, 40960, 1e6, 1e-6),
     "qwen3-14b": Sizes("qwen3", 40, 5120, 17408, 40, 151936, 40960, 1e6, 1e-6),
+    "tinyllama": Sizes("llama", 22, 2048, 5632, 32, 32000, 2048, 1e4, 1e-5, kv_heads=4, head_size=64),
     "tiny": Sizes("llama", 2, 256, 512, 4, 512, 256, 1e4, 1e-5, kv_heads=2, head_size=64),
 }
 
