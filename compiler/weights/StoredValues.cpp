@@ -25,7 +25,7 @@ const HostTensor *findScales(const NamedTensors &weights, const std::string &nam
 }
 
 /// A buffer's values from its parts, each as `valuesOf` gives it.
-Result<HostTensor> assemble(ArrayRef<std::string> names, Shape shape,
+Result<HostTensor> assemble(ArrayRef<std::string> names, const Shape &shape,
                             llvm::function_ref<Result<HostTensor>(const std::string &)> valuesOf) {
   if (names.size() == 1) {
     HLX_ASSIGN(HostTensor whole, valuesOf(names.front()));

@@ -29,7 +29,7 @@ T orRefuse(Result<T> result, const char *key) {
 }
 
 /// Undefined if it is absent or null.
-Value member(const Value &object, const char *key) {
+Value member(const Value &object, std::string_view key) {
   const Value *found = object.is(Value::Dict) ? object.find(key) : nullptr;
   return found && found->isGiven() ? *found : Value();
 }
@@ -131,8 +131,7 @@ RequestReader::Prompts RequestReader::readChat(const Value &body) const {
     throw ApiError(ApiError::BadRequest, status.message(), "messages");
   const bool hidesTools = jinja::areEqual(member(body, "tool_choice"), "none");
   for (const std::string_view key : Conversation::kSettingKeys)
-    if (Status status =
-            key == "tools" && hidesTools ? Status() : conversation.addSetting(key, member(body, key.data()));
+    if (Status status = key == "tools" && hidesTools ? Status() : conversation.addSetting(key, member(body, key));
         !status.ok())
       throw ApiError(ApiError::BadRequest, status.message(), std::string(key));
 

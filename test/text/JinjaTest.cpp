@@ -63,11 +63,13 @@ TEST(Jinja, NamesWhatItLacksAndWhere) {
 }
 
 TEST(Jinja, BoundsTimeAndMemory) {
+  constexpr const char *kEqualityOfDeepTrees =
+      "{% set n = namespace(a=[], b=[]) %}{% for i in range(60) %}"
+      "{% set n.a, n.b = [n.a, n.a], [n.b, n.b] %}{% endfor %}{{ n.a == n.b }}";
   for (const char *source :
        {"{{ 'a' * 10 ** 12 }}", "{{ 'a'.center(10 ** 15) }}", "{{ [1] * 10 ** 12 }}",
         "{% set r = range(100000) %}{% for a in r %}{% for b in r %}{% break %}{% endfor %}{% endfor %}",
-        "{% set n = namespace(a=[], b=[]) %}{% for i in range(60) %}{% set n.a, n.b = [n.a, n.a], [n.b, n.b] %}{% "
-        "endfor %}{{ n.a == n.b }}"})
+        kEqualityOfDeepTrees})
     EXPECT_TRUE(failsWith(render(source), "too much work")) << source;
   EXPECT_TRUE(failsWith(render("{{ range(10 ** 9) }}"), "a range has more"));
   EXPECT_TRUE(failsWith(render(std::string(2 << 20, 'a')), "larger than"));

@@ -2,6 +2,7 @@
 
 #include "runtime/support/Text.h"
 
+#include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Regex.h"
 
 #include <nlohmann/json.hpp>

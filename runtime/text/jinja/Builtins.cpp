@@ -196,14 +196,14 @@ Value Namespace::attribute(std::string_view name) {
   return found ? *found : Value::undefined(name);
 }
 
-void Namespace::setAttribute(std::string_view name, Value value) {
+void Namespace::setAttribute(std::string_view name, const Value &value) {
   spendBytes(variables.size() + 1, name.size() + 8);
   for (auto &variable : variables)
     if (variable.first == name) {
-      variable.second = std::move(value);
+      variable.second = Value(value);
       return;
     }
-  variables.emplace_back(name, std::move(value));
+  variables.emplace_back(name, value);
 }
 
 } // namespace hlx::jinja

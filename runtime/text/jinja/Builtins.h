@@ -54,7 +54,7 @@ class Namespace : public Object {
 public:
   const Value *find(std::string_view name) const;
   Value attribute(std::string_view name) override;
-  void setAttribute(std::string_view name, Value value) override;
+  void setAttribute(std::string_view name, const Value &value) override;
 
 private:
   std::vector<std::pair<std::string, Value>> variables;

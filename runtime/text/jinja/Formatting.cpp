@@ -41,8 +41,11 @@ void takeFormat(std::string_view &text, Format &format) {
   format.width = takeNumber(text);
   if (take(text, '.'))
     format.precision = takeNumber(text);
-  if (!text.empty() && take(text, format.type = text[0]) &&
-      std::string_view("srdixXofeEgG").find(format.type) == text.npos)
+  if (text.empty())
+    return;
+  format.type = text[0];
+  text.remove_prefix(1);
+  if (std::string_view("srdixXofeEgG").find(format.type) == text.npos)
     fail("the format ", inQuotes({&format.type, 1}), " is not supported");
 }
 

@@ -134,8 +134,11 @@ private:
       readParameters(statement, ")");
       tokens.take();
     }
-    if (!isMacro && (statement.value = parseExpression(tokens)).kind != Expression::Call)
-      fail("'call' needs the call of a macro");
+    if (!isMacro) {
+      statement.value = parseExpression(tokens);
+      if (statement.value.kind != Expression::Call)
+        fail("'call' needs the call of a macro");
+    }
     statement.body = closedBody(isMacro ? "endmacro" : "endcall");
   }
 

@@ -163,7 +163,9 @@ const Value *Value::findValue(const Value &key) const {
 
 Value Object::attribute(std::string_view name) { return Value::undefined(name); }
 
-void Object::setAttribute(std::string_view name, Value) { fail("cannot set ", inQuotes(name), " but in a namespace"); }
+void Object::setAttribute(std::string_view name, const Value &) {
+  fail("cannot set ", inQuotes(name), " but in a namespace");
+}
 
 Value Object::call(const Arguments &) { fail("the object cannot be called"); }
 

@@ -84,7 +84,7 @@ class Object {
 public:
   virtual ~Object() = default;
   virtual Value attribute(std::string_view name);
-  virtual void setAttribute(std::string_view name, Value value);
+  virtual void setAttribute(std::string_view name, const Value &value);
   virtual bool isCallable() const { return false; }
   virtual Value call(const Arguments &arguments);
 };

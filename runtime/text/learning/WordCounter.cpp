@@ -20,7 +20,7 @@ WordCounter::WordCounter(std::span<const std::string> tokens)
 }
 
 Status WordCounter::add(std::string text) {
-  waitingBytes += text.size() + sizeof text;
+  waitingBytes += text.size() + sizeof(std::string);
   waiting.push_back(std::move(text));
   return waitingBytes < kBytesPerThread * counts.size() ? Status() : countWaiting();
 }
