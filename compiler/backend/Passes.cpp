@@ -14,7 +14,9 @@ namespace hlx {
 #define GEN_PASS_DEF_LEGALIZEPASS
 #define GEN_PASS_DEF_CHECKSIZESPASS
 #define GEN_PASS_DEF_ASSIGNPRECISIONPASS
+#define GEN_PASS_DEF_QUANTIZEPRODUCTSPASS
 #define GEN_PASS_DEF_SPLITPASS
+#define GEN_PASS_DEF_FOLDPRODUCTSPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_INSERTCOPIESPASS
 #define GEN_PASS_DEF_CONFIGUREKERNELSPASS
@@ -78,9 +80,18 @@ struct AssignPrecisionPass : WithBackendOptions<impl::AssignPrecisionPassBase<As
   void runOnOperation() override { assignPrecision(getOperation(), backendOptions()); }
 };
 
+struct QuantizeProductsPass : impl::QuantizeProductsPassBase<QuantizeProductsPass> {
+  void runOnOperation() override { quantizeProducts(getOperation()); }
+};
+
 struct SplitPass : WithBackendOptions<impl::SplitPassBase<SplitPass>> {
   using WithBackendOptions::WithBackendOptions;
   void runOnOperation() override { splitForParallelism(getOperation(), backendOptions()); }
+};
+
+struct FoldProductsPass : WithBackendOptions<impl::FoldProductsPassBase<FoldProductsPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { foldThinProducts(getOperation(), backendOptions()); }
 };
 
 struct FusePass : WithBackendOptions<impl::FusePassBase<FusePass>> {

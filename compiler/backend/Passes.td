@@ -33,8 +33,20 @@ def AssignPrecisionPass : BackendPass<"assign-precision"> {
   let summary = "Store matrix operands and the activations between them in the target's 16-bit type";
 }
 
+def QuantizeProductsPass : Pass<"quantize-products", "::mlir::ModuleOp"> {
+  let summary = "Multiply activations and weights as 8-bit integers";
+  let description = [{
+    `matmul(x, w) -> fused_matmul(quantize_rows(x), quantize_rows(w')')`. Output heads, experts, adapters and the
+    short products of generation keep the target's floats.
+  }];
+}
+
 def SplitPass : BackendPass<"split"> {
   let summary = "Cut long sums with small results into two stages";
+}
+
+def FoldProductsPass : BackendPass<"fold-products"> {
+  let summary = "Make a product with a short sum part of the product that it is added to";
 }
 
 def FusePass : BackendPass<"fuse"> {

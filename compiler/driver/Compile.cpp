@@ -26,20 +26,27 @@ FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, 
 FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const CompileOptions &options,
                                                     PipelineRunner &runner) {
   std::vector<TargetBuild> builds;
-  for (Target target : kAllTargets) {
-    if (!llvm::is_contained(options.targets, target))
-      continue;
-    TargetBuild &build = builds.emplace_back(options.backend, module.clone());
-    build.options.target = target;
+  for (Target target : kAllTargets)
+    if (llvm::is_contained(options.targets, target))
+      builds.emplace_back(options.backend, module.clone()).options.target = target;
+  // A pipeline may not load a dialect while another runs.
+  mlir::DialectRegistry dialects;
+  dialects.insert<ConfigDialect>();
+  module.getContext()->appendDialectRegistry(dialects);
+  module.getContext()->loadDialect<ConfigDialect>();
+  auto lower = [&](TargetBuild &build) {
     KernelsPipelineOptions kernels;
-    kernels.target = target;
+    kernels.target = build.options.target;
     kernels.profile = options.backend.profile->name;
     kernels.fuse = options.backend.fuse;
+    kernels.int8 = options.int8Products;
     kernels.explain = options.backend.explainFusion;
     kernels.tuning = options.backend.tuning;
-    if (failed(runner.run(*build.kernels, "hlx-kernels for " + targetName(target), buildKernelsPipeline, kernels)))
-      return failure();
-  }
+    return runner.run(*build.kernels, "hlx-kernels for " + targetName(build.options.target), buildKernelsPipeline,
+                      kernels);
+  };
+  if (failed(mlir::failableParallelForEach(module.getContext(), builds, lower)))
+    return failure();
   auto modules = llvm::map_to_vector(builds, [](TargetBuild &build) { return *build.kernels; });
   if (failed(report(*module.getContext(), checkOverridesTaken(modules, options.backend.tuning))))
     return failure();

@@ -15,6 +15,7 @@ struct CompileOptions {
   Optimizers optimizers;
   bool recompute = false;
   bool joinsProducts = true;
+  bool int8Products = false;
   /// The rows of logits that exist at a time. Zero stands for all, and by default the size is chosen.
   int64_t lossChunk = -1;
   SmallVector<Target> targets{kAllTargets.begin(), kAllTargets.end()};

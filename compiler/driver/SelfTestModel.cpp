@@ -15,9 +15,11 @@ public:
         key(read(
             editor.addBuffer(Role::Input, "key", RankedTensorType::get({step::RandomKeySlotCount}, getI32Type())))) {}
 
-  void addAll() {
+  void addAll(bool withInt8Products) {
     check(selftest::kFill, convert(iota({256}, 0), getF32Type()));
     addProducts();
+    if (withInt8Products)
+      addInt8Products();
     addAttention();
     check("softmax", softmax(mul(operand({8, 1000}), 8.0)));
     check("column_sum", sum(operand({500, 40}), {0}));
@@ -41,10 +43,22 @@ private:
     check("matmul", matmul(matrix(72, 104, false), matrix(104, 88, false)));
     check("matmul_transposed_rhs", matmul(matrix(72, 104, false), matrix(104, 88, true)));
     check("matmul_transposed_lhs", matmul(matrix(72, 104, true), matrix(104, 88, false)));
+    Value wide = matmul(matrix(72, 104, false), matrix(104, 88, true));
+    check("matmul_plus_thin", add(wide, matmul(matrix(72, 16, false), matrix(16, 88, true))));
     check("matvec", matmul(matrix(1, 256, false), matrix(256, 200, true)));
     // Only a large result gets the largest tile. A weighted sum of each row keeps the answer small.
     Value large = matmul(matrix(1280, 64, false), matrix(64, 1024, true));
     check("matmul_large_tile", sum(mul(large, operand({1, 1024})), {1}));
+  }
+
+  Value int8Product(int64_t m, int64_t n, int64_t k, bool readsColumns) {
+    QuantizedRows lhs = quantize(matrix(m, k, false), false);
+    return int8Matmul(lhs, quantize(matrix(n, k, readsColumns), readsColumns), getF32Type());
+  }
+
+  void addInt8Products() {
+    check("int8_matmul", int8Product(72, 88, 208, true));
+    check("int8_matmul_large_tile", sum(mul(int8Product(1280, 1024, 128, false), operand({1, 1024})), {1}));
   }
 
   void addAttention() {
@@ -65,11 +79,11 @@ private:
 
 } // namespace
 
-Model buildSelfTestModel(MLIRContext &context) {
+Model buildSelfTestModel(MLIRContext &context, bool withInt8Products) {
   context.loadDialect<HlxDialect>();
   Model model{.name = "self-test", .module = ModuleOp::create(mlir::UnknownLoc::get(&context))};
   ModuleEditor editor(*model.module);
-  Checks(editor).addAll();
+  Checks(editor).addAll(withInt8Products);
 
   Interpreter interpreter(*model.module);
   interpreter.run(step::kForwardEntry);

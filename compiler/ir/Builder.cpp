@@ -260,6 +260,21 @@ Value Builder::groupedMatmul(GroupAxis axis, Value lhs, Value rhs, Value bounds)
   return make<GroupedMatmulOp>(reshaped(lhs, shape), axis, lhs, rhs, bounds);
 }
 
+Value Builder::int8Matmul(const QuantizedRows &lhs, const QuantizedRows &transposedRhs, Type element) {
+  auto type = RankedTensorType::get({sizeOf(lhs.scales), sizeOf(transposedRhs.scales)}, element);
+  return make<FusedMatmulOp>(type, lhs.integers, swapAxes(transposedRhs.integers, 0, 1), lhs.scales,
+                             transposedRhs.scales, Value(), Value());
+}
+
+QuantizedRows Builder::quantize(Value rows, bool byColumns) {
+  int64_t count = shapeOf(rows)[0], depth = int64_t(llvm::alignTo(shapeOf(rows)[1], QuantizeRowsOp::kRotation));
+  auto integers = RankedTensorType::get({count, depth}, getI8Type());
+  auto scales = RankedTensorType::get({count}, getF32Type());
+  Operation *op = byColumns ? make<QuantizeColumnsOp>(integers, scales, pad(swapAxes(rows, 0, 1), 0, 0, depth))
+                            : make<QuantizeRowsOp>(integers, scales, pad(rows, 1, 0, depth)).getOperation();
+  return {op->getResult(0), op->getResult(1)};
+}
+
 Value Builder::gather(Value table, Value indices) {
   return make<GatherOp>(resized(table, 1, shapeOf(indices)[1]), table, indices);
 }

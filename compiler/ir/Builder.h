@@ -28,6 +28,11 @@ struct AttentionOptions {
   }
 };
 
+/// The results of `hlx.quantize_rows` or `hlx.quantize_columns`.
+struct QuantizedRows {
+  Value integers, scales;
+};
+
 /// Writes `hlx` ops as expressions: it infers result types, broadcasts as NumPy does, counts negative axes from the
 /// end and skips views that change nothing. Callers check what comes from users first.
 class Builder : public mlir::OpBuilder {
@@ -106,6 +111,10 @@ public:
   /// NumPy's matmul for operands of rank two or more.
   Value matmul(Value lhs, Value rhs);
   Value groupedMatmul(GroupAxis axis, Value lhs, Value rhs, Value bounds);
+  /// `lhs x rhs` on operands that are rotated and rounded to 8 bits, with a result of the given element type.
+  Value int8Matmul(const QuantizedRows &lhs, const QuantizedRows &transposedRhs, Type element);
+  /// Zeros fill up the rows. With `byColumns`, the op reads the matrix that `rows` is the transpose of.
+  QuantizedRows quantize(Value rows, bool byColumns);
   Value gather(Value table, Value indices);
   /// NumPy's take along axis 0: `[V, ...]` at indices of any shape.
   Value takeRows(Value table, Value indices);

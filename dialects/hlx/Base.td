@@ -19,7 +19,8 @@ def HlxDialect : Dialect {
 }
 
 def Hlx_Tensor : StaticShapeTensorOf<[F32, F16, BF16, F8E4M3FN, I32, I1]>;
-// What memory can hold. Bytes are the blocks of a quantised weight, which only `hlx.dequantize` can read.
+// What memory can hold. Bytes are the blocks of a quantised weight or the operands of an 8-bit product, and no
+// elementwise op reads them.
 def Hlx_StoredTensor : StaticShapeTensorOf<[F32, F16, BF16, F8E4M3FN, I32, I1, I8]>;
 def Hlx_FloatTensor : StaticShapeTensorOf<[F32, F16, BF16, F8E4M3FN]>;
 def Hlx_IntTensor : StaticShapeTensorOf<[I32]>;

@@ -43,6 +43,10 @@ int64_t MatmulOp::countFlops() { return 2 * sizeOf(getLhs()) * shapeOf(getRhs())
 /// Every row, or every step along the depth, belongs to one group at most.
 int64_t GroupedMatmulOp::countFlops() { return 2 * sizeOf(getLhs()) * shapeOf(getRhs()).back(); }
 
+int64_t FusedMatmulOp::countFlops() {
+  return 2 * (sizeOf(getLhs()) + (getThinLhs() ? sizeOf(getThinLhs()) : 0)) * shapeOf(getRhs()).back();
+}
+
 KernelRoot ReduceOp::getKernelRoot() {
   return product(shapeOf(getInput()).drop_front(getAxis() + 1)) == 1 ? KernelRoot::Row : KernelRoot::Column;
 }

@@ -26,7 +26,7 @@ class Config_Enum<string name, string summary, list<list<string>> cases>
 def Config_Engine : Config_Enum<"Engine", "what multiplies matrices", [
   // Dot products in f32, one row of the result at a time.
   ["Matvec", "matvec"],
-  // Multiply-adds in f32 on tiles in registers.
+  // Multiply-adds in f32, or dot products of four 8-bit integers, on tiles in registers.
   ["Registers", "registers"],
   // VK_KHR_cooperative_matrix, on operands that hooks put into shared memory.
   ["SubgroupMatrices", "subgroup_matrices"],
@@ -43,7 +43,11 @@ class Config_Attr<string name, string word> : AttrDef<ConfigDialect, name> {
 
 def Config_MatrixShape : Config_Attr<"MatrixShape", "matrix"> {
   let summary = "The M, N and K of a device's matrix instruction, and the size of the subgroup that runs it";
-  let parameters = (ins "int64_t":$m, "int64_t":$n, "int64_t":$k, "int64_t":$subgroup);
+  let description = [{
+    `int8_k` is the K of the instruction on 8-bit integers, in a module that uses it.
+  }];
+  let parameters = (ins "int64_t":$m, "int64_t":$n, "int64_t":$k, "int64_t":$subgroup,
+                        DefaultValuedParameter<"int64_t", "0">:$int8_k);
 }
 
 def Config_Device : Config_Attr<"Device", "device"> {
@@ -81,6 +85,11 @@ def Config_Column : Config_Attr<"ColumnConfig", "column"> {
   let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_column, "int64_t":$width, "int64_t":$rows_in_flight);
 }
 
+def Config_QuantizeColumns : Config_Attr<"QuantizeColumnsConfig", "quantize_columns"> {
+  let summary = "A workgroup takes one of the `parts` of some columns, and threads share four of them";
+  let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_column, "int64_t":$parts);
+}
+
 def Config_Scatter : Config_Attr<"ScatterConfig", "scatter"> {
   let summary = "Threads share a row of the result, and a workgroup looks through the indices a batch at a time";
   let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_row, "int64_t":$vectors_per_thread,
@@ -104,6 +113,11 @@ def Config_RowPrologue : Config_Attr<"RowPrologue", "row_prologue"> {
   let parameters = (ins "int64_t":$threads_per_row, "int64_t":$vectors_in_flight, "bool":$keeps_rows);
 }
 
+def Config_ThinOperands : Config_Attr<"ThinOperands", "thin"> {
+  let summary = "How the operands of the second product of an `hlx.fused_matmul` are loaded";
+  let parameters = (ins EnumParameter<Config_LoadOrder>:$lhs, EnumParameter<Config_LoadOrder>:$rhs);
+}
+
 def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
   let summary = "A workgroup computes a tile of the result, in steps of `tile_k`";
   let description = [{
@@ -117,7 +131,7 @@ def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
                         "int64_t":$threads, "int64_t":$stages, "int64_t":$split_k, "int64_t":$band,
                         EnumParameter<Config_LoadOrder>:$lhs, EnumParameter<Config_LoadOrder>:$rhs,
                         OptionalParameter<"::mlir::DenseI64ArrayAttr">:$subgroups_across,
-                        OptionalParameter<"RowPrologueAttr">:$prologue);
+                        OptionalParameter<"RowPrologueAttr">:$prologue, OptionalParameter<"ThinOperandsAttr">:$thin);
 }
 
 def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {

@@ -179,7 +179,8 @@ def Hlx_TransposeOp : Hlx_OneOperandOp<"transpose", "$permutation", [Hlx_View, S
     %t = hlx.transpose %x [1, 0] : tensor<2x3xf32> -> tensor<3x2xf32>
     ```
   }];
-  let arguments = (ins Hlx_Tensor:$input, DenseI64ArrayAttr:$permutation);
+  let arguments = (ins Hlx_StoredTensor:$input, DenseI64ArrayAttr:$permutation);
+  let results = (outs Hlx_StoredTensor:$result);
 }
 
 def Hlx_BroadcastOp : Hlx_OneOperandOp<"broadcast", "", [Hlx_View, SameOperandsAndResultElementType]> {

@@ -100,14 +100,14 @@ def Hlx_KernelOp : Hlx_PureOp<"kernel", [IsolatedFromAbove, SingleBlock]> {
                                  "::mlir::ValueRange":$inputs), [{
     build($_builder, $_state, types, root, title, inputs, ::mlir::Attribute());
   }]>];
-  let results = (outs Variadic<Hlx_Tensor>:$outputs);
+  let results = (outs Variadic<Hlx_StoredTensor>:$outputs);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$root $title ` ` `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) $region";
 }
 
 def Hlx_YieldOp : Hlx_Op<"yield", [Terminator, NoMemoryEffect, HasParent<"KernelOp">]> {
   let summary = "The results of a kernel";
-  let arguments = (ins Variadic<Hlx_Tensor>:$values);
+  let arguments = (ins Variadic<Hlx_StoredTensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 

@@ -97,6 +97,15 @@ LogicalResult verifyAttention(AttentionOpInterface op, Value output) {
               require(op, !op.getDropoutRate() == !op.getRandomKey(), "a dropout rate and a key together")});
 }
 
+/// `integers` are the rows of `matrix` if `depthAxis` is 1, and its columns if it is 0.
+LogicalResult verifyQuantize(Operation *op, Value matrix, int64_t depthAxis, Value integers, Value scales) {
+  if (failed(requireRank(op, matrix, 2)))
+    return failure();
+  int64_t depth = shapeOf(matrix)[depthAxis], outer = shapeOf(matrix)[1 - depthAxis];
+  return all({require(op, depth > 0 && depth % QuantizeRowsOp::kRotation == 0, "a K that is a multiple of 16"),
+              requireShape(op, integers, {outer, depth}, "integers"), requireShape(op, scales, outer, "scales")});
+}
+
 } // namespace
 
 LogicalResult BufferOp::verify() {
@@ -288,6 +297,27 @@ LogicalResult DeltaRuleOp::verify() {
   return all({requireShape(*this, getValue(), withAxis(getQuery(), 3, shapeOf(getValue())[3]), "a value"),
               requireShape(*this, getLogDecay(), withAxis(getQuery(), 3, 1), "a log-decay"),
               requireShape(*this, getRate(), withAxis(getQuery(), 3, 1), "a rate")});
+}
+
+LogicalResult QuantizeRowsOp::verify() { return verifyQuantize(*this, getInput(), 1, getIntegers(), getScales()); }
+
+LogicalResult QuantizeColumnsOp::verify() { return verifyQuantize(*this, getInput(), 0, getIntegers(), getScales()); }
+
+LogicalResult FusedMatmulOp::verify() {
+  if (failed(require(*this, !getLhsScales() == !getRhsScales() && !getThinLhs() == !getThinRhs(),
+                     "scales and thin operands in pairs")) ||
+      failed(requireRank(*this, {getLhs(), getRhs(), getThinLhs() ? Value(getThinLhs()) : getLhs()}, 2)))
+    return failure();
+  int64_t m = shapeOf(getLhs())[0], k = shapeOf(getLhs())[1], n = shapeOf(getRhs())[1];
+  int64_t thinK = getThinLhs() ? shapeOf(getThinLhs())[1] : 0;
+  auto hasRightType = [&](Value operand) { return isInt8() ? elementOf(operand).isInteger(8) : isFloat(operand); };
+  return all({requireShape(*this, getRhs(), {k, n}, "a right operand"),
+              requireShape(*this, getResult(), {m, n}, "a result"), requireShape(*this, getLhsScales(), m, "scales"),
+              requireShape(*this, getRhsScales(), n, "scales"),
+              requireShape(*this, getThinLhs(), {m, thinK}, "a thin operand"),
+              requireShape(*this, getThinRhs(), {thinK, n}, "a thin operand"),
+              require(*this, hasRightType(getLhs()) && hasRightType(getRhs()), "i8 operands with scales, else floats"),
+              require(*this, !isInt8() || k <= kLongestIntegerSum, "a K whose integer sums cannot overflow")});
 }
 
 LogicalResult AttentionOp::verify() { return verifyAttention(*this, getResult()); }

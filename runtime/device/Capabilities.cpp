@@ -43,7 +43,9 @@ Feature planFeatures(const DeviceFeatures &has, const VkPhysicalDeviceVulkan11Pr
          bit(Feature::Float16, has.core12.shaderFloat16 && floats.shaderRoundingModeRTEFloat16) |
          bit(Feature::BFloat16, has.bfloat.shaderBFloat16Type && has.bfloat.shaderBFloat16CooperativeMatrix) |
          bit(Feature::CooperativeMatrix, has.matrix.cooperativeMatrix && has.core12.vulkanMemoryModel) |
-         bit(Feature::CooperativeMatrix2, hasAllOfMatrix2(has.matrix2));
+         bit(Feature::CooperativeMatrix2, hasAllOfMatrix2(has.matrix2)) |
+         bit(Feature::Int8Matrices, has.matrix.cooperativeMatrix && has.core12.shaderInt8) |
+         bit(Feature::IntegerDotProduct, has.core13.shaderIntegerDotProduct);
 }
 
 void addMatrixShapes(const Instance &instance, VkPhysicalDevice device, DeviceInfo &info) {
@@ -52,12 +54,15 @@ void addMatrixShapes(const Instance &instance, VkPhysicalDevice device, DeviceIn
                 [&](auto... to) { instance.vk.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(device, to...); });
   for (const VkCooperativeMatrixPropertiesKHR &product : products) {
     if (product.scope != VK_SCOPE_SUBGROUP_KHR || product.saturatingAccumulation || product.AType != product.BType ||
-        product.CType != VK_COMPONENT_TYPE_FLOAT32_KHR || product.ResultType != VK_COMPONENT_TYPE_FLOAT32_KHR)
+        product.CType != product.ResultType)
       continue;
-    if (product.AType == VK_COMPONENT_TYPE_FLOAT16_KHR)
-      info.f16Matrices.push_back({product.MSize, product.NSize, product.KSize});
-    if (product.AType == VK_COMPONENT_TYPE_BFLOAT16_KHR)
-      info.bf16Matrices.push_back({product.MSize, product.NSize, product.KSize});
+    std::array shape{product.MSize, product.NSize, product.KSize};
+    if (product.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && product.CType == VK_COMPONENT_TYPE_FLOAT32_KHR)
+      info.f16Matrices.push_back(shape);
+    if (product.AType == VK_COMPONENT_TYPE_BFLOAT16_KHR && product.CType == VK_COMPONENT_TYPE_FLOAT32_KHR)
+      info.bf16Matrices.push_back(shape);
+    if (product.AType == VK_COMPONENT_TYPE_SINT8_KHR && product.CType == VK_COMPONENT_TYPE_SINT32_KHR)
+      info.int8Matrices.push_back(shape);
   }
 }
 
@@ -108,6 +113,8 @@ DeviceFeatures::DeviceFeatures(const Instance &instance, VkPhysicalDevice device
   }
   if (request(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME))
     chain(bfloat);
+  if (request(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME))
+    chain(statistics);
   request(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
   request("VK_KHR_portability_subset");
   instance.vk.GetPhysicalDeviceFeatures2(device, &base);
@@ -130,6 +137,7 @@ DeviceFeatures::DeviceFeatures(const Instance &instance, VkPhysicalDevice device
             .pNext = core13.pNext,
             .subgroupSizeControl = core13.subgroupSizeControl,
             .computeFullSubgroups = core13.computeFullSubgroups,
+            .shaderIntegerDotProduct = core13.shaderIntegerDotProduct,
             .maintenance4 = core13.maintenance4};
   matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
 }
@@ -183,6 +191,7 @@ DeviceInfo describeDevice(const Instance &instance, uint32_t index) {
   info.features = planFeatures(features, core11, core12);
   if (features.matrix.cooperativeMatrix)
     addMatrixShapes(instance, device, info);
+  info.reportsKernelStatistics = features.statistics.pipelineExecutableInfo;
   info.canPinSubgroups =
       features.core13.subgroupSizeControl && (core13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
   info.minSubgroupSize = core13.minSubgroupSize;

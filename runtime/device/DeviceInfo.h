@@ -27,10 +27,14 @@ struct DeviceInfo {
   plan::Feature features = plan::Feature::NONE;
   /// M, N and K of the subgroup-scope matrix products with f32 sums.
   std::vector<std::array<uint32_t, 3>> f16Matrices, bf16Matrices;
+  /// Those of signed 8-bit integers with 32-bit sums.
+  std::vector<std::array<uint32_t, 3>> int8Matrices;
   /// Its matrix products run on the ordinary arithmetic units, where `portable` is faster.
   bool emulatesMatrices = false;
   uint32_t minSubgroupSize = 0, maxSubgroupSize = 0;
   bool canPinSubgroups = false;
+  /// Whether the driver tells the registers and spills of a compiled kernel.
+  bool reportsKernelStatistics = false;
   uint32_t maxSharedBytes = 0;
   uint32_t maxWorkgroupSize = 0;
   std::array<uint32_t, 3> maxGrid = {};

@@ -19,7 +19,7 @@ public:
                                     device.properties.deviceID, device.properties.driverVersion};
     for (const KernelSource &source : sources)
       hashes.insert(hashes.end(), {checksum(std::as_bytes(source.spirv)), checksum(std::as_bytes(source.constants)),
-                                   source.subgroupSize, source.runsInPieces});
+                                   source.subgroupSize, source.runsInPieces, source.keepsStatistics});
     key = checksum(std::as_bytes(std::span(hashes)));
     // Sharing a fixed number of names keeps the folder from growing without end.
     constexpr uint64_t kFileCount = 128;
@@ -70,7 +70,8 @@ Result<Owned<VkPipeline>> compile(const Device &device, VkPipelineLayout layout,
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr, source.subgroupSize};
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .flags = source.runsInPieces ? VkPipelineCreateFlags(VK_PIPELINE_CREATE_DISPATCH_BASE_BIT) : 0,
+      .flags = VkPipelineCreateFlags((source.runsInPieces ? VK_PIPELINE_CREATE_DISPATCH_BASE_BIT : 0) |
+                                     (source.keepsStatistics ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0)),
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .pNext = source.subgroupSize && device.info.canPinSubgroups ? &pin : nullptr,
                 .flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT,
@@ -125,6 +126,22 @@ Result<Pipelines> Pipelines::create(const Device &device, std::span<const Kernel
   if (stored.bytes.empty())
     saveCache(device, *cache, file);
   return result;
+}
+
+std::vector<std::pair<std::string, double>> Pipelines::statistics(const Device &device, size_t index) const {
+  VkPipelineExecutableInfoKHR kernel{VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR, nullptr, *pipelines[index], 0};
+  auto reported =
+      enumerate(VkPipelineExecutableStatisticKHR{VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR},
+                [&](auto... to) { device.vk.GetPipelineExecutableStatisticsKHR(device.handle, &kernel, to...); });
+  std::vector<std::pair<std::string, double>> numbers;
+  for (const VkPipelineExecutableStatisticKHR &statistic : reported) {
+    const auto &value = statistic.value;
+    double number = statistic.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR    ? value.b32
+                    : statistic.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR ? value.f64
+                                                                                              : double(value.i64);
+    numbers.emplace_back(statistic.name, number);
+  }
+  return numbers;
 }
 
 } // namespace hlx

@@ -17,11 +17,16 @@ struct KernelSource {
   uint32_t subgroupSize = 0;
   /// Whether a dispatch of it may start at another workgroup than the first.
   bool runsInPieces = false;
+  /// Whether the driver should keep what Pipelines::statistics asks for.
+  bool keepsStatistics = false;
 };
 
 struct Pipelines {
   /// Compiles on all cores, through a cache on disk.
   static Result<Pipelines> create(const Device &device, std::span<const KernelSource> sources);
+
+  /// What the driver says of one kernel's machine code, such as its registers, under the driver's own names.
+  std::vector<std::pair<std::string, double>> statistics(const Device &device, size_t index) const;
 
   Owned<VkPipelineLayout> layout;
   /// One for each source.

@@ -25,7 +25,7 @@
   F(CreateCommandPool) F(DestroyCommandPool) F(ResetCommandPool) F(AllocateCommandBuffers) \
   F(BeginCommandBuffer) F(EndCommandBuffer) F(CreateQueryPool) F(DestroyQueryPool) F(GetQueryPoolResults) \
   F(CmdBindPipeline) F(CmdPushConstants) F(CmdDispatch) F(CmdPipelineBarrier) F(CmdCopyBuffer) F(CmdFillBuffer) \
-  F(CmdDispatchBase) F(CmdResetQueryPool) F(CmdWriteTimestamp)
+  F(CmdDispatchBase) F(CmdResetQueryPool) F(CmdWriteTimestamp) F(GetPipelineExecutableStatisticsKHR)
 // clang-format on
 
 namespace hlx {

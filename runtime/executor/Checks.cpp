@@ -17,7 +17,7 @@ bool writes(const plan::Dispatch &dispatch, ArenaRange range) {
 } // namespace
 
 bool isCheck(const plan::Tensor &tensor) {
-  return tensor.role() == plan::Role::State && tensor.type() == ElementType::I32 && tensor.shape()->size() == 0 &&
+  return tensor.role() == plan::Role::State && tensor.type() == ElementType::I32 && tensor.shape()->empty() &&
          nameOf(tensor).starts_with(kCheckPrefix);
 }
 

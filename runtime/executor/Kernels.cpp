@@ -13,29 +13,37 @@ std::span<const uint32_t> wordsOf(const flatbuffers::Vector<uint32_t> *words) {
 
 } // namespace
 
-Result<Kernels> Kernels::create(const Device &device, const Selection &selection,
-                                std::span<const plan::Entry *const> entries, Memory &memory, WorkLimits limits) {
-  Kernels kernels;
-  kernels.limits = limits;
-  std::vector<KernelSource> sources;
-  std::map<std::vector<uint32_t>, size_t> sourceIndices;
+KernelList KernelList::of(const Selection &selection, std::span<const plan::Entry *const> entries) {
+  KernelList list;
+  std::map<std::vector<uint32_t>, size_t> known;
   for (const plan::Entry *entry : entries) {
     for (const plan::Dispatch *dispatch : *entry->dispatches()) {
       const plan::Variant &variant = *selection.variantOf(*dispatch);
       std::span<const uint32_t> constants = wordsOf(variant.constants());
       std::vector<uint32_t> key(constants.begin(), constants.end());
       key.insert(key.end(), {variant.module_(), variant.subgroup_size()});
-      auto [slot, isNew] = sourceIndices.emplace(std::move(key), sources.size());
+      auto [slot, isNew] = known.emplace(std::move(key), list.sources.size());
       if (isNew)
-        sources.push_back({dispatch->name()->string_view(),
-                           wordsOf(selection.program->modules()->Get(variant.module_())->spirv()), constants,
-                           variant.subgroup_size()});
-      const auto &grid = *variant.grid();
-      std::vector<GridPiece> pieces = cutGrid(
-          {grid[0], grid[1], grid[2]}, uint64_t(std::min(std::ceil(estimateWork(*dispatch) / limits.dispatch), 1e9)));
-      sources[slot->second].runsInPieces |= pieces.size() > 1;
-      kernels.launches[dispatch] = {std::move(pieces), slot->second};
+        list.sources.push_back({dispatch->name()->string_view(),
+                                wordsOf(selection.program->modules()->Get(variant.module_())->spirv()), constants,
+                                variant.subgroup_size()});
+      list.dispatches.emplace_back(dispatch, slot->second);
     }
+  }
+  return list;
+}
+
+Result<Kernels> Kernels::create(const Device &device, const Selection &selection,
+                                std::span<const plan::Entry *const> entries, Memory &memory, WorkLimits limits) {
+  Kernels kernels;
+  kernels.limits = limits;
+  auto [sources, dispatches] = KernelList::of(selection, entries);
+  for (auto [dispatch, source] : dispatches) {
+    const auto &grid = *selection.variantOf(*dispatch)->grid();
+    std::vector<GridPiece> pieces = cutGrid(
+        {grid[0], grid[1], grid[2]}, uint64_t(std::min(std::ceil(estimateWork(*dispatch) / limits.dispatch), 1e9)));
+    sources[source].runsInPieces |= pieces.size() > 1;
+    kernels.launches[dispatch] = {std::move(pieces), source};
   }
   HLX_ASSIGN(kernels.pipelines, Pipelines::create(device, sources));
   HLX_TRY(kernels.assignAddresses(device, memory));

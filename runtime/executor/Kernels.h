@@ -8,6 +8,15 @@
 
 namespace hlx {
 
+/// The different kernels that some entries run on a device.
+struct KernelList {
+  static KernelList of(const Selection &selection, std::span<const plan::Entry *const> entries);
+
+  std::vector<KernelSource> sources;
+  /// Each with the index of its source.
+  std::vector<std::pair<const plan::Dispatch *, size_t>> dispatches;
+};
+
 /// The dispatches of some entries, each with its pipeline and addresses.
 class Kernels {
 public:

@@ -27,7 +27,10 @@ Result<int> chooseMatrixShape(const DeviceInfo &device, const plan::Program &pro
       (program.features() & Feature::BFloat16) == Feature::NONE ? device.f16Matrices : device.bf16Matrices;
   for (uint32_t index = 0; index < program.matrix_shapes()->size(); ++index) {
     const plan::MatrixShape &shape = *program.matrix_shapes()->Get(index);
-    if (std::ranges::count(offered, std::array{shape.m(), shape.n(), shape.k()}) &&
+    bool offersInt8 =
+        !program.int8_depths() ||
+        std::ranges::count(device.int8Matrices, std::array{shape.m(), shape.n(), program.int8_depths()->Get(index)});
+    if (std::ranges::count(offered, std::array{shape.m(), shape.n(), shape.k()}) && offersInt8 &&
         offersSubgroupSize(device, shape.subgroup_size()))
       return int(index);
   }

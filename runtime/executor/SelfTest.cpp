@@ -2,6 +2,7 @@
 
 #include "runtime/executor/InitialValues.h"
 #include "runtime/executor/Session.h"
+#include "runtime/plan/Footprint.h"
 #include "runtime/plan/SelfTestProtocol.h"
 #include "runtime/plan/StepProtocol.h"
 #include "runtime/support/Checksum.h"
@@ -17,16 +18,21 @@ namespace {
 
 constexpr std::string_view kPassed = "passed";
 
-std::string pathOfPlan(const DebugOptions &debug) {
-  return debug.selfTestPlan.empty() ? binaryFolder() + "/../lib/hlx/self-test.hlx" : debug.selfTestPlan;
+/// A device may run a target and yet lack 8-bit products, so those have a test of their own.
+std::string pathOfPlan(const Selection &selection, const DebugOptions &debug) {
+  const char *name = hasInt8Products(*selection.program) ? "self-test-int8.hlx" : "self-test.hlx";
+  return debug.selfTestPlan.empty() ? joined(binaryFolder(), "/../lib/hlx/", name) : debug.selfTestPlan;
 }
 
 std::string targetOf(const Selection &selection) { return selection.program->target()->str(); }
 
-/// About ten roundings of a 16-bit operand. Sums in f32 only run in another order than the interpreter's.
+/// About ten roundings of a 16-bit operand, or a few 8-bit ones that fall the other way. Sums in f32 only run in
+/// another order than the interpreter's.
 double toleranceOf(const plan::Program &program) {
   auto uses = [&](plan::Feature feature) { return (program.features() & feature) != plan::Feature::NONE; };
-  return uses(plan::Feature::BFloat16) ? 4e-2 : uses(plan::Feature::CooperativeMatrix) ? 5e-3 : 1e-4;
+  return uses(plan::Feature::BFloat16)                                        ? 4e-2
+         : uses(plan::Feature::CooperativeMatrix) || hasInt8Products(program) ? 5e-3
+                                                                              : 1e-4;
 }
 
 double relativeError(std::span<const float> result, std::span<const float> answer) {
@@ -41,7 +47,7 @@ double relativeError(std::span<const float> result, std::span<const float> answe
 
 /// The file that holds `passed` or the failed checks, or nothing if there is no cache.
 std::optional<std::string> outcomeFile(const Selection &selection, const DebugOptions &debug) {
-  Result<SharedBytes> test = mapFile(pathOfPlan(debug));
+  Result<SharedBytes> test = mapFile(pathOfPlan(selection, debug));
   std::optional<std::string> folder = cacheFolder();
   if (!test.ok() || !folder)
     return std::nullopt;
@@ -62,8 +68,8 @@ Result<std::string> findFailures(const Selection &selection, const DebugOptions 
 
 /// A CPU's driver is what HLX's own tests run on. A library that was copied alone has no self-test beside it.
 bool needsSelfTest(const Selection &selection, const DebugOptions &debug) {
-  return !debug.skipsSelfTest &&
-         (!debug.selfTestPlan.empty() || (selection.device.kind != DeviceKind::Cpu && pathExists(pathOfPlan(debug))));
+  return !debug.skipsSelfTest && (!debug.selfTestPlan.empty() || (selection.device.kind != DeviceKind::Cpu &&
+                                                                  pathExists(pathOfPlan(selection, debug))));
 }
 
 } // namespace
@@ -77,7 +83,7 @@ std::string SelfTestReport::failures() const {
 }
 
 Result<SelfTestReport> runSelfTest(const Selection &selection, const DebugOptions &debug) {
-  HLX_ASSIGN(auto test, PlanFile::open(pathOfPlan(debug)));
+  HLX_ASSIGN(auto test, PlanFile::open(pathOfPlan(selection, debug)));
   DebugOptions own{.validate = debug.validate, .poison = true, .profile = debug.profile, .skipsSelfTest = true};
   HLX_ASSIGN(Session session, Session::open(test, {.entries = {step::kForwardEntry},
                                                    .device = selection.device.index,

@@ -34,6 +34,10 @@ uint64_t totalBytes(std::span<const ArenaRange> ranges);
 /// The bindings of all the entries' dispatches.
 std::vector<ArenaRange> boundRanges(std::span<const plan::Entry *const> entries);
 
+inline bool hasInt8Products(const plan::Program &program) {
+  return (program.features() & (plan::Feature::Int8Matrices | plan::Feature::IntegerDotProduct)) != plan::Feature::NONE;
+}
+
 /// The named entries that the program has, and `prepare`.
 std::vector<const plan::Entry *> entriesToLoad(const plan::Program &program, std::span<const std::string> names);
 /// The entries of the plan's usual step: `gradients` and `update` if it has a loss, else `forward`.

@@ -142,6 +142,9 @@ Status verifyProgram(const plan::Plan &plan, const plan::Program &program) {
     return Status::error("its arenas are too many or too large");
   if (!std::isfinite(program.initial_loss_scale()) || program.initial_loss_scale() <= 0)
     return Status::error("its loss scale is not a positive number");
+  if (program.int8_depths() &&
+      (!program.matrix_shapes() || program.matrix_shapes()->size() != program.int8_depths()->size()))
+    return Status::error("it does not have an 8-bit depth for each matrix shape");
   for (const plan::Module *module : *program.modules())
     if (module->spirv()->size() < kSpirvHeaderWords || module->spirv()->Get(0) != kSpirvMagic)
       return Status::error("a module is not SPIR-V");

@@ -48,9 +48,10 @@ private:
     auto ownModules = packEach(program.modules);
     auto entries = packEach(program.entries);
     auto profiles = program.profiles.empty() ? 0 : builder.CreateVectorOfStrings(program.profiles);
+    auto int8Depths = program.int8_depths.empty() ? 0 : builder.CreateVector(program.int8_depths);
     return plan::CreateProgram(builder, target, program.features, shapes, program.max_shared_bytes,
                                program.max_workgroup_size, program.initial_loss_scale, arenas, placements, ownModules,
-                               entries, profiles);
+                               entries, profiles, int8Depths);
   }
 
   template <typename Object>

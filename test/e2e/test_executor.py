@@ -137,7 +137,7 @@ class ExecutorTest(ToolTest):
     def test_info_and_bench(self):
         info = json.loads(run("hlx-run", self.plan, "--info", "--json").stdout)
         self.assertEqual(info["parameters"], TABLE.size + W.size)
-        self.assertEqual(set(info["targets"]), {"portable", "coopmat", "coopmat2"})
+        self.assertEqual(set(info["targets"]), {"portable", "coopmat", "coopmat_bf16", "coopmat2"})
 
         trace, inputs = self.folder / "trace.json", save_tensors(self.folder / "in.safetensors", BATCH)
         bench = ["hlx-run", self.plan, "--bench", "--seconds", "0", "--target", "portable"]

@@ -39,9 +39,10 @@ bool runsOnDevice(Target target) {
   if (std::optional<std::string> chosen = environmentVariable("HLX_TEST_TARGETS"))
     return llvm::is_contained(llvm::split(*chosen, ','), targetName(target));
   static const plan::Feature kOffered = featuresOfDevice();
-  plan::Feature needed = target == Target::Portable  ? plan::Feature::NONE
-                         : target == Target::Coopmat ? plan::Feature::CooperativeMatrix
-                                                     : plan::Feature::CooperativeMatrix2;
+  plan::Feature needed = target == Target::Portable      ? plan::Feature::NONE
+                         : target == Target::Coopmat     ? plan::Feature::CooperativeMatrix
+                         : target == Target::CoopmatBf16 ? plan::Feature::CooperativeMatrix | plan::Feature::BFloat16
+                                                         : plan::Feature::CooperativeMatrix2;
   return (kOffered & needed) == needed;
 }
 

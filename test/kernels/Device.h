@@ -1,7 +1,7 @@
 // Runs examples through the whole compiler and the executor.
 //
-// HLX_TEST_TARGETS=portable,coopmat,coopmat2 names the targets to run, and adds the cases that only a GPU is fast
-// enough for. HLX_TEST_DEVICE=N picks the device. HLX_TEST_SEEDS=N sets the number of random graphs.
+// HLX_TEST_TARGETS=portable,coopmat,coopmat_bf16,coopmat2 names the targets to run, and adds the cases that only a GPU
+// is fast enough for. HLX_TEST_DEVICE=N picks the device. HLX_TEST_SEEDS=N sets the number of random graphs.
 #pragma once
 
 #include "compiler/driver/Compile.h"
@@ -12,7 +12,7 @@ namespace hlx::testing {
 
 /// Whether HLX_TEST_TARGETS is set.
 bool areTargetsChosen();
-/// By default, whether the device has the target's features. lavapipe lacks those of `coopmat2`.
+/// By default, whether the device has the target's features. lavapipe has no bf16.
 bool runsOnDevice(Target target);
 
 /// A test for each target, which is reported as skipped where the target does not run.

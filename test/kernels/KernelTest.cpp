@@ -79,7 +79,8 @@ protected:
 };
 
 TEST_P(KernelTest, MatchesInterpreter) {
-  Status status = check();
+  // lavapipe's own profile compiles faster, but has no product of two stages.
+  Status status = check({}, 0, GetParam().fuse == FuseMode::Auto ? "hopper" : "");
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
@@ -100,7 +101,7 @@ TEST_P(LargeTileTest, MatchesInterpreter) {
   if (GetParam().target == Target::Coopmat2 && !hasOp<GroupedMatmulOp>(example))
     tiles.insert(tiles.end(), {"3x128x128x64x256", "3x128x256x64x256"});
   for (const std::string &tile : tiles) {
-    Status status = check({.tuning = {"matmul=" + tile}});
+    Status status = check({.tuning = {"matmul=" + tile}}, 0, "hopper");
     EXPECT_TRUE(status.ok()) << tile << ": " << status.message();
   }
 }
@@ -162,9 +163,11 @@ Cases casesOfEveryKernel() {
                      "sum_of_long_columns", "softmax_top_10_of_long_rows"});
 }
 
-Cases casesOfProducts() { return casesNamed({"feed_forward_gelu", "grouped_rows"}); }
+Cases casesOfProducts() { return casesNamed({"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"}); }
 
-Cases casesOfTiles() { return casesNamed({"attention_block", "feed_forward_gelu", "grouped_rows"}); }
+Cases casesOfTiles() {
+  return casesNamed({"adapter_of_rank_16", "attention_block", "feed_forward_gelu", "grouped_rows"});
+}
 
 const ::testing::PrintToStringParamName kNamed;
 

@@ -41,6 +41,16 @@ void feedForward(Graph &g, int64_t rows, int64_t width, int64_t hidden, bool isG
   g.output(g.add(x, linear(g, wide, width)));
 }
 
+/// A layer with a LoRA adapter. The thin product joins the wide one, forwards and backwards.
+Case adapter(int64_t rank, bool isTransposed) {
+  return {joined("adapter_of_rank_", rank), [=](Graph &g) {
+            Value x = g.weight({40, 88});
+            Value low = g.matmul(x, matrix(g, {88, rank}, isTransposed, 0.2));
+            Value wide = g.matmul(x, matrix(g, {88, 104}, true, 0.2));
+            g.output(g.unary(UnaryKind::Tanh, g.add(wide, g.matmul(low, matrix(g, {rank, 104}, isTransposed, 0.3)))));
+          }};
+}
+
 void tiedHead(Graph &g, int64_t rows, int64_t width, int64_t vocabulary) {
   Value table = g.weight({vocabulary, width}, -0.3, 0.3);
   Value hidden = normed(g, g.takeRows(table, g.ints({rows}, 0, vocabulary - 1)), NormKind::Layer);
@@ -144,6 +154,7 @@ void siblingProducts(Graph &g) {
 } // namespace
 
 void addProductCases(Cases &cases) {
+  cases.insert(cases.end(), {adapter(5, true), adapter(16, true), adapter(40, false)});
   cases.insert(cases.end(), {product(32, 48, 64, "nt"),
                              product(67, 131, 35, "nn"),
                              product(130, 9, 70, "tn"),

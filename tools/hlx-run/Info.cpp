@@ -72,7 +72,7 @@ std::string planJson(const PlanFile &plan) {
                   ", \"device_bytes\": ", cost.deviceBytes, ", \"device_bytes_by_optimizer\": {",
                   commaSeparated(bytesByOptimizer(plan, *program),
                                  [](auto size) { return joined(jsonString(size.first), ": ", size.second); }),
-                  "}, \"profiles\": [",
+                  "}, \"matmul\": \"", hasInt8Products(*program) ? "int8" : "auto", "\", \"profiles\": [",
                   commaSeparated(profilesOf(*program), [](const std::string &name) { return jsonString(name); }),
                   "], \"entries\": {", commaSeparated(*program->entries(), entryJson), "}}");
   };
@@ -109,7 +109,7 @@ std::string planText(const PlanFile &plan) {
   for (const plan::Program *program : *table.programs()) {
     StepCost cost = costOf(plan, *program);
     add("target", printable(program->target()->string_view()), ": ", cost.dispatches, " dispatches a step, ",
-        describeBytes(cost.deviceBytes), " of device memory");
+        describeBytes(cost.deviceBytes), " of device memory", hasInt8Products(*program) ? ", 8-bit products" : "");
     for (auto [optimizer, bytes] : bytesByOptimizer(plan, *program))
       if (bytes != cost.deviceBytes)
         add("", describeBytes(bytes), " with --optimizer ", optimizer);
@@ -139,8 +139,8 @@ std::string deviceText(const DeviceInfo &device) {
   return joined(title, "   driver     ", device.driver, "\n   profile    ", device.profile, "\n   memory     ",
                 describeBytes(device.memoryBytes), "\n   subgroups  ", device.minSubgroupSize, " to ",
                 device.maxSubgroupSize, "\n   matrices   f16: ", describeMatrices(device.f16Matrices),
-                "; bf16: ", describeMatrices(device.bf16Matrices), "\n   features   ",
-                describeFeatures(device.features), "\n");
+                "; bf16: ", describeMatrices(device.bf16Matrices), "; int8: ", describeMatrices(device.int8Matrices),
+                "\n   features   ", describeFeatures(device.features), "\n");
 }
 
 } // namespace

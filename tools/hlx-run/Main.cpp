@@ -8,6 +8,7 @@
 #include "tools/hlx-run/Evaluate.h"
 #include "tools/hlx-run/GenerationFlags.h"
 #include "tools/hlx-run/Info.h"
+#include "tools/hlx-run/KernelStatistics.h"
 #include "tools/hlx-run/Mode.h"
 #include "tools/hlx-run/SelfTest.h"
 #include "tools/hlx-run/SingleBatch.h"
@@ -51,7 +52,7 @@ CLI::Validator halfOpenRange(double least, double limit) {
 void addCommonOptions(CLI::App &app, CommonOptions &options) {
   app.add_option("PLAN", options.plan, "A plan from hlxc");
   app.add_option("--device", options.device, "A device's number in --list-devices (default: a GPU)")->type_name("N");
-  app.add_option("--target", options.target, "portable, coopmat or coopmat2 (default: the fastest that runs)")
+  app.add_option("--target", options.target, "One of the plan's targets (default: the fastest that runs)")
       ->type_name("NAME");
   app.add_option("--weights", options.weights, "Weights or a checkpoint, in place of the plan's")->type_name("FILE");
   app.add_option("--seed", options.seed, "Seeds drawn weights, shuffling, dropout and sampling")->type_name("N");
@@ -99,7 +100,9 @@ const Mode &pickMode(const CLI::App &app, const std::vector<Mode> &modes) {
   const std::pair<const char *, std::vector<std::string>> restricted[] = {
       {"--input", {"--output", "--bench"}},
       {"--dropout", {"--train", "--bench"}},
-      {"--json", {"--info", "--show-data", "--bench", "--generate", "--chat", "--eval", "--predict", "--list-devices"}},
+      {"--json",
+       {"--info", "--show-data", "--bench", "--generate", "--chat", "--eval", "--predict", "--list-devices",
+        "--kernel-statistics"}},
   };
   for (const auto &[option, allowed] : restricted)
     if (app.count(option) && !std::ranges::count(allowed, name))
@@ -132,6 +135,8 @@ int run(int argc, char **argv) {
       {app.add_flag("--info", "Describe the plan"), printPlanInfo},
       {app.add_flag("--list-devices", "Describe the Vulkan devices"), printDevices},
       {app.add_flag("--self-test", "Check the kernels of the plan's target on the device"), printSelfTest},
+      {app.add_flag("--kernel-statistics", "Print the registers and spills that the driver gives each kernel"),
+       printKernelStatistics},
       addDataFlagsAndMode(app, common),
       {app.add_flag("--eval", "Score the model on --data: loss, perplexity and accuracy")->group("Data"),
        runEvaluation},

@@ -66,7 +66,8 @@ SmallVector<Target> parseTargets(ArrayRef<std::string> names) {
   for (StringRef name : names) {
     std::optional<Target> target = parseTarget(name.trim().lower());
     if (!target && !name.equals_insensitive("all"))
-      throw CLI::ValidationError("--target", inQuotes(name) + " is not one of portable|coopmat|coopmat2|all");
+      throw CLI::ValidationError("--target",
+                                 inQuotes(name) + " is not one of portable|coopmat|coopmat_bf16|coopmat2|all");
     llvm::append_range(targets, target ? ArrayRef(*target) : ArrayRef(kAllTargets));
   }
   return targets;
@@ -197,7 +198,10 @@ private:
   void addCodeOptions() {
     BackendOptions &backend = arguments.compile.backend;
     app.option_defaults()->group("Code");
-    addList(app, "--target", "LIST", "Of portable, coopmat and coopmat2 (default: all)", targets)->delimiter(',');
+    addList(app, "--target", "LIST", "Of portable, coopmat, coopmat_bf16 and coopmat2 (default: all)", targets)
+        ->delimiter(',');
+    addChoice(app, "--matmul", "auto takes the target's floats; int8 is faster and less exact",
+              arguments.compile.int8Products, {{"auto", false}, {"int8", true}});
     addChoice(app, "--fuse", "auto follows the cost model; all takes every legal fusion", backend.fuse,
               {{"auto", FuseMode::Auto}, {"all", FuseMode::All}, {"none", FuseMode::None}});
     addList(app, "--tune", "KEY=VALUE", "Override a tile choice; repeatable", backend.tuning);

@@ -9,7 +9,7 @@ namespace hlx {
 namespace {
 
 std::string row(const std::string &title, const std::string &text) {
-  return text.empty() ? "" : formatted("  %-11s", title.c_str()) + text + '\n';
+  return text.empty() ? "" : formatted("  %-13s", title.c_str()) + text + '\n';
 }
 
 std::string counted(uint64_t count, const char *one, const char *many) {
@@ -82,7 +82,8 @@ std::string describeProgram(const plan::Plan &plan, const plan::Program &program
   for (const std::string &name : names)
     dispatches += findEntry(program, name)->dispatches()->size();
   return counted(dispatches, "dispatch", "dispatches") + " a step, " +
-         describeBytes(Footprint::of(plan, program, entriesToLoad(program, names)).bytes()) + " of device memory";
+         describeBytes(Footprint::of(plan, program, entriesToLoad(program, names)).bytes()) + " of device memory" +
+         (hasInt8Products(program) ? ", 8-bit products" : "");
 }
 
 } // namespace

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 DEFINITIONS = Path(__file__).resolve().parents[2] / "dialects" / "hlx"
-GROUPS = ["Structure", "Primitives", "Composites"]
+GROUPS = ["Structure", "Primitives", "Composites", "Products"]
 
 PREAMBLE = """<!-- Generated from dialects/hlx/*.td by tools/scripts/dialect_manual.py. Edit those instead. -->
 # The hlx dialect

@@ -1,15 +1,23 @@
-// Writes the plan of `hlx-run --self-test`. It runs during the build, and is not installed.
+// Writes the plans of `hlx-run --self-test`. It runs during the build, and is not installed.
 #include "compiler/driver/Compile.h"
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/SelfTestModel.h"
 
+namespace {
+
+bool writeSelfTest(const char *path, bool withInt8Products) {
+  mlir::MLIRContext context;
+  hlx::Model model = hlx::buildSelfTestModel(context, withInt8Products);
+  llvm::FailureOr<hlx::SharedBytes> plan = hlx::compileToPlan(model, {.loss = hlx::plan::Loss::None});
+  return succeeded(plan) && succeeded(hlx::report(context, hlx::writeFile(path, plan->text())));
+}
+
+} // namespace
+
 int main(int argc, char **argv) {
-  if (argc != 2) {
-    llvm::errs() << "usage: write-self-test PLAN\n";
+  if (argc != 3) {
+    llvm::errs() << "usage: write-self-test PLAN PLAN_WITH_INT8\n";
     return 2;
   }
-  mlir::MLIRContext context;
-  hlx::Model model = hlx::buildSelfTestModel(context);
-  llvm::FailureOr<hlx::SharedBytes> plan = hlx::compileToPlan(model, {.loss = hlx::plan::Loss::None});
-  return failed(plan) || failed(hlx::report(context, hlx::writeFile(argv[1], plan->text())));
+  return writeSelfTest(argv[1], false) && writeSelfTest(argv[2], true) ? 0 : 1;
 }

@@ -5,6 +5,12 @@
 namespace hlx {
 namespace {
 
+/// Whether the pass walks the tensor's tiles, as the `other` of attention_tiles.glsl.
+bool isWalked(const HeadTensor &tensor, AttentionPass pass) {
+  return pass == AttentionPass::KeyGrad ? tensor.name == "Query" || tensor.name == "OutputGrad"
+                                        : tensor.name == "Key" || tensor.name == "Value";
+}
+
 class AttentionGenerator {
 public:
   explicit AttentionGenerator(const KernelContext &context)
@@ -133,8 +139,12 @@ private:
     }
 
     shader.require(plan::Feature::SubgroupOperations);
-    for (const HeadTensor &tensor : tensorsOf(op, pass))
-      emitTensorHook(emitter, tensor, tensor.axes());
+    for (const HeadTensor &tensor : tensorsOf(op, pass)) {
+      if (config.getEngine() == Engine::SubgroupMatrices && isWalked(tensor, pass))
+        emitPackLoads(shader, emitter, tensor.name, tensor.value, tensor.axes().tiledBy({1, other, 1, head}));
+      else
+        emitTensorHook(emitter, tensor, tensor.axes());
+    }
     if (config.getEngine() == Engine::Registers) {
       shader.code.sharedBytes = 8 * other * head;
       shader.launch(workgroups, threads.front());

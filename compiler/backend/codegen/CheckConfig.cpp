@@ -47,6 +47,8 @@ public:
       return checkRow();
     case KernelRoot::Column:
       return checkColumn();
+    case KernelRoot::QuantizeColumns:
+      return checkQuantizeColumns();
     case KernelRoot::Scatter:
       return checkScatter();
     case KernelRoot::TopK:
@@ -85,7 +87,8 @@ private:
   Status checkRow() const {
     HLX_ASSIGN(auto config, expect<RowConfigAttr>());
     HLX_TRY(checkThreads(config.getThreads()));
-    HLX_TRY(requirePowerOfTwo("threads_per_row", config.getThreadsPerRow(), 1, config.getThreads()));
+    int64_t fewest = context.find<QuantizeRowsOp>() ? QuantizeRowsOp::kRotation / kLanes : 1;
+    HLX_TRY(requirePowerOfTwo("threads_per_row", config.getThreadsPerRow(), fewest, config.getThreads()));
     return requireRange("vectors_in_flight", config.getVectorsInFlight(), 1, kMaxUnrolled);
   }
 
@@ -95,6 +98,13 @@ private:
     HLX_TRY(requirePowerOfTwo("threads_per_column", config.getThreadsPerColumn(), 1, config.getThreads()));
     HLX_TRY(requireRange("rows_in_flight", config.getRowsInFlight(), 1, kMaxUnrolled));
     return checkWidth(config.getWidth(), ReductionSize::of(context.find<ReductionOpInterface>()).inner);
+  }
+
+  Status checkQuantizeColumns() const {
+    HLX_ASSIGN(auto config, expect<QuantizeColumnsConfigAttr>());
+    HLX_TRY(checkThreads(config.getThreads()));
+    HLX_TRY(requirePowerOfTwo("threads_per_column", config.getThreadsPerColumn(), 4, config.getThreads()));
+    return requireRange("parts", config.getParts(), 1, config.getThreadsPerColumn());
   }
 
   Status checkScatter() const {
@@ -132,7 +142,7 @@ private:
                     "only subgroup_matrices takes subgroups_across"));
     HLX_TRY(checkThreads(config.getThreads()));
     HLX_TRY(config.getEngine() == Engine::Matvec             ? checkMatvec(config)
-            : config.getEngine() == Engine::Registers        ? checkRegisters(config)
+            : config.getEngine() == Engine::Registers        ? checkRegisters(config, region)
             : config.getEngine() == Engine::SubgroupMatrices ? checkSubgroupMatrices(config, region)
                                                              : checkTensorAddressing(config, region));
     if (region.grouped) {
@@ -140,7 +150,23 @@ private:
       HLX_TRY(require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
                       "a grouped product needs tiles that divide its groups of 128"));
     }
+    HLX_TRY(checkFusedMatmul(config, region));
     return checkRowPrologue(config, region);
+  }
+
+  Status checkFusedMatmul(MatmulConfigAttr config, const ProductRegion &region) const {
+    HLX_TRY(require(bool(config.getThin()) == (region.thinDepth() > 0), "thin goes with a second product"));
+    HLX_TRY(require(!config.getThin() || config.getEngine() == Engine::SubgroupMatrices,
+                    "only subgroup_matrices takes a second product"));
+    if (!region.isInt8())
+      return {};
+    auto liesInPacks = [&](const MatrixOperand &operand) {
+      std::optional<StridedTensor> tensor = asStrided(context, operand.value, operand.axes);
+      return !operand.isDepthMajor && tensor && tensor->hasAlignedRows(operand.axes) && region.depth % kPackBytes == 0;
+    };
+    return require(config.getEngine() != Engine::Matvec && liesInPacks(region.lhs(config.getLhs())) &&
+                       liesInPacks(region.rhs(config.getRhs())),
+                   "8-bit operands need tiles, and must lie in memory along a K that is a multiple of 16");
   }
 
   static Status checkMatvec(MatmulConfigAttr config) {
@@ -159,12 +185,13 @@ private:
     return {};
   }
 
-  static Status checkRegisters(MatmulConfigAttr config) {
+  static Status checkRegisters(MatmulConfigAttr config, const ProductRegion &region) {
+    int64_t perWord = region.isInt8() ? 4 : 1;
     HLX_TRY(requireRange("threads", config.getThreads(), 256, 256));
     HLX_TRY(requireMultiple("tile_m", config.getTileM(), 64, 256));
     HLX_TRY(requireMultiple("tile_n", config.getTileN(), 64, 256));
-    HLX_TRY(requireMultiple("tile_k", config.getTileK(), kLanes, kMaxUnrolled));
-    return checkStaging(config, kLanes);
+    HLX_TRY(requireMultiple("tile_k", config.getTileK(), kLanes * perWord, kMaxUnrolled * perWord));
+    return checkStaging(config, kLanes * perWord);
   }
 
   static Status checkMatrixTile(MatmulConfigAttr config) {
@@ -176,20 +203,23 @@ private:
   Status checkSubgroupMatrices(MatmulConfigAttr config, const ProductRegion &region) const {
     HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
     HLX_TRY(checkMatrixTile(config));
-    HLX_TRY(checkStaging(config, kPackElements));
+    int64_t perPack = elementsInPack(region.op.getLhs());
+    HLX_TRY(checkStaging(config, perPack));
     int64_t longestRow = std::max(region.lhs(config.getLhs()).isDepthMajor ? config.getTileM() : config.getTileK(),
                                   region.rhs(config.getRhs()).isDepthMajor ? config.getTileN() : config.getTileK());
-    HLX_TRY(require(longestRow <= kPackElements * config.getThreads(), "the threads must cover a row of each tile"));
+    HLX_TRY(require(longestRow <= perPack * config.getThreads(), "the threads must cover a row of each tile"));
     HLX_TRY(require(config.getSubgroupsAcross() && size_t(config.getSubgroupsAcross().size()) == shapes.size(),
                     "subgroups_across needs a number for each matrix shape"));
     for (auto [shape, across] : llvm::zip(shapes, config.getSubgroupsAcross().asArrayRef())) {
       int64_t subgroups = config.getThreads() / shape.getSubgroup();
       HLX_TRY(requirePowerOfTwo("subgroups_across", across, 1, subgroups));
+      HLX_TRY(require(!region.isInt8() || shape.getInt8K() > 0, "each matrix shape needs an int8_k"));
       // The operands of one slice of K are read while those of another are multiplied.
+      int64_t leastDepth = 2 * (region.isInt8() ? std::max(shape.getInt8K(), perPack) : shape.getK());
       if (config.getTileM() * across / subgroups < shape.getM() || config.getTileN() / across < shape.getN() ||
-          config.getTileK() < 2 * shape.getK())
+          config.getTileK() < leastDepth)
         return Status::error("each subgroup of ", shape.getSubgroup(), " threads needs at least ", shape.getM(), "x",
-                             shape.getN(), "x", 2 * shape.getK(), " of the tile");
+                             shape.getN(), "x", leastDepth, " of the tile");
     }
     return {};
   }

@@ -125,7 +125,7 @@ Index Emitter::variable(const std::string &initializer, int64_t count) {
 
 Expression Emitter::load(const Memory &memory, const Index &flat) {
   Index address = memory.address(flat);
-  bool isPacked = isFp8(memory.element);
+  bool isPacked = isByte(memory.element);
   Expression result{"", memory.element, address.hasLane()};
   auto loadOne = [&](const Index &at) {
     if (isPacked)
@@ -134,6 +134,8 @@ Expression Emitter::load(const Memory &memory, const Index &flat) {
   };
   if (!result.isVector) {
     result.text = loadOne(address);
+  } else if (isAlignedVector(address) && memory.element.isBF16()) {
+    result.text = joined("unpackBF16(", shader.element(memory, (address / kLanes).text(), kLanes, false), ")");
   } else if (isAlignedVector(address)) {
     result.text = joined(isPacked ? "unpackF8" : result.type(), "(",
                          shader.element(memory, (address / kLanes).text(), kLanes, false), ")");
@@ -149,7 +151,7 @@ Expression Emitter::load(const Memory &memory, const Index &flat) {
 void Emitter::store(const Memory &memory, const Index &flat, const Expression &value) {
   Index address = memory.address(flat);
   Type element = memory.element;
-  bool isVector = address.hasLane(), isPacked = isFp8(element);
+  bool isVector = address.hasLane(), isPacked = isByte(element);
   if (isVector && !isAlignedVector(address)) {
     for (int64_t lane = 0; lane < kLanes; ++lane)
       store(memory, flat.atLane(lane), value.lane(lane));
@@ -163,7 +165,8 @@ void Emitter::store(const Memory &memory, const Index &flat, const Expression &v
     line(joined("atomicOr(", word, ", packF8(", value.text, ") << (", shift, "));"));
     return;
   }
-  std::string conversion = isPacked               ? "packF8"
+  std::string conversion = element.isInteger(8)   ? "packI8"
+                           : isPacked             ? "packF8"
                            : element.isF16()      ? (isVector ? "f16vec4" : "float16_t")
                            : element.isBF16()     ? "toBF16"
                            : element.isInteger(1) ? (isVector ? "uvec4" : "uint")

@@ -12,6 +12,8 @@ KernelCode generateRoot(const KernelContext &context) {
     return generateRow(context);
   case KernelRoot::Column:
     return generateColumn(context);
+  case KernelRoot::QuantizeColumns:
+    return generateQuantizeColumns(context);
   case KernelRoot::Matmul:
     return generateMatmul(context);
   case KernelRoot::Attention:

@@ -17,6 +17,7 @@ KernelCode generateInsert(const KernelContext &context);
 KernelCode generateScatter(const KernelContext &context);
 KernelCode generateRow(const KernelContext &context);
 KernelCode generateColumn(const KernelContext &context);
+KernelCode generateQuantizeColumns(const KernelContext &context);
 KernelCode generateMatmul(const KernelContext &context);
 KernelCode generateAttention(const KernelContext &context);
 KernelCode generateTopK(const KernelContext &context);

@@ -86,14 +86,16 @@ int64_t countScatteredLoads(const KernelContext &context, Value value, const Hoo
 void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
   std::optional<StridedTensor> tensor = asStrided(shader.context, value, axes);
   bool isReady = tensor && tensor->hasAlignedRows(axes) &&
-                 tensor->memory.element == operandType(shader.context.target(), value.getContext());
+                 (tensor->memory.element == operandType(shader.context.target(), value.getContext()) ||
+                  tensor->memory.element.isInteger(8));
+  int64_t perPack = elementsInPack(value);
   size_t last = axes.sizes.size() - 1;
   auto readyPack = [&] {
     Index row = tensor->address - Index::variable(joined("i", last), axes.sizes.back());
-    return shader.element(tensor->memory, (row / kPackElements).text() + " + nthPack", kPackElements, false);
+    return shader.element(tensor->memory, (row / perPack).text() + " + nthPack", perPack, false);
   };
-  int64_t packs = isReady ? axes.sizes.back() / kPackElements : 0;
-  bool needsVectors = packs * kPackElements != axes.sizes.back();
+  int64_t packs = isReady ? axes.sizes.back() / perPack : 0;
+  bool needsVectors = packs * perPack != axes.sizes.back();
   std::string exact = "load" + name.str(), clamped = "loadClamped" + name.str(), coordinates;
   for (size_t axis = 0; axis < last; ++axis)
     coordinates += joined("i", axis, ", ");
@@ -110,7 +112,7 @@ void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value
   // A pack that straddles the end of a row is safe to read, since tensors take whole aligned blocks.
   for (auto [axis, size] : llvm::enumerate(axes.sizes))
     if (size % axes.tiles[axis] != 0)
-      emitter.line(axis == last ? joined("nthPack = min(nthPack, ", (size - 1) / kPackElements, "u);")
+      emitter.line(axis == last ? joined("nthPack = min(nthPack, ", (size - 1) / perPack, "u);")
                                 : joined("i", axis, " = min(i", axis, ", ", size - 1, "u);"));
   emitter.line("return " + (isReady ? readyPack() : joined(exact, "(", coordinates, "nthPack)")) + ";");
   emitter.finishHook(joined("uvec4 ", clamped, "(", axes.parameters("nthPack"), ")"));

@@ -2,7 +2,7 @@
 // the last, along which it counts groups of neighbours that one instruction moves:
 //
 //   vector   four elements, as a vec4 or ivec4 whatever type they are stored in
-//   pack     eight 16-bit matrix operands, as the raw bits of a uvec4
+//   pack     eight 16-bit matrix operands or sixteen 8-bit ones, as the raw bits of a uvec4
 //
 // Loads give zeros outside the tensor, and stores leave out what is outside.
 #pragma once
@@ -12,6 +12,8 @@
 namespace hlx {
 
 inline constexpr int64_t kPackElements = 8, kPackBytes = 16;
+
+inline int64_t elementsInPack(Value operand) { return elementOf(operand).isInteger(8) ? kPackBytes : kPackElements; }
 
 /// A way to address a tensor: the size and flat stride of each coordinate of a hook, with the vectors' axis last.
 struct HookAxes {

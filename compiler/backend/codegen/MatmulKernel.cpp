@@ -7,6 +7,16 @@
 namespace hlx {
 namespace {
 
+HookAxes inTiles(const MatrixOperand &operand, int64_t outer, int64_t depth) {
+  return operand.isDepthMajor ? operand.axes.tiledBy({1, depth, outer}) : operand.axes.tiledBy({1, outer, depth});
+}
+
+/// Of an operand's tile in shared memory, whose rows are padded against bank conflicts.
+int64_t stagedPacks(const MatrixOperand &operand, int64_t outer, int64_t depth) {
+  int64_t perPack = elementsInPack(operand.value);
+  return operand.isDepthMajor ? depth * (outer / perPack + 1) : outer * (depth / perPack + 1);
+}
+
 class MatmulGenerator {
 public:
   explicit MatmulGenerator(const KernelContext &context)
@@ -24,13 +34,15 @@ public:
     if (config.getPrologue())
       emitRowPrologue(config.getPrologue());
     emitGroups();
+    if (region.isInt8())
+      emitScales();
 
     switch (config.getEngine()) {
     case Engine::Matvec:
       shader.require(plan::Feature::SubgroupOperations);
       return inFloats("matvec.glsl", 16 * threads);
     case Engine::Registers:
-      return inFloats("matmul_registers.glsl", 4 * tileK * (tileM + tileN + 8));
+      return region.isInt8() ? byDotProducts() : inFloats("matmul_registers.glsl", 4 * tileK * (tileM + tileN + 8));
     case Engine::SubgroupMatrices:
       return onSubgroupMatrices();
     case Engine::TensorAddressing:
@@ -95,11 +107,30 @@ private:
     shader.addHook(skeletonText("matmul_groups.glsl"));
   }
 
+  void emitScales() {
+    shader.defineIf("INT8", true);
+    emitVectorLoad(emitter, "loadRowScales", region.fused.getLhsScales(), HookAxes::rowMajor(size.m));
+    emitVectorLoad(emitter, "loadColumnScales", region.fused.getRhsScales(), HookAxes::rowMajor(size.n));
+    shader.code.sharedBytes += 4 * (tileM + tileN);
+  }
+
+  /// Returns the packs of shared memory that the second product needs.
+  int64_t emitThinProduct(ThinOperandsAttr orders) {
+    int64_t step = region.thinDepth() > 16 ? 32 : 16;
+    MatrixOperand left = region.thinLhs(orders.getLhs()), right = region.thinRhs(orders.getRhs());
+    shader.constants({{"THIN_K", region.thinDepth()}, {"THIN_STEP", step}});
+    shader.flag("C_DEPTH_MAJOR", left.isDepthMajor);
+    shader.flag("D_DEPTH_MAJOR", right.isDepthMajor);
+    emitPackLoads(shader, emitter, "C", left.value, inTiles(left, tileM, step));
+    emitPackLoads(shader, emitter, "D", right.value, inTiles(right, tileN, step));
+    return stagedPacks(left, tileM, step) + stagedPacks(right, tileN, step);
+  }
+
   /// The matrix-vector skeleton keeps all coordinates inside the operands.
   HookAxes tiled(const MatrixOperand &operand, int64_t outer) const {
     if (config.getEngine() == Engine::Matvec)
       return operand.axes.tiledBy({1, 1, kLanes});
-    return operand.isDepthMajor ? operand.axes.tiledBy({1, tileK, outer}) : operand.axes.tiledBy({1, outer, tileK});
+    return inTiles(operand, outer, tileK);
   }
 
   DispatchCode inFloats(StringRef skeleton, int64_t sharedBytes) {
@@ -111,24 +142,38 @@ private:
     return shader.finish(skeleton);
   }
 
+  DispatchCode byDotProducts() {
+    shader.require(plan::Feature::IntegerDotProduct);
+    emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
+    emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
+    emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
+    shader.code.sharedBytes += tileK * (tileM + tileN + 8);
+    shader.launch(workgroups, threads);
+    return shader.finish("matmul_registers.glsl");
+  }
+
   DispatchCode onSubgroupMatrices() {
     shader.useMatrices();
+    if (region.isInt8())
+      shader.require(plan::Feature::Int8Matrices);
     if (!config.getPrologue() || !config.getPrologue().getKeepsRows())
       emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
     emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
     emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
 
-    // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup. Their rows
-    // are padded against bank conflicts.
-    auto packsOf = [&](const MatrixOperand &operand, int64_t outer) {
-      return operand.isDepthMajor ? tileK * (outer / kPackElements + 1) : outer * (tileK / kPackElements + 1);
-    };
+    // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
+    int64_t operandPacks = stagedPacks(lhs, tileM, tileK) + stagedPacks(rhs, tileN, tileK);
+    if (config.getThin())
+      operandPacks = std::max(operandPacks, emitThinProduct(config.getThin()));
     int64_t mostPacks = 0;
     for (auto [index, shape] : llvm::enumerate(context.device.getShapes())) {
       int64_t across = config.getSubgroupsAcross()[index];
       int64_t strips = stripBytes(shape, threads, tileN / across) / kPackBytes;
-      int64_t packs = std::max(packsOf(lhs, tileM) + packsOf(rhs, tileN), strips);
-      shader.launchForShape(index, workgroups, threads, {across, packs});
+      int64_t packs = std::max(operandPacks, strips);
+      Dims constants{across, packs};
+      if (region.isInt8())
+        constants.push_back(shape.getInt8K());
+      shader.launchForShape(index, workgroups, threads, constants);
       mostPacks = std::max(mostPacks, packs);
     }
     shader.code.sharedBytes += kPackBytes * mostPacks;

@@ -11,6 +11,14 @@ HookAxes axesOf(Value matrix, LoadOrder order) {
   return order == LoadOrder::RowMajor ? axes : axes.transposed();
 }
 
+MatrixOperand leftOperand(Value matrix, LoadOrder order) {
+  return {matrix, axesOf(matrix, order), order == LoadOrder::ColumnMajor};
+}
+
+MatrixOperand rightOperand(Value matrix, LoadOrder order) {
+  return {matrix, axesOf(matrix, order), order == LoadOrder::RowMajor};
+}
+
 bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookAxes &axes) {
   constexpr int64_t kMaxBytes = int64_t(1) << 32;
   return tensor && tensor->hasAlignedRows(axes) && tensor->stride(0) >= 0 && tensor->stride(1) >= axes.sizes[2] &&
@@ -21,7 +29,7 @@ bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookA
 
 ProductRegion::ProductRegion(const KernelContext &context)
     : context(context), op(context.find<ProductOpInterface>()), grouped(context.find<GroupedMatmulOp>()),
-      size(MatmulSize::of(op)), depth(shapeOf(op.getLhs()).back()),
+      fused(context.find<FusedMatmulOp>()), size(MatmulSize::of(op)), depth(shapeOf(op.getLhs()).back()),
       output(HookAxes::rowMajor({size.batch, size.m, size.n})),
       hasRowPrologue(bool(context.find<ReductionOpInterface>())) {
   DenseSet<Value> afterProduct{op->getResult(0)};
@@ -32,13 +40,10 @@ ProductRegion::ProductRegion(const KernelContext &context)
     (afterProduct.contains(result) ? epilogueResults : prologueResults).push_back(position);
 }
 
-MatrixOperand ProductRegion::lhs(LoadOrder order) const {
-  return {op.getLhs(), axesOf(op.getLhs(), order), order == LoadOrder::ColumnMajor};
-}
-
-MatrixOperand ProductRegion::rhs(LoadOrder order) const {
-  return {op.getRhs(), axesOf(op.getRhs(), order), order == LoadOrder::RowMajor};
-}
+MatrixOperand ProductRegion::lhs(LoadOrder order) const { return leftOperand(op.getLhs(), order); }
+MatrixOperand ProductRegion::rhs(LoadOrder order) const { return rightOperand(op.getRhs(), order); }
+MatrixOperand ProductRegion::thinLhs(LoadOrder order) const { return leftOperand(fused.getThinLhs(), order); }
+MatrixOperand ProductRegion::thinRhs(LoadOrder order) const { return rightOperand(fused.getThinRhs(), order); }
 
 bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const {
   Type operandElement = operandType(context.target(), op->getContext());
@@ -51,7 +56,7 @@ bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const 
     return (memory.element.isF32() || memory.element == operandElement) &&
            isAddressableMatrix(asStrided(memory, output), output);
   };
-  return context.target() == Target::Coopmat2 && !hasRowPrologue && reachesOperand(lhs(lhsOrder)) &&
+  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && reachesOperand(lhs(lhsOrder)) &&
          reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
 }
 

@@ -21,13 +21,19 @@ struct ProductRegion {
 
   MatrixOperand lhs(LoadOrder order) const;
   MatrixOperand rhs(LoadOrder order) const;
+  bool isInt8() const { return fused && fused.isInt8(); }
+  /// The K of the second product, or zero if there is none.
+  int64_t thinDepth() const { return fused && fused.getThinLhs() ? shapeOf(fused.getThinLhs())[1] : 0; }
+  MatrixOperand thinLhs(LoadOrder order) const;
+  MatrixOperand thinRhs(LoadOrder order) const;
   /// Whether tensor addressing can reach the operands and the results.
   bool isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const;
 
   const KernelContext &context;
   mutable ProductOpInterface op;
-  /// Null for a plain product.
+  /// Both are null for a plain product.
   mutable GroupedMatmulOp grouped;
+  mutable FusedMatmulOp fused;
   MatmulSize size;
   /// All of K, also where groups share it out.
   int64_t depth;

@@ -96,6 +96,39 @@ private:
   SmallVector<Visit> resident;
 };
 
+/// Prints the pass that finds a row's scale, and binds the op's results.
+void emitQuantize(Emitter &emitter, RowWalker &walker, QuantizeRowsOp op) {
+  auto rotate = [&emitter, input = op.getInput()](const Index &flat) {
+    std::string vector = emitter.value(input, flat).asVector().text;
+    return emitter.temporary("rotateAcrossThreads(" + vector + ")", elementOf(input), true).text;
+  };
+  // A row that stays in registers is rotated only once.
+  std::map<std::string, std::string> resident;
+  // The bits of a magnitude have its order, with NaN on top, and their maximum is one instruction.
+  std::string bits = emitter.newName();
+  emitter.line(joined("int ", bits, " = 0;"));
+  walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+    for (const RowWalker::Visit &visit : visits)
+      emitter.loadAhead(op.getInput(), visit.flat);
+    for (const RowWalker::Visit &visit : visits) {
+      std::string rotated = rotate(visit.flat);
+      if (!walker.residentVisits().empty())
+        resident[visit.flat.text()] = rotated;
+      emitter.lineIf(visit.condition,
+                     joined(bits, " = reduce_max(", bits, ", floatBitsToInt(", rotated, ") & 0x7fffffff);"));
+    }
+  });
+  emitter.line(joined("REDUCE_ACROSS(", bits, ", reduce_max, ROW_THREADS)"));
+
+  Type real = elementOf(op.getScales());
+  emitter.bind(op.getScales(), emitter.temporary(joined("SCALE_OF(intBitsToFloat(", bits, "))"), real, false));
+  std::string factor = emitter.temporary(joined("FACTOR_OF(intBitsToFloat(", bits, "))"), real, false).text;
+  emitter.bind(op.getIntegers(), [=](const Index &flat) {
+    auto known = resident.find(flat.text());
+    return Expression{joined(factor, " * ", known == resident.end() ? rotate(flat) : known->second), real, true};
+  });
+}
+
 } // namespace
 
 int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads) {
@@ -143,6 +176,15 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
       if (work.onReduced)
         work.onReduced(emitter, sum.op, total);
     }
+  }
+
+  // Only products read its results, so nothing else in the kernel waits for them.
+  auto quantizers = shader.context.body().getOps<QuantizeRowsOp>();
+  if (!quantizers.empty())
+    shader.addHook(skeletonText("quantize_rows.glsl"));
+  for (QuantizeRowsOp quantizer : quantizers) {
+    emitQuantize(emitter, walker, quantizer);
+    stored.push_back(quantizer.getInput());
   }
 
   if (work.onVector)

@@ -42,7 +42,7 @@ std::string floatLiteral(double value) {
 }
 
 void Shader::useMatrices() {
-  bool isBFloat = context.target() == Target::Coopmat2;
+  bool isBFloat = usesBf16(context.target());
   require(Feature::CooperativeMatrix | Feature::Storage16 | (isBFloat ? Feature::BFloat16 : Feature::Float16));
   define("Operand", isBFloat ? "bfloat16_t" : "float16_t");
   define("packOperands(vector)", isBFloat ? "packBF16(vector)" : "packF16(vector)");
@@ -51,6 +51,9 @@ void Shader::useMatrices() {
 std::string Shader::bind(const Memory &memory, bool isWrite) {
   if (memory.element.isF16() || memory.element.isBF16())
     require(Feature::Storage16 | (memory.element.isBF16() ? Feature::BFloat16 : Feature{}));
+  // That feature makes a conversion round to nearest, as NVIDIA's always does.
+  if (isWrite && memory.element.isF16() && context.target() == Target::CoopmatBf16)
+    require(Feature::Float16);
   auto *slot =
       llvm::find_if(code.slots, [&](const Slot &own) { return own.kind == memory.kind && own.index == memory.index; });
   if (slot == code.slots.end())
@@ -60,9 +63,13 @@ std::string Shader::bind(const Memory &memory, bool isWrite) {
 }
 
 std::string Shader::element(const Memory &memory, const std::string &index, int64_t width, bool isWrite) {
-  // For FP8, the caller's index counts words.
-  bool isPacked = isFp8(memory.element);
-  std::string type = width == 8 ? "U32x4" : storageName(memory.element).str() + (width == 4 && !isPacked ? "x4" : "");
+  // For single bytes, the caller's index counts words.
+  bool isPacked = isByte(memory.element) && width <= kLanes;
+  std::string type =
+      width > kLanes ? "U32x4" : storageName(memory.element).str() + (width == 4 && !isPacked ? "x4" : "");
+  // Intel's compiler takes many more registers for a vector of bf16 than for its bits.
+  if (width == kLanes && memory.element.isBF16() && !isWrite)
+    type = "U32x2";
   type += isWrite ? "Out" : "In";
   std::string address = bind(memory, isWrite);
   if (memory.extent() * deviceBytes(memory.element) <= kMaxIndexedBytes)
@@ -128,6 +135,8 @@ std::string Shader::extensions() const {
       {Feature::Float16, "GL_EXT_shader_explicit_arithmetic_types_float16"},
       {Feature::Float16, "GL_EXT_spirv_intrinsics"},
       {Feature::BFloat16, "GL_EXT_bfloat16"},
+      {Feature::Int8Matrices, "GL_EXT_shader_explicit_arithmetic_types_int8"},
+      {Feature::IntegerDotProduct, "GL_EXT_integer_dot_product"},
       {Feature::CooperativeMatrix, "GL_KHR_memory_scope_semantics"},
       {Feature::CooperativeMatrix, "GL_KHR_cooperative_matrix"},
       {Feature::CooperativeMatrix2, "GL_NV_cooperative_matrix2"},

@@ -34,7 +34,7 @@ public:
 
   /// The GLSL for the device address of `memory`, which becomes one of the dispatch's bindings.
   std::string bind(const Memory &memory, bool isWrite);
-  /// The GLSL for the `index`th group of `width` elements, which is 1, 4 or 8. Eight are raw bits.
+  /// The GLSL for the `index`th group of `width` elements, which is 1, 4 or a whole pack of raw bits.
   std::string element(const Memory &memory, const std::string &index, int64_t width, bool isWrite);
 
   /// The GLSL for the `index`th vector of a weight in an encoding.
@@ -62,8 +62,8 @@ private:
   Dims specializedSizes;
 };
 
-/// FP8 has no type in GLSL here, so four elements are packed in a word.
-inline bool isFp8(Type element) { return isa<mlir::Float8E4M3FNType>(element); }
+/// FP8 and 8-bit integers are stored four to a word, which needs no feature.
+inline bool isByte(Type element) { return element.getIntOrFloatBitWidth() == 8; }
 
 /// A GLSL float that reads back exactly.
 std::string floatLiteral(double value);

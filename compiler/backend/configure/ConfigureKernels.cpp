@@ -30,6 +30,8 @@ public:
       return row(ReductionSize::of(context.find<ReductionOpInterface>()));
     case KernelRoot::Column:
       return column(ReductionSize::of(context.find<ReductionOpInterface>()));
+    case KernelRoot::QuantizeColumns:
+      return quantizeColumns(context.find<QuantizeColumnsOp>());
     case KernelRoot::Scatter:
       return scatter(context.find<ScatterOp>());
     case KernelRoot::TopK:
@@ -52,10 +54,18 @@ private:
     // With many threads on each, few long rows are in flight, so the second pass over each finds it in the cache.
     int64_t limit = std::min(profile.maxThreads, limitsOf(options.target).threads);
     limit = takeOverride(context.kernel, options, "row_threads", limit);
-    int64_t perRow = threadsToHoldRow(size.length, kLoadsInFlight, limit);
+    // A vector of each tensor is in the registers for each that is in flight, and Intel's threads have 128.
+    constexpr int64_t kMostTensors = 6;
+    auto isWalked = [&](Value tensor) { return sizeOf(tensor) == size.outer * size.length; };
+    int64_t tensors = llvm::count_if(context.kernel.getOperands(), isWalked) + llvm::count_if(context.results(), isWalked);
+    int64_t inFlight = tensors > kMostTensors ? kLoadsInFlight / 2 : kLoadsInFlight;
+    int64_t perRow = threadsToHoldRow(size.length, inFlight, limit);
     while (size.outer * perRow < profile.residentThreads() / 4 && perRow < std::min(size.length / kLanes, limit))
       perRow *= 2;
-    return RowConfigAttr::get(mlirContext, std::max(perRow, kFewestThreads), perRow, kLoadsInFlight);
+    // The threads of one rotation exchange their vectors.
+    if (context.find<QuantizeRowsOp>())
+      perRow = std::max(perRow, QuantizeRowsOp::kRotation / kLanes);
+    return RowConfigAttr::get(mlirContext, std::max(perRow, kFewestThreads), perRow, inFlight);
   }
 
   mlir::Attribute column(ReductionSize size) const {
@@ -71,6 +81,15 @@ private:
       down *= 2;
     return ColumnConfigAttr::get(mlirContext, threads, down, width,
                                  std::min(kLoadsInFlight, ceilDiv(size.length, down)));
+  }
+
+  mlir::Attribute quantizeColumns(QuantizeColumnsOp op) const {
+    // A thread takes eight rows at a time. More parts than fill the GPU would only repeat the search for the peaks.
+    constexpr int64_t kThreads = 256, kThreadsPerColumn = 32, kRowsOfThread = 8;
+    int64_t turns = ceilDiv(shapeOf(op.getInput())[0], kThreadsPerColumn * kRowsOfThread);
+    int64_t strips = ceilDiv(shapeOf(op.getInput())[1], kLanes * kThreads / kThreadsPerColumn);
+    int64_t wanted = std::clamp<int64_t>(kMostWorkgroupsPerUnit * profile.computeUnits / strips, 1, kThreadsPerColumn);
+    return QuantizeColumnsConfigAttr::get(mlirContext, kThreads, kThreadsPerColumn, ceilDiv(turns, ceilDiv(turns, wanted)));
   }
 
   mlir::Attribute scatter(ScatterOp op) const {
@@ -107,11 +126,11 @@ private:
   MLIRContext *mlirContext;
 };
 
-DeviceAttr describeDevice(MLIRContext *context, const BackendOptions &options) {
+DeviceAttr describeDevice(MLIRContext *context, const BackendOptions &options, bool hasInt8Products) {
   const DeviceProfile &profile = *options.profile;
   SmallVector<mlir::Attribute> shapes;
-  for (MatrixShape shape : matrixShapesFor(profile, options.target))
-    shapes.push_back(MatrixShapeAttr::get(context, shape.m, shape.n, shape.k, shape.subgroup));
+  for (MatrixShape shape : matrixShapesFor(profile, options.target, hasInt8Products))
+    shapes.push_back(MatrixShapeAttr::get(context, shape.m, shape.n, shape.k, shape.subgroup, shape.int8K));
   return DeviceAttr::get(context, targetName(options.target), profile.name, profile.sharedBytes, profile.maxThreads,
                          mlir::ArrayAttr::get(context, shapes));
 }
@@ -152,7 +171,9 @@ int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit)
 }
 
 void configureKernels(ModuleOp module, const BackendOptions &options) {
-  DeviceAttr device = describeDevice(module.getContext(), options);
+  bool hasInt8Products = false;
+  module.walk([&](FusedMatmulOp op) { hasInt8Products |= op.isInt8(); });
+  DeviceAttr device = describeDevice(module.getContext(), options, hasInt8Products);
   module->setAttr(DeviceAttr::kName, device);
   SmallVector<OtherDevice, 0> others;
   SmallVector<mlir::Attribute> otherDevices;
@@ -160,7 +181,7 @@ void configureKernels(ModuleOp module, const BackendOptions &options) {
     if (profile != options.profile && profile->runs(options.target)) {
       OtherDevice &other = others.emplace_back(OtherDevice{options});
       other.options.profile = profile;
-      otherDevices.push_back(other.device = describeDevice(module.getContext(), other.options));
+      otherDevices.push_back(other.device = describeDevice(module.getContext(), other.options, hasInt8Products));
     }
   module->setAttr(DeviceAttr::kOthersName, mlir::ArrayAttr::get(module.getContext(), otherDevices));
 

@@ -15,10 +15,11 @@ public:
 
   MatmulConfigAttr run() {
     auto [lhs, rhs] = loadOrders();
-    MatmulOperands operands = region.hasRowPrologue            ? MatmulOperands::Reduced
+    MatmulOperands operands = region.isInt8()                  ? MatmulOperands::Int8
+                              : region.hasRowPrologue          ? MatmulOperands::Reduced
                               : region.isAddressable(lhs, rhs) ? MatmulOperands::Plain
                                                                : MatmulOperands::Computed;
-    TileChoice choice = chooseTile(options, size, operands, bool(region.grouped));
+    TileChoice choice = chooseTile(options, size, operands, region.grouped || region.fused);
     if (!choice.forcedBy.empty())
       takeOverride(context.kernel, options, choice.forcedBy);
     tile = choice.tile;
@@ -28,7 +29,8 @@ public:
     auto split = region.op->getAttrOfType<mlir::IntegerAttr>(kSplitAttribute);
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
     return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
-                                 split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(), rowPrologue());
+                                 split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(), rowPrologue(),
+                                 thinOperands());
   }
 
 private:
@@ -38,8 +40,19 @@ private:
   std::pair<LoadOrder, LoadOrder> loadOrders() const {
     if (auto own = llvm::dyn_cast_or_null<MatmulConfigAttr>(context.kernel.getConfigAttr()))
       return {own.getLhs(), own.getRhs()};
+    if (region.isInt8())
+      return {LoadOrder::RowMajor, LoadOrder::ColumnMajor};
     return {region.hasRowPrologue ? LoadOrder::RowMajor : orderOf(region.lhs(LoadOrder::RowMajor)),
             orderOf(region.rhs(LoadOrder::RowMajor))};
+  }
+
+  ThinOperandsAttr thinOperands() const {
+    if (auto own = llvm::dyn_cast_or_null<MatmulConfigAttr>(context.kernel.getConfigAttr()))
+      return own.getThin();
+    if (region.thinDepth() == 0)
+      return {};
+    return ThinOperandsAttr::get(mlirContext, orderOf(region.thinLhs(LoadOrder::RowMajor)),
+                                 orderOf(region.thinRhs(LoadOrder::RowMajor)));
   }
 
   /// Loads run along whichever axis is contiguous in memory.

@@ -10,6 +10,9 @@ void legalize(ModuleOp module, const BackendOptions &options);
 /// Cuts long sums with small results into two stages, so that they fill the GPU.
 void splitForParallelism(ModuleOp module, const BackendOptions &options);
 
+/// Makes a product with a short sum part of another product that it is added to.
+void foldThinProducts(ModuleOp module, const BackendOptions &options);
+
 /// Moves all computation into `hlx.kernel` ops. Only reads, writes, constants in memory, reshapes and concatenations
 /// that their producers fill in place stay outside.
 void fuse(ModuleOp module, const BackendOptions &options);

@@ -32,6 +32,11 @@ size_t totalCodeOf(const Group &group) {
   return size;
 }
 
+bool isQuantize(const Node *node) { return isa<QuantizeRowsOp>(node->op); }
+
+/// As a product's prologue, every workgroup would decode the weight again, in registers that the product needs.
+bool decodesInline(const Node *node) { return llvm::any_of(node->inlined, llvm::IsaPred<DequantizeOp>); }
+
 class Grouper {
 public:
   Grouper(const std::deque<Node> &nodes, const BackendOptions &options) : nodes(nodes), options(options) {
@@ -112,7 +117,7 @@ private:
     };
 
     if (own.root == KernelRoot::Matmul)
-      return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) &&
+      return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) && llvm::none_of(group.nodes, isQuantize) &&
              shapeOf(cast<MatmulOp>(node.op).getLhs()) == ArrayRef({host.outer, host.length}) &&
              allInputs([&](const NodeInput &input) {
                return input.divisor == NodeInput::kInStep && sizeOf(input.value) == host.size;
@@ -143,7 +148,7 @@ private:
 
   bool pays(const Node &node, const Group &group) const {
     if (node.domain.root == KernelRoot::Matmul)
-      return rowPrologueWins(node);
+      return rowPrologueWins(node) && llvm::none_of(group.nodes, decodesInline);
     if (group.domain.root != KernelRoot::Matmul)
       return true;
     // The row kernel that follows computes it for the same bytes, and keeps the matrix units' kernel short.
@@ -201,8 +206,9 @@ private:
       if (!llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Column}, domain.root) ||
           group.nodes.front()->isAssembled)
         continue;
-      // All decoded weights are on the first level until the schedule delays each to just before its product.
-      if (decodesWeight(group.nodes.front()->op))
+      // All decoded or rounded weights are on the first level until the schedule delays each to just before its
+      // product.
+      if (decodesWeight(group.nodes.front()->op) || isQuantize(group.nodes.front()))
         continue;
       auto &candidates = hosts[{group.level, domain.root, domain.size, domain.length, domain.inner}];
       DenseSet<Value> inputs = outsideInputs(group);

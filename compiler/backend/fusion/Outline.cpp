@@ -5,6 +5,7 @@
 #include "compiler/ir/Builder.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "runtime/support/Status.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -19,6 +20,8 @@ std::string headline(Operation *op) {
     return (stringifyEnum(norm.getKind()) + "_norm").str();
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return ((reduce.getKernelRoot() == KernelRoot::Row ? "row_" : "column_") + stringifyEnum(reduce.getKind())).str();
+  if (auto fused = dyn_cast<FusedMatmulOp>(op))
+    return joined(fused.isInt8() ? "int8_matmul" : "matmul", fused.getThinLhs() ? "+thin" : "");
   if (isRoot(op) || isa<GatherOp, DequantizeOp>(op))
     return op->getName().stripDialect().str();
   return "";
@@ -87,7 +90,7 @@ private:
       members.insert(node->inlined.begin(), node->inlined.end());
       locations.insert(node->op->getLoc());
       // These kernels have no way to leave a result out.
-      bool storesAll = isAttention(node->op) || isa<TopKOp>(node->op);
+      bool storesAll = isAttention(node->op) || isa<TopKOp, QuantizeColumnsOp>(node->op);
       for (Value result : node->op->getResults())
         if (storesAll || stored.contains(result))
           results.push_back(result);

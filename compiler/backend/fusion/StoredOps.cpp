@@ -209,7 +209,7 @@ private:
     MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(use.getOwner()));
     bool isRight = isRightOperandOfProduct(use);
     // A matrix-vector product reads each element on the right once.
-    if (size.isMatvec() && isRight) {
+    if (size.isMatvec() && isRight && !isa<FusedMatmulOp>(use.getOwner())) {
       usages[source].isPrologue = isa<GatherOp>(source) || isFloatCast(source);
       return true;
     }

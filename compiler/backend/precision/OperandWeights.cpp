@@ -76,7 +76,7 @@ private:
   BufferOp copyOf(BufferOp buffer) {
     if (BufferOp known = copies.lookup(buffer))
       return known;
-    BufferOp copy = editor.addBuffer(Role::Internal, (buffer.getSymName() + ".operand").str(),
+    BufferOp copy = editor.addBuffer(Role::Internal, (buffer.getSymName() + kOperandCopySuffix).str(),
                                      buffer.getTensorType().clone(operandType));
     if (buffer.getWithin()) {
       copy.setWithin(copyOf(editor.buffer(*buffer.getWithin())).getSymName());

@@ -82,11 +82,11 @@ private:
 
   /// A matrix-vector product runs in f32, and gains only by reading less of its weights.
   Operands retypeProduct(ProductOpInterface op) {
-    bool usesMatrixUnits = isa<GroupedMatmulOp>(op) || !MatmulSize::of(op).isMatvec();
+    bool usesMatrixUnits = !isa<MatmulOp>(op) || !MatmulSize::of(op).isMatvec();
     if (usesMatrixUnits && !exact.contains(op->getResult(0)))
       makeActivation(op->getResult(0));
     return operandsOf(op, [&](mlir::OpOperand &use) {
-      return isMatrixOperand(use) && (usesMatrixUnits || casts.isWeight(use.get()));
+      return isMatrixOperand(use) && isFloat(use.get()) && (usesMatrixUnits || casts.isWeight(use.get()));
     });
   }
 

@@ -12,4 +12,10 @@ void assignPrecision(ModuleOp module, const BackendOptions &options);
 /// `update` keep current for a parameter, and the buffer itself for a frozen weight.
 void storeOperandWeights(ModuleOp module, Type operandType);
 
+/// Ends the name of such a copy.
+inline constexpr const char *kOperandCopySuffix = ".operand";
+
+/// Makes the products of activations and weights work on 8-bit integers. Runs after precision is assigned.
+void quantizeProducts(ModuleOp module);
+
 } // namespace hlx

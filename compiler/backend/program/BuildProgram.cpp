@@ -41,8 +41,10 @@ public:
     // Even if this model has no product, the target's name promises a device with matrix units.
     if (target != Target::Portable)
       program.features |= plan::Feature::CooperativeMatrix;
+    if (usesBf16(target))
+      program.features |= plan::Feature::BFloat16;
     if (target == Target::Coopmat2)
-      program.features |= plan::Feature::CooperativeMatrix2 | plan::Feature::BFloat16;
+      program.features |= plan::Feature::CooperativeMatrix2;
 
     table.placeLasting();
     size_t firstTemporaryArena = table.arenas.size();

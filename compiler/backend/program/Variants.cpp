@@ -30,6 +30,8 @@ ProgramDevices::ProgramDevices(ModuleOp module, DeviceAttr own, plan::ProgramT &
       if (!llvm::is_contained(shapes, shape)) {
         shapes.push_back(shape);
         program.matrix_shapes.emplace_back(shape.getM(), shape.getN(), shape.getK(), shape.getSubgroup());
+        if (shape.getInt8K() > 0)
+          program.int8_depths.push_back(shape.getInt8K());
       }
   }
 }

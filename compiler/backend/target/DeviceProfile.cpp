@@ -8,15 +8,17 @@
 namespace hlx {
 namespace {
 
-constexpr const DeviceProfile *kProfiles[] = {&kHopper, &kGeforce, &kRdna2,           &kRdna3, &kRdna4,
-                                              &kArcA,   &kArcB,    &kIntelIntegrated, &kApple, &kGeneric};
+constexpr const DeviceProfile *kProfiles[] = {&kHopper, &kGeforce,         &kRdna2, &kRdna3,   &kRdna4, &kArcA,
+                                              &kArcB,   &kIntelIntegrated, &kApple, &kGeneric, &kCpu};
 
 } // namespace
 
 bool DeviceProfile::runs(Target target) const {
-  Engine needed = target == Target::Portable  ? Engine::Registers
-                  : target == Target::Coopmat ? Engine::SubgroupMatrices
-                                              : Engine::TensorAddressing;
+  if (this == &kCpu && usesBf16(target))
+    return false;
+  Engine needed = target == Target::Portable   ? Engine::Registers
+                  : target == Target::Coopmat2 ? Engine::TensorAddressing
+                                               : Engine::SubgroupMatrices;
   return llvm::any_of(matmulCandidates, [&](const MatmulCandidate &one) { return one.tile.engine == needed; });
 }
 
@@ -29,12 +31,16 @@ const DeviceProfile *findProfile(StringRef name) {
   return found == std::end(kProfiles) ? nullptr : *found;
 }
 
-SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target) {
+SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target, bool hasInt8Products) {
   if (target == Target::Portable)
     return {};
-  return SmallVector<MatrixShape>(target == Target::Coopmat
-                                      ? ArrayRef(profile.matrixShapes.data(), profile.matrixShapes.size())
-                                      : ArrayRef(profile.matrixShapes.front()));
+  SmallVector<MatrixShape> shapes;
+  for (MatrixShape shape : target == Target::Coopmat2 ? profile.matrixShapes.first(1) : profile.matrixShapes) {
+    shape.int8K = hasInt8Products ? shape.int8K : 0;
+    if (!llvm::is_contained(shapes, shape))
+      shapes.push_back(shape);
+  }
+  return shapes;
 }
 
 } // namespace hlx

@@ -12,14 +12,18 @@ namespace hlx {
 /// The M, N and K of a matrix instruction on 16-bit operands, and the size of the subgroup that runs it.
 struct MatrixShape {
   int64_t m, n, k, subgroup;
+  /// The K of the instruction on 8-bit integers.
+  int64_t int8K;
 
   bool operator==(const MatrixShape &) const = default;
 };
 
-inline constexpr MatrixShape kSquareMatrix{16, 16, 16, 32}, kArcBMatrix{8, 16, 16, 16}, kArcAMatrix{8, 8, 16, 8};
+inline constexpr MatrixShape kNvidiaMatrix{16, 16, 16, 32, 32}, kRadeonMatrix{16, 16, 16, 32, 16};
+inline constexpr MatrixShape kArcBMatrix{8, 16, 16, 16, 32}, kArcAMatrix{8, 8, 16, 8, 32};
 /// Every profile with matrix units lists it, so that its tiles can be run on a CPU.
-inline constexpr MatrixShape kLavapipeMatrix{8, 8, 8, 8};
-inline constexpr MatrixShape kKnownMatrices[] = {kSquareMatrix, kArcBMatrix, kArcAMatrix, kLavapipeMatrix};
+inline constexpr MatrixShape kLavapipeMatrix{8, 8, 8, 8, 8};
+inline constexpr MatrixShape kKnownMatrices[] = {kNvidiaMatrix, kRadeonMatrix, kArcBMatrix, kArcAMatrix,
+                                                 kLavapipeMatrix};
 
 /// A workgroup of `threads` computes `m` by `n` sums, in steps of `k`.
 struct MatmulTile {
@@ -98,7 +102,8 @@ ArrayRef<const DeviceProfile *> allProfiles();
 /// Null if there is none of that name.
 const DeviceProfile *findProfile(StringRef name);
 
-/// The shapes for which a target's kernels get a variant, starting with the profile's own.
-SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target);
+/// The shapes for which a target's kernels get a variant, starting with the profile's own. Without 8-bit products
+/// their `int8K` is zero.
+SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target, bool hasInt8Products);
 
 } // namespace hlx

@@ -8,6 +8,7 @@ namespace hlx {
 
 inline bool isMatmul(Operation *op) { return isa<ProductOpInterface>(op); }
 inline bool isAttention(Operation *op) { return isa<AttentionOpInterface>(op); }
+inline bool isInt8Product(Operation *op) { return isa<FusedMatmulOp>(op) && cast<FusedMatmulOp>(op).isInt8(); }
 inline bool isRoot(Operation *op) { return isa<RootOpInterface>(op); }
 
 /// Whether the op's result lies in memory before any kernel runs.
@@ -52,7 +53,9 @@ inline bool isAnchor(mlir::OpOperand &use) { return isUseOf(use, &AfterOp::getAn
 inline bool isMatrixOperand(mlir::OpOperand &use) {
   if (auto attention = dyn_cast<AttentionOpInterface>(use.getOwner()))
     return attention.isMatrixOperand(use);
-  return isUseOf(use, &ProductOpInterface::getLhsMutable) || isRightOperandOfProduct(use);
+  auto fused = dyn_cast<FusedMatmulOp>(use.getOwner());
+  return isUseOf(use, &ProductOpInterface::getLhsMutable) || isRightOperandOfProduct(use) ||
+         (fused && fused.isThinOperand(use));
 }
 
 /// Whether a kernel reads each element of a value only to compute the element at the same flat index, or, with

@@ -6,14 +6,17 @@
 
 namespace hlx {
 
-enum class Target { Portable, Coopmat, Coopmat2 };
+enum class Target { Portable, Coopmat, CoopmatBf16, Coopmat2 };
 
-/// Fastest first.
-inline constexpr std::array kAllTargets = {Target::Coopmat2, Target::Coopmat, Target::Portable};
+/// In the order in which the executor tries them.
+inline constexpr std::array kAllTargets = {Target::Coopmat2, Target::CoopmatBf16, Target::Coopmat, Target::Portable};
 
 inline StringRef targetName(Target target) {
-  return target == Target::Portable ? "portable" : target == Target::Coopmat ? "coopmat" : "coopmat2";
+  constexpr const char *kNames[] = {"portable", "coopmat", "coopmat_bf16", "coopmat2"};
+  return kNames[int(target)];
 }
+
+inline bool usesBf16(Target target) { return target == Target::CoopmatBf16 || target == Target::Coopmat2; }
 
 inline std::optional<Target> parseTarget(StringRef name) {
   for (Target target : kAllTargets)
@@ -25,9 +28,9 @@ inline std::optional<Target> parseTarget(StringRef name) {
 /// The type of matrix operands.
 inline Type operandType(Target target, MLIRContext *context) {
   mlir::Builder builder(context);
-  return target == Target::Portable  ? builder.getF32Type()
-         : target == Target::Coopmat ? builder.getF16Type()
-                                     : builder.getBF16Type();
+  return target == Target::Portable ? builder.getF32Type()
+         : usesBf16(target)         ? builder.getBF16Type()
+                                    : builder.getF16Type();
 }
 
 /// What every device that runs a target is taken to offer a workgroup.
@@ -36,9 +39,9 @@ struct TargetLimits {
 };
 
 inline TargetLimits limitsOf(Target target) {
-  return target == Target::Portable  ? TargetLimits{16 << 10, 256}
-         : target == Target::Coopmat ? TargetLimits{32 << 10, 256}
-                                     : TargetLimits{48 << 10, 1024};
+  return target == Target::Portable   ? TargetLimits{16 << 10, 256}
+         : target == Target::Coopmat2 ? TargetLimits{48 << 10, 1024}
+                                      : TargetLimits{32 << 10, 256};
 }
 
 } // namespace hlx

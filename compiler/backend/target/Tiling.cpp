@@ -24,10 +24,16 @@ int64_t waves(const DeviceProfile &profile, const MatmulTile &tile, MatmulSize s
   return ceilDiv(size.batch * ceilDiv(size.m, tile.m) * ceilDiv(size.n, tile.n), profile.computeUnits);
 }
 
-double estimate(const DeviceProfile &profile, const MatmulCandidate &candidate, MatmulSize size) {
+MatmulTile forOperands(MatmulTile tile, MatmulOperands operands) {
+  tile.k *= operands == MatmulOperands::Int8 ? integersPerFloat(tile.engine) : 1;
+  return tile;
+}
+
+double estimate(const DeviceProfile &profile, const MatmulCandidate &candidate, MatmulSize size,
+                MatmulOperands operands) {
   const MatmulTile &tile = candidate.tile;
   // Filling the pipeline and storing the tile cost about as much as two steps.
-  double steps = double(ceilDiv(size.k, tile.k)) + 2;
+  double steps = double(ceilDiv(size.k, forOperands(tile, operands).k)) + 2;
   double step = 2e-6 * double(tile.m * tile.n * tile.k * profile.computeUnits) / candidate.teraflops;
   return steps * std::max(candidate.stepMicroseconds, step * double(waves(profile, tile, size)));
 }
@@ -38,11 +44,11 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
   for (const MatmulCandidate &candidate : profile.matmulCandidates) {
     if (!canRun(candidate.tile.engine, options.target, operands) || !fitsEveryDevice(candidate.tile, options.target))
       continue;
-    double time = estimate(profile, candidate, size);
+    double time = estimate(profile, candidate, size, operands);
     if (operands == MatmulOperands::Reduced)
       time += profile.prologueElementMicroseconds * double(prologueLength(profile, candidate.tile, size));
     if (time < best.microseconds)
-      best = {candidate.tile, time};
+      best = {forOperands(candidate.tile, operands), time};
   }
   return best;
 }
@@ -62,14 +68,14 @@ int64_t prologueLength(const DeviceProfile &profile, const MatmulTile &tile, Mat
   return visits * ceilDiv(std::min(tile.m, size.m) * size.k, tile.threads) * waves(profile, tile, size);
 }
 
-TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOperands operands, bool isGrouped) {
-  if (size.isMatvec() && !isGrouped)
+TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOperands operands, bool needsTiles) {
+  if (size.isMatvec() && !needsTiles)
     return {{Engine::Matvec, 1, 4, 4, options.profile->streamingThreads}};
   for (const std::string &key : {keyFor("matmul", size), std::string("matmul")})
     if (std::optional<Dims> forced = findOverride(options, key)) {
       MatmulTile tile{Engine((*forced)[0]), (*forced)[1], (*forced)[2], (*forced)[3], (*forced)[4]};
       if (canRun(tile.engine, options.target, operands))
-        return {.tile = tile, .forcedBy = key};
+        return {.tile = forOperands(tile, operands), .forcedBy = key};
     }
   return fastestTile(options, size, operands);
 }

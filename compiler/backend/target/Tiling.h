@@ -13,6 +13,8 @@ enum class MatmulOperands {
   Computed,
   /// The left one also needs reductions along its rows.
   Reduced,
+  /// Both are 8-bit integers. They take the tiles of floats, with as many bytes in each step.
+  Int8,
 };
 
 struct TileChoice {
@@ -23,7 +25,11 @@ struct TileChoice {
   std::string forcedBy;
 };
 
-TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOperands operands, bool isGrouped = false);
+/// Only a plain `hlx.matmul` can run as matrix-vector products, and any other `needsTiles`.
+TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOperands operands, bool needsTiles = false);
+
+/// How many 8-bit integers take the place of one of the engine's floats.
+inline int64_t integersPerFloat(Engine engine) { return engine == Engine::Registers ? 4 : 2; }
 
 /// Whether a row prologue leaves the tile's rows in shared memory, so that the product need not compute them again.
 bool keepsRows(const MatmulTile &tile, MatmulSize size);

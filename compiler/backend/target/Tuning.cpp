@@ -23,6 +23,7 @@ constexpr Key kKeys[] = {
     {"attention_query_grad", kAttentionTile},
     {"attention_key_grad", kAttentionTile},
     {"decoded_bytes", kCount},
+    {"thin_depth", kCount},
     {"row_threads", kCount},
     {"row_prologue_elements", kCount},
     {"matvec_vectors", kCount},

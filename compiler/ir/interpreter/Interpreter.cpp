@@ -66,6 +66,8 @@ SmallVector<Elements, 1> evaluate(Operation *op, ArrayRef<const Elements *> oper
     return evaluateKernel(kernel, operands);
   if (auto topK = dyn_cast<TopKOp>(op))
     return semantics::evaluateTopK(topK, *operands[0]);
+  if (isa<QuantizeRowsOp, QuantizeColumnsOp>(op))
+    return semantics::evaluateQuantize(op, *operands[0]);
   if (isComposite(op))
     return semantics::evaluateComposite(op, operands);
   semantics::Results results;

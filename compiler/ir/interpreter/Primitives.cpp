@@ -200,6 +200,21 @@ Elements matmul(MatmulOp op, const Elements &lhs, const Elements &rhs) {
   return result;
 }
 
+Elements fusedMatmul(FusedMatmulOp op, Operands operands) {
+  int64_t m = shapeOf(op)[0], n = shapeOf(op)[1];
+  Elements result(sizeOf(op));
+  auto add = [&](Value lhs, Operands pair) {
+    addProduct(result.data(), pair[0]->data(), pair[1]->data(), shapeOf(lhs)[1], n, {0, m}, {0, shapeOf(lhs)[1]});
+  };
+  add(op.getLhs(), operands.take_front(2));
+  if (op.isInt8())
+    for (auto [index, sum] : llvm::enumerate(result))
+      sum *= (*operands[2])[index / n] * (*operands[3])[index % n];
+  if (op.getThinLhs())
+    add(op.getThinLhs(), operands.take_back(2));
+  return result;
+}
+
 Elements groupedMatmul(GroupedMatmulOp op, const Elements &lhs, const Elements &rhs, const Elements &bounds) {
   int64_t m = shapeOf(op.getLhs())[0], k = shapeOf(op.getLhs())[1], n = shapeOf(op).back();
   bool byRows = op.getAxis() == GroupAxis::Rows;
@@ -309,6 +324,8 @@ Elements evaluatePrimitive(Operation *op, Operands operands) {
     return reduce(typed, first);
   if (auto typed = dyn_cast<MatmulOp>(op))
     return matmul(typed, first, *operands[1]);
+  if (auto typed = dyn_cast<FusedMatmulOp>(op))
+    return fusedMatmul(typed, operands);
   if (auto typed = dyn_cast<GroupedMatmulOp>(op))
     return groupedMatmul(typed, first, *operands[1], *operands[2]);
   if (auto typed = dyn_cast<GatherOp>(op))

@@ -7,9 +7,9 @@ vec4 loadOwn(uint which, uint row, uint vector) {
   return loadQuery(place.example, place.first + row, place.head, vector);
 }
 
-vec4 loadOther(uint which, uint key, uint vector) {
-  return which == 0u ? loadKey(place.example, key, place.head / GROUP, vector)
-                     : loadValue(place.example, key, place.head / GROUP, vector);
+Piece loadOther(uint which, uint key, uint piece) {
+  return which == 0u ? loadKey(place.example, key, place.head / GROUP, piece)
+                     : loadValue(place.example, key, place.head / GROUP, piece);
 }
 
 void storeOwn(uint which, uint row, uint vector, vec4 value) {
@@ -26,16 +26,15 @@ void main() {
 
   float top = SCORE_FLOOR, total = 0.0;
   uvec2 keys = keysSeenBy(place.example, place.first, OWN, OTHER);
+  startOthers(keys.x, keys.y);
   [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
-    stageOthers(first);
+    stageOthers(first, keys.y);
     multiply(0u);
     float oldTop = top;
-    EACH(i, COLUMNS) {
-      uint key = first + columnOf(i);
-      weights[0][i] =
-          isVisible(place.example, query, key) ? scoreOf(weights[0][i], place.example, place.head, query, key) : -INFINITY;
-      top = max(top, weights[0][i]);
-    }
+    EACH(i, COLUMNS) weights[0][i] = scoreOf(weights[0][i], place.example, place.head, query, first + columnOf(i));
+    if (!isAllVisible(place.example, place.first, OWN, first, OTHER))
+      EACH(i, COLUMNS) if (!isVisible(place.example, query, first + columnOf(i))) weights[0][i] = -INFINITY;
+    EACH(i, COLUMNS) top = max(top, weights[0][i]);
     top = rowMax(top);
     float correction = correctionOf(oldTop, top);
     total *= correction;

@@ -9,14 +9,24 @@ vec4 loadOwn(uint which, uint row, uint vector) {
                      : loadValue(place.example, place.first + row, place.head, vector);
 }
 
-vec4 loadOther(uint which, uint query, uint vector) {
-  return which == 0u ? loadQuery(place.example, query, head, vector)
-                     : loadOutputGrad(place.example, query, head, vector);
+Piece loadOther(uint which, uint query, uint piece) {
+  return which == 0u ? loadQuery(place.example, query, head, piece)
+                     : loadOutputGrad(place.example, query, head, piece);
 }
 
 void storeOwn(uint which, uint row, uint vector, vec4 value) {
   if (which == 0u) storeKeyGrad(place.example, place.first + row, place.head, vector, value);
   else storeValueGrad(place.example, place.first + row, place.head, vector, value);
+}
+
+// Turns the i-th of K x Q^T and of V x dO^T into dS and P.
+void weigh(uint i, uint query, uint key, float keep) {
+  uint row = min(query, QUERIES - 1u);
+  vec2 terms = loadRowTerms(place.example, head, row);
+  float product = weights[0][i], score = scoreOf(product, place.example, head, query, key);
+  float probability = probabilityOf(score, loadLogSum(place.example, head, row), terms.x);
+  weights[0][i] = probability * (weights[1][i] * keep - terms.y) * scoreSlope(product);
+  weights[1][i] = probability * keep;
 }
 
 void main() {
@@ -30,23 +40,20 @@ void main() {
   }
 
   uvec2 queries = queriesSeeing(place.example, place.first, OWN, OTHER);
-  [[dont_unroll]] for (head = place.head * GROUP; head < (place.head + 1u) * GROUP; ++head)
+  [[dont_unroll]] for (head = place.head * GROUP; head < (place.head + 1u) * GROUP; ++head) {
+    startOthers(queries.x, queries.y);
     [[dont_unroll]] for (uint first = queries.x; first < queries.y; first += OTHER) {
-      stageOthers(first);
+      stageOthers(first, queries.y);
       EACH(which, 2u) multiply(which);
-      EACH(i, COLUMNS) {
-        uint query = first + columnOf(i), row = min(query, QUERIES - 1u);
-        vec2 terms = loadRowTerms(place.example, head, row);
-        float product = weights[0][i], score = scoreOf(product, place.example, head, query, key);
-        float probability =
-            isVisible(place.example, query, key)
-                ? probabilityOf(score, loadLogSum(place.example, head, row), terms.x) : 0.0;
-        float keep = dropout.threshold > 0u ? keepFactor(dropout, head, query, key) : 1.0;
-        weights[0][i] = probability * (weights[1][i] * keep - terms.y) * scoreSlope(product);
-        weights[1][i] = probability * keep;
-      }
+      if (dropout.threshold > 0u)
+        EACH(i, COLUMNS) weigh(i, first + columnOf(i), key, keepFactor(dropout, head, first + columnOf(i), key));
+      else
+        EACH(i, COLUMNS) weigh(i, first + columnOf(i), key, 1.0);
+      if (!isAllVisible(place.example, first, OTHER, place.first, OWN))
+        EACH(i, COLUMNS) if (!isVisible(place.example, first + columnOf(i), key)) weights[0][i] = weights[1][i] = 0.0;
       EACH(which, 2u) accumulate(which, which, which);
     }
+  }
   storeSums(0u, SCALE);
   storeSums(1u, 1.0);
 }

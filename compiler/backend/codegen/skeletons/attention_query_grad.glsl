@@ -8,9 +8,9 @@ vec4 loadOwn(uint which, uint row, uint vector) {
                      : loadOutputGrad(place.example, place.first + row, place.head, vector);
 }
 
-vec4 loadOther(uint which, uint key, uint vector) {
-  return which == 0u ? loadKey(place.example, key, place.head / GROUP, vector)
-                     : loadValue(place.example, key, place.head / GROUP, vector);
+Piece loadOther(uint which, uint key, uint piece) {
+  return which == 0u ? loadKey(place.example, key, place.head / GROUP, piece)
+                     : loadValue(place.example, key, place.head / GROUP, piece);
 }
 
 void storeOwn(uint which, uint row, uint vector, vec4 value) {
@@ -33,17 +33,19 @@ void main() {
   if (rowLane() == 0u && query < QUERIES) storeRowTerms(place.example, place.head, query, vec2(shiftOf(logSum), delta));
 
   uvec2 keys = keysSeenBy(place.example, place.first, OWN, OTHER);
+  startOthers(keys.x, keys.y);
   [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
-    stageOthers(first);
+    stageOthers(first, keys.y);
     EACH(which, 2u) multiply(which);
     if (dropout.threshold > 0u)
       EACH(i, COLUMNS) weights[1][i] *= keepFactor(dropout, place.head, query, first + columnOf(i));
     EACH(i, COLUMNS) {
       uint key = first + columnOf(i);
       float product = weights[0][i], score = scoreOf(product, place.example, place.head, query, key);
-      float gradient = probabilityOf(score, logSum, shiftOf(logSum)) * (weights[1][i] - delta) * scoreSlope(product);
-      weights[0][i] = isVisible(place.example, query, key) ? gradient : 0.0;
+      weights[0][i] = probabilityOf(score, logSum, shiftOf(logSum)) * (weights[1][i] - delta) * scoreSlope(product);
     }
+    if (!isAllVisible(place.example, place.first, OWN, first, OTHER))
+      EACH(i, COLUMNS) if (!isVisible(place.example, query, first + columnOf(i))) weights[0][i] = 0.0;
     accumulate(0u, 0u, 0u);
   }
   storeSums(0u, SCALE);

@@ -27,6 +27,12 @@ bool isAllInBand(uint example, uint firstQuery, uint queries, uint firstKey, uin
   return isInBand(example, firstQuery + queries - 1u, firstKey) && isInBand(example, firstQuery, firstKey + keys - 1u);
 }
 
+// Most tiles lie away from the mask's edges, and skip it.
+bool isAllVisible(uint example, uint firstQuery, uint queries, uint firstKey, uint keys) {
+  bool isOwn = isInRecord(example, firstQuery + queries - 1u, firstKey);
+  return isAllInBand(example, firstQuery, queries, firstKey, keys) && isOwn;
+}
+
 // The keys that some of these queries see, from the start of a tile.
 uvec2 keysSeenBy(uint example, uint firstQuery, uint queries, uint tile) {
   int first = int(firstQuery) + loadPosition(example);

@@ -2,14 +2,14 @@
 // There are two of each of these, told apart by `which`:
 //
 //   own[OWN][HEAD]        the workgroup's rows, held throughout       fetchOwn
-//   other[OTHER][HEAD]    the tile that it is passing                 stageOthers
+//   other[OTHER][HEAD]    the tile that it is passing                 startOthers, stageOthers
 //   weights[OWN][OTHER]   own x other^T, for the skeleton to change   multiply
 //   sums[OWN][HEAD]       += weights x other                          accumulate, rescale, storeSums
 //
 // ROW_LANES neighbouring threads share the row ownRow(). Each holds COLUMNS of its weights, at columnOf(i).
-// The skeleton says which tensors these are:
+// The skeleton says which tensors these are. A Piece is a vector, or a pack where matrices multiply it.
 vec4 loadOwn(uint which, uint row, uint vector);
-vec4 loadOther(uint which, uint row, uint vector);
+Piece loadOther(uint which, uint row, uint piece);
 void storeOwn(uint which, uint row, uint vector, vec4 value);
 
 const uint COLUMNS = OTHER / ROW_LANES;

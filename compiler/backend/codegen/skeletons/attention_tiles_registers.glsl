@@ -1,5 +1,6 @@
 // attention_tiles.glsl in f32 on any device. The threads of a row take its vectors in turn.
 const uint ROW_LANES = THREADS / OWN, VECTORS = HEAD / 4u, OWN_VECTORS = VECTORS / ROW_LANES;
+#define Piece vec4
 #include "attention_tiles.glsl"
 
 vec4 own[2][OWN_VECTORS], sums[2][OWN_VECTORS];
@@ -13,7 +14,9 @@ void fetchOwn(uint which) {
 
 void clearSums(uint which) { EACH(i, OWN_VECTORS) sums[which][i] = vec4(0); }
 
-void stageOthers(uint first) {
+void startOthers(uint first, uint end) {}
+
+void stageOthers(uint first, uint end) {
   barrier();
   for (uint i = THREAD_INDEX; i < OTHER * VECTORS; i += THREADS)
     EACH(which, 2u) others[which][i] = loadOther(which, first + i / VECTORS, i % VECTORS);

@@ -2,6 +2,7 @@
 // their own. Only the sums stay in registers, spread over the whole workgroup: ACROSS subgroups share MMA_M rows, and
 // take every ACROSS-th matrix along them. All else lies in shared memory, so barriers part the steps.
 const uint ROW_LANES = THREADS / OWN < SUBGROUP ? THREADS / OWN : SUBGROUP;
+#define Piece uvec4
 #include "attention_tiles.glsl"
 
 const uint ACROSS = THREADS / SUBGROUP * MMA_M / OWN, SUM_MATRICES = CEIL_DIV(HEAD / MMA_N, ACROSS);
@@ -16,20 +17,22 @@ uint columnOf(uint i) { return rowLane() * COLUMNS + i; }
 uint subgroupRow() { return gl_SubgroupID / ACROSS * MMA_M; }
 uint subgroupColumn(uint j) { return (j * ACROSS + gl_SubgroupID % ACROSS) * MMA_N; }
 
-#define STAGE_ROWS(tile, rows, load, first) \
-  for (uint i = THREAD_INDEX; i < rows * PACKS; i += THREADS) { \
-    uint row = i / PACKS, pack = i % PACKS; \
-    tile[(which * rows + row) * PITCH + pack] = uvec4(packOperands(load(which, first + row, 2u * pack)), \
-                                                      packOperands(load(which, first + row, 2u * pack + 1u))); \
+void fetchOwn(uint which) {
+  for (uint i = THREAD_INDEX; i < OWN * PACKS; i += THREADS) {
+    uint row = i / PACKS, pack = i % PACKS;
+    own[(which * OWN + row) * PITCH + pack] =
+        uvec4(packOperands(loadOwn(which, row, 2u * pack)), packOperands(loadOwn(which, row, 2u * pack + 1u)));
   }
-
-void fetchOwn(uint which) { STAGE_ROWS(own, OWN, loadOwn, 0u) }
+}
 
 void clearSums(uint which) { EACH(j, SUM_MATRICES) sums[which][j] = SumMatrix(0.0); }
 
-void stageOthers(uint first) {
+void startOthers(uint first, uint end) {}
+
+void stageOthers(uint first, uint end) {
   barrier();
-  EACH(which, 2u) STAGE_ROWS(others, OTHER, loadOther, first)
+  for (uint i = THREAD_INDEX; i < 2u * OTHER * PACKS; i += THREADS)
+    others[i / PACKS * PITCH + i % PACKS] = loadOther(i / (OTHER * PACKS), first + i / PACKS % OTHER, i % PACKS);
 }
 
 void multiply(uint which) {

@@ -1,6 +1,7 @@
 // attention_tiles.glsl on VK_KHR_cooperative_matrix. A subgroup owns MMA_M rows. Its matrices have no element
 // coordinates, so they pass to and from its threads through its own rows of two strips in shared memory.
 const uint ROW_LANES = SUBGROUP / MMA_M;
+#define Piece uvec4
 #include "attention_tiles.glsl"
 
 const uint PACKS = HEAD / 8u, OTHER_PITCH = PACKS + 1u, SUM_PITCH = OTHER / 4u + 1u, OPERAND_PITCH = OTHER / 8u + 1u;
@@ -29,15 +30,30 @@ void fetchOwn(uint which) {
 
 void clearSums(uint which) { EACH(j, SUM_MATRICES) sums[which][j] = SumMatrix(0.0); }
 
-void stageOthers(uint first) {
+// Small heads leave the registers to fetch the next tile while this one is multiplied.
+const bool FETCHES_AHEAD = HEAD <= 64u;
+const uint THREAD_PACKS = CEIL_DIV(OTHER * PACKS, THREADS);
+uvec4 nextOthers[2][THREAD_PACKS];
+
+void fetchOthers(uint first) {
+  EACH(turn, THREAD_PACKS) {
+    uint i = min(turn * THREADS + THREAD_INDEX, OTHER * PACKS - 1u);
+    EACH(which, 2u) nextOthers[which][turn] = loadOther(which, first + i / PACKS, i % PACKS);
+  }
+}
+
+void startOthers(uint first, uint end) { if (FETCHES_AHEAD && first < end) fetchOthers(first); }
+
+void stageOthers(uint first, uint end) {
+  if (!FETCHES_AHEAD) fetchOthers(first);
   barrier();
-  for (uint i = THREAD_INDEX; i < OTHER * PACKS; i += THREADS) EACH(which, 2u) {
-    uint row = i / PACKS, pack = i % PACKS;
-    others[(which * OTHER + row) * OTHER_PITCH + pack] =
-        uvec4(packOperands(loadOther(which, first + row, 2u * pack)),
-              packOperands(loadOther(which, first + row, 2u * pack + 1u)));
+  EACH(turn, THREAD_PACKS) {
+    uint i = turn * THREADS + THREAD_INDEX;
+    if (i < OTHER * PACKS)
+      EACH(which, 2u) others[(which * OTHER + i / PACKS) * OTHER_PITCH + i % PACKS] = nextOthers[which][turn];
   }
   barrier();
+  startOthers(first + OTHER, end);
 }
 
 void multiply(uint which) {

@@ -13,6 +13,8 @@ NEAREST_BF16(vec4)
 bfloat16_t toBF16(float x) { return bfloat16_t(nearestBF16(x)); }
 bf16vec4 toBF16(vec4 vector) { return bf16vec4(nearestBF16(vector)); }
 
+vec4 unpackBF16(uvec2 words) { return uintBitsToFloat((words.xxyy << uvec4(16, 0, 16, 0)) & 0xffff0000u); }
+
 uvec2 packBF16(vec4 vector) {
   uvec4 bits = floatBitsToUint(nearestBF16(vector));
   return bits.xz >> 16 | bits.yw;

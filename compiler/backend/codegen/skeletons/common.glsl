@@ -14,7 +14,7 @@ layout(constant_id = 100) const bool IS_CPU = false;
 #define CEIL_DIV(a, b) (((a) + (b) - 1u) / (b))
 
 // A tensor is a device address, read through one of these types. A vector is four neighbouring elements, and a pack is
-// eight 16-bit matrix operands as the raw bits of a uvec4.
+// the raw bits of eight 16-bit matrix operands, or of sixteen 8-bit ones, in a uvec4.
 #define BUFFER(name, type, alignment) \
   layout(buffer_reference, buffer_reference_align = alignment, std430) readonly buffer name##In { type at[]; }; \
   layout(buffer_reference, buffer_reference_align = alignment, std430) buffer name##Out { type at[]; };
@@ -23,6 +23,7 @@ BUFFERS(F32, float, vec4, 4)
 BUFFERS(I32, int, ivec4, 4)
 BUFFERS(U32, uint, uvec4, 4)
 BUFFER(F32x2, vec2, 8)
+BUFFER(U32x2, uvec2, 8)
 
 // address + index * stride in 64 bits, without the optional 64-bit integers.
 uvec2 advance(uvec2 address, uint index, uint stride) {

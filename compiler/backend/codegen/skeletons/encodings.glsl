@@ -1,6 +1,5 @@
 // The decoders of frozen weights. decode_NAME(tensor, vector) gives the elements 4 * vector to 4 * vector + 3. They read
 // only 32-bit words, so any device can run them. runtime/tensor/BlockLayouts.h has each block's fields.
-BUFFER(U32x2, uvec2, 8)
 
 // Devices may flush an f16 subnormal, and the scales of small weights are often one.
 float fromF16(uint bits) {

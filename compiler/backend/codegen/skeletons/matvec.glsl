@@ -32,7 +32,7 @@ void main() {
   EACH(i, STAGES) blocks[i] = loadBlockOfB(tile, columnVector, i * THREADS_DOWN + down);
   runRowPrologue(tile);
   vec4 sums = vec4(0);
-  for (uint first = 0u; first < STEPS; first += STAGES) {
+  [[dont_unroll]] for (uint first = 0u; first < STEPS; first += STAGES) {
     if (first > 0u) EACH(i, STAGES) blocks[i] = loadBlockOfB(tile, columnVector, (first + i) * THREADS_DOWN + down);
     EACH(i, STAGES) {
       vec4 a = loadRowOfA(tile, (first + i) * THREADS_DOWN + down);

@@ -35,7 +35,7 @@ inline constexpr std::array kRadeonTiles = std::to_array<MatmulTile>({
 });
 inline constexpr std::array kRdna3Matmuls = estimateRates(kRx7900Xtx, kRadeonTiles);
 inline constexpr std::array kRdna4Matmuls = estimateRates(kRx9070Xt, kRadeonTiles);
-inline constexpr MatrixShape kRadeonMatrices[] = {kSquareMatrix, kLavapipeMatrix};
+inline constexpr MatrixShape kRadeonMatrices[] = {kRadeonMatrix, kLavapipeMatrix};
 
 inline constexpr DeviceProfile kRdna2 = untimedProfile("rdna2", kRx6900Xt, kRdna2Matmuls, {}, {.rollsAttention = true});
 inline constexpr DeviceProfile kRdna3 = untimedProfile("rdna3", kRx7900Xtx, kRdna3Matmuls, kRadeonMatrices,

@@ -1,7 +1,8 @@
-// GPUs whose compilers could not be asked, so they get the kernels that need the fewest registers.
+// GPUs whose compilers could not be asked, so they get the kernels that need the fewest registers, and the CPU.
 #pragma once
 
 #include "compiler/backend/target/profiles/Intel.h"
+#include "compiler/backend/target/profiles/Nvidia.h"
 
 namespace hlx {
 
@@ -15,5 +16,14 @@ inline constexpr DeviceProfile kApple = untimedProfile("apple", kM2Max, kAppleMa
 /// Any other GPU is treated as an Arc B580 with any matrix shape.
 inline constexpr DeviceProfile kGeneric =
     untimedProfile("generic", kArcB580, kArcBMatmuls, kKnownMatrices, kXe2Registers);
+
+/// lavapipe's time goes to compiling, and it compiles a product of one stage three times as fast as one of two.
+inline constexpr DeviceProfile kCpu = [] {
+  DeviceProfile profile = kHopper;
+  profile.name = "cpu";
+  profile.matrixShapes = std::span(&kLavapipeMatrix, 1);
+  profile.registers.matrixStages = 1;
+  return profile;
+}();
 
 } // namespace hlx

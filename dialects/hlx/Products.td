@@ -1,0 +1,63 @@
+// The forms that the backend gives to products once their gradients exist. They have no gradient rules.
+#ifndef HLX_PRODUCTS
+#define HLX_PRODUCTS
+
+include "dialects/hlx/Base.td"
+
+class Hlx_QuantizeOp<string mnemonic, string root, list<Trait> traits = []> : Hlx_RootOp<mnemonic, root, traits> {
+  let arguments = (ins Hlx_FloatTensor:$input);
+  let results = (outs StaticShapeTensorOf<[I8]>:$integers, StaticShapeTensorOf<[F32]>:$scales);
+}
+
+def Hlx_QuantizeRowsOp : Hlx_QuantizeOp<"quantize_rows", "Row", [Hlx_Reduction]> {
+  let summary = "Rotates each row and rounds it to 8 bits: `[R, K] -> [R, K], [R]`";
+  let description = [{
+    K is a multiple of 16. Each 16 neighbours are multiplied by the Hadamard matrix `H[i, j] = (-1)^popcount(i & j) / 4`,
+    which spreads an outlier over all of them. It is orthogonal, so it keeps the dot product of two rows.
+
+    ```
+    scales[r] = max(abs(rotated[r])) / 127
+    integers[r] = round(rotated[r] / scales[r]), to the nearest even, or zeros if the scale is zero
+    ```
+  }];
+  let extraClassDeclaration = rootDeclaration # "static constexpr int64_t kRotation = 16, kLargestInteger = 127;";
+}
+
+def Hlx_QuantizeColumnsOp : Hlx_QuantizeOp<"quantize_columns", "QuantizeColumns"> {
+  let summary = "`hlx.quantize_rows` of the transposed input: `[K, R] -> [R, K], [R]`";
+}
+
+def Hlx_FusedMatmulOp : Hlx_RootOp<"fused_matmul", "Matmul", [Hlx_Product, DeclareOpInterfaceMethods<Hlx_Cost>,
+                                                             AttrSizedOperandSegments]> {
+  let summary = "`[M, K] x [K, N]`, of floats or of scaled 8-bit integers, plus a product with a short sum";
+  let description = [{
+    ```
+    result = lhs x rhs * lhs_scales[m] * rhs_scales[n] + thin_lhs x thin_rhs
+    ```
+
+    The scales come with integer operands, whose sums are exact in 32 bits. The second product is optional.
+
+    ```mlir
+    %y = hlx.fused_matmul %x, %w plus %low, %up
+        : (tensor<8x64xf16>, tensor<64x32xf16>, tensor<8x4xf16>, tensor<4x32xf16>) -> tensor<8x32xf16>
+    ```
+  }];
+  let arguments = (ins Hlx_StoredTensor:$lhs, Hlx_StoredTensor:$rhs,
+                       Optional<Hlx_FloatTensor>:$lhs_scales, Optional<Hlx_FloatTensor>:$rhs_scales,
+                       Optional<Hlx_FloatTensor>:$thin_lhs, Optional<Hlx_FloatTensor>:$thin_rhs);
+  let results = (outs Hlx_FloatTensor:$result);
+  let extraClassDeclaration = rootDeclaration # [{
+    /// The longest K whose sums of 8-bit products cannot overflow.
+    static constexpr int64_t kLongestIntegerSum = 1 << 17;
+    bool isInt8() { return bool(getLhsScales()); }
+    bool isThinOperand(::mlir::OpOperand &use) {
+      return getThinLhs() && use.getOperandNumber() + 2 >= getOperation()->getNumOperands();
+    }
+  }];
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`scales` $lhs_scales^ `,` $rhs_scales)? (`plus` $thin_lhs^ `,` $thin_rhs)? attr-dict `:`
+    functional-type(operands, results)
+  }];
+}
+
+#endif

@@ -1,0 +1,166 @@
+// Products with --matmul int8: the kernels against the interpreter, and the interpreter against exact products.
+#include "runtime/plan/Footprint.h"
+#include "runtime/plan/StepProtocol.h"
+#include "test/kernels/Device.h"
+#include "test/support/Cases.h"
+
+#include <cmath>
+
+namespace hlx::testing {
+namespace {
+
+/// No weight, but it gets a gradient.
+Value activation(Graph &g, ArrayRef<int64_t> shape) {
+  Value input = g.floats(shape);
+  return g.add(input, g.weight(shape, -0.01, 0.01));
+}
+
+Value layer(Graph &g, Value x, int64_t width, bool isTransposed) {
+  int64_t depth = shapeOf(x).back();
+  double bound = 2 / std::sqrt(double(depth));
+  return g.matmul(x, isTransposed ? g.swapAxes(g.weight({width, depth}, -bound, bound), 0, 1)
+                                  : g.weight({depth, width}, -bound, bound));
+}
+
+/// With its input gradient, each layer rounds its weight once by rows and once by columns.
+Case oneLayer(int64_t m, int64_t n, int64_t k, bool isTransposed) {
+  return {joined("layer_", m, 'x', n, 'x', k),
+          [=](Graph &g) { g.output(layer(g, activation(g, {m, k}), n, isTransposed)); }};
+}
+
+void blockWithAdapter(Graph &g) {
+  Value x = activation(g, {70, 96}), normed = g.norm(NormKind::Rms, x, 1e-5).getResult();
+  Value adapted = g.add(layer(g, normed, 144, true), layer(g, layer(g, normed, 8, true), 144, true));
+  Value gated = g.mul(g.unary(UnaryKind::Silu, adapted), layer(g, normed, 144, true));
+  g.output(g.add(x, layer(g, gated, 96, true)));
+}
+
+Cases int8Cases() {
+  // The third has rows too long for the registers, and columns of several parts.
+  Cases cases{oneLayer(5, 33, 37, false),
+              oneLayer(130, 144, 208, true),
+              oneLayer(9, 40, 4400, false),
+              {"block_with_adapter", blockWithAdapter}};
+  if (areTargetsChosen())
+    cases.push_back(oneLayer(1100, 1296, 1040, true));
+  return cases;
+}
+
+/// What the interpreter makes of the example's kernels on `portable`, where all else is f32.
+Contents interpretInt8(const Example &example, const Contents &contents) {
+  mlir::OwningOpRef<ModuleOp> module = example.model.module.get().clone();
+  CompileOptions options{.loss = example.loss(), .int8Products = true, .targets = {Target::Portable}};
+  PipelineRunner runner;
+  EXPECT_TRUE(succeeded(buildStep(*module, options, runner)));
+  return interpret(*lowerForTargets(*module, options, runner)->front().kernels, contents);
+}
+
+double distanceOverLength(const Elements &actual, const Elements &expected) {
+  double distance = 0, length = 0;
+  for (auto [got, wanted] : llvm::zip_equal(actual, expected)) {
+    distance += (got - wanted) * (got - wanted);
+    length += wanted * wanted;
+  }
+  return std::sqrt(distance / length);
+}
+
+class Int8Test : public TargetTest {
+protected:
+  Status run(const Example &example, const BackendOptions &backend, const std::string &profile, Contents &results) {
+    HLX_ASSIGN(auto plan,
+               DeviceRun::compile(example, {.int8Products = true, .targets = {GetParam()}, .backend = backend}));
+    HLX_ASSIGN(DeviceRun device,
+               DeviceRun::open(plan, GetParam(), {step::kForwardEntry, step::kGradientsEntry}, UINT64_MAX, 0, profile));
+    HLX_TRY(device.set(startingContents(example)));
+    HLX_TRY(device.run(step::kGradientsEntry, plan::Role::Gradient, results));
+    return device.run(step::kForwardEntry, plan::Role::Output, results);
+  }
+
+  void check(const Case &item, const BackendOptions &backend = {}, const std::string &profile = "") {
+    SCOPED_TRACE(item.name + " " + profile);
+    Example example = Graph::build(context, item.body);
+    Contents results;
+    Status status = run(example, backend, profile, results);
+    ASSERT_TRUE(status.ok()) << status.message();
+    // In f32, an element that lies near a half rounds the other way now and then, which moves a result by about a
+    // thousandth. Operands that were stored in 16 bits first round quite differently, within 1% each.
+    double tolerance = GetParam() == Target::Portable ? 3e-3 : std::max(2e-2, toleranceOf(GetParam()));
+    expectAgreement(results, interpretInt8(example, startingContents(example)), tolerance);
+  }
+
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+};
+
+TEST_P(Int8Test, MatchesInterpreter) {
+  for (const Case &item : int8Cases())
+    check(item, {}, "hopper");
+}
+
+TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
+  Case block{"block_with_adapter", blockWithAdapter};
+  bool isPortable = GetParam() == Target::Portable;
+  check(block, {.tuning = {isPortable ? "matmul=1x128x128x8x256" : "matmul=2x128x128x32x128"}});
+  if (GetParam() != Target::Coopmat2)
+    check(block, {}, "generic");
+  check(oneLayer(20, 48, 64, true), {.fuse = FuseMode::None});
+}
+
+TEST_P(Int8Test, PassesOnWhatIsNotFinite) {
+  Example example = Graph::build(context, [](Graph &g) {
+    Elements rows(6 * 32, 1.0);
+    rows[0] = NAN;
+    rows[32 + 7] = INFINITY;
+    std::fill_n(rows.begin() + 64, 32, 0.0);
+    g.output(layer(g, g.floatsOf({6, 32}, rows), 32, true));
+  });
+  Contents results;
+  Status status = run(example, {}, "", results);
+  ASSERT_TRUE(status.ok()) << status.message();
+  for (auto [index, value] : llvm::enumerate(results.at("output0"))) {
+    size_t row = index / 32;
+    EXPECT_EQ(std::isfinite(value), row >= 2) << index;
+    EXPECT_EQ(value == 0, row == 2) << index;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Int8Test, ::testing::ValuesIn(kAllTargets), nameOfTarget);
+
+TEST(Int8, CompilesForEveryTarget) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  auto plan = DeviceRun::compile(Graph::build(context, blockWithAdapter), {.int8Products = true});
+  ASSERT_TRUE(plan.ok()) << plan.status().message();
+  for (const plan::Program *program : *(*plan)->table().programs())
+    EXPECT_TRUE(hasInt8Products(*program)) << program->target()->str();
+}
+
+/// Rounding to a 127th of a peak of about three deviations gives each operand an error of 0.7%.
+TEST(Int8, StaysNearTheExactProduct) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  Example example = Graph::build(context, oneLayer(24, 64, 256, true).body);
+  Contents contents = startingContents(example);
+  double error = distanceOverLength(interpretInt8(example, contents).at("output0"),
+                                    interpret(*withTraining(example), contents).at("output0"));
+  EXPECT_GT(error, 0.004);
+  EXPECT_LT(error, 0.012);
+}
+
+/// Unrotated, the outlier would set a step of 100 / 127, and leave the other elements an error of 40%.
+TEST(Int8, TheRotationSpreadsAnOutlier) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  Example example = Graph::build(context, [](Graph &g) {
+    Elements outlier(256), withoutOutlier(256, 1.0);
+    outlier[3] = 100;
+    withoutOutlier[3] = 0;
+    Value x = g.add(g.floats({24, 256}), g.floatsOf({256}, outlier));
+    Value weight = g.mul(g.weight({64, 256}), g.weightOf({256}, withoutOutlier));
+    g.output(g.matmul(x, g.swapAxes(weight, 0, 1)));
+  });
+  Contents contents = startingContents(example);
+  double error = distanceOverLength(interpretInt8(example, contents).at("output0"),
+                                    interpret(*withTraining(example), contents).at("output0"));
+  EXPECT_GT(error, 0.02);
+  EXPECT_LT(error, 0.16);
+}
+
+} // namespace
+} // namespace hlx::testing
