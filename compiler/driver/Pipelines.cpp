@@ -39,6 +39,7 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
   if (options.join && options.loss != LossChoice::None)
     passes.addPass(createJoinProductsPass());
   passes.addPass(createAddTrainingPass({options.loss, options.adamw8, options.muon}));
+  passes.addPass(createLowerConvolutionsPass());
   passes.addPass(createLimitIndicesPass());
   passes.addPass(createSinkReshapesPass());
   passes.addPass(createChunkLossPass({options.lossChunk}));

@@ -19,6 +19,8 @@ std::optional<int64_t> followAxis(mlir::OpOperand &operand, int64_t axis) {
     return when(axis != last, axis);
   if (auto matmul = dyn_cast<MatmulOp>(op))
     return when(axis != (&operand == &matmul.getLhsMutable() ? last : last - 1), axis);
+  if (auto convolution = dyn_cast<ConvolutionOp>(op))
+    return when(axis == 0 && &operand == &convolution.getInputMutable(), axis);
   if (auto gather = dyn_cast<GatherOp>(op))
     return when(axis != 1 || &operand == &gather.getIndicesMutable(), axis);
   if (auto scatter = dyn_cast<ScatterOp>(op))

@@ -69,6 +69,13 @@ std::optional<Dims> broadcastShapes(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs
   return shape;
 }
 
+Dims joinDims(std::initializer_list<ArrayRef<int64_t>> parts) {
+  Dims result;
+  for (ArrayRef<int64_t> part : parts)
+    result.append(part.begin(), part.end());
+  return result;
+}
+
 std::optional<double> splatValue(Value value) {
   value = beforeViews(value);
   for (auto cast = value.getDefiningOp<CastOp>(); cast && isFloat(cast) && isFloat(cast.getInput());
@@ -190,6 +197,11 @@ Value Builder::slice(Value input, int64_t axis, int64_t start, int64_t length, i
   if (length == shapeOf(input)[axis] && stride == 1)
     return input;
   return make<SliceOp>(resized(input, axis, length), input, axis, start, stride);
+}
+
+Value Builder::reverse(Value input, int64_t axis) {
+  int64_t length = shapeOf(input)[axis];
+  return length <= 1 ? input : slice(input, axis, length - 1, length, -1);
 }
 
 Value Builder::pad(Value input, int64_t axis, int64_t start, int64_t length, int64_t stride) {

@@ -7,6 +7,8 @@ namespace hlx {
 /// The shape that two shapes broadcast to by NumPy's rules, if they do.
 std::optional<Dims> broadcastShapes(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs);
 
+Dims joinDims(std::initializer_list<ArrayRef<int64_t>> parts);
+
 /// Looks through views and float casts for a splat constant.
 std::optional<double> splatValue(Value value);
 
@@ -96,6 +98,7 @@ public:
   Value slice(Value input, int64_t axis, int64_t start, int64_t length, int64_t stride = 1);
   /// One element of a vector, as a scalar.
   Value element(Value vector, int64_t index) { return reshape(slice(vector, 0, index, 1), {}); }
+  Value reverse(Value input, int64_t axis);
   /// Spreads the input over an axis of `length` zeros.
   Value pad(Value input, int64_t axis, int64_t start, int64_t length, int64_t stride = 1);
   Value concat(ValueRange inputs, int64_t axis);

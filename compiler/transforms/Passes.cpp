@@ -18,6 +18,7 @@ namespace hlx {
 #define GEN_PASS_DEF_GROUPEXPERTSPASS
 #define GEN_PASS_DEF_CHUNKRECURRENCESPASS
 #define GEN_PASS_DEF_JOINPRODUCTSPASS
+#define GEN_PASS_DEF_LOWERCONVOLUTIONSPASS
 #define GEN_PASS_DEF_LIMITINDICESPASS
 #define GEN_PASS_DEF_DECOMPOSEPASS
 #include "compiler/transforms/Passes.h.inc"
@@ -62,6 +63,12 @@ struct ChunkRecurrencesPass : impl::ChunkRecurrencesPassBase<ChunkRecurrencesPas
 
 struct JoinProductsPass : impl::JoinProductsPassBase<JoinProductsPass> {
   void runOnOperation() override { joinProducts(getOperation()); }
+};
+
+struct LowerConvolutionsPass : impl::LowerConvolutionsPassBase<LowerConvolutionsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](ConvolutionOp op) { decomposeOp(op); });
+  }
 };
 
 struct LimitIndicesPass : impl::LimitIndicesPassBase<LimitIndicesPass> {

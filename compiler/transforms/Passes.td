@@ -8,7 +8,7 @@ def SinkReshapesPass : Pass<"sink-reshapes", "::mlir::ModuleOp"> {
   let summary = "Simplify, and move reshapes past elementwise ops and norms";
   let description = [{
     `f(reshape(x)) -> reshape(f(x))`, so that a model that reshapes around every product computes on matrices
-    throughout. It hides the shapes that exporters wrote, so it comes after `recognise`.
+    throughout. The transposes around convolutions sink likewise, until they cancel. It hides the shapes that exporters wrote, so it comes after `recognise`.
   }];
 }
 
@@ -43,6 +43,14 @@ def JoinProductsPass : Pass<"join-products", "::mlir::ModuleOp"> {
   let description = [{
     `x A, x B -> slices of x [A | B]`, for adapters' first factors and for an attention's query, key and value. It
     finds the products' biases and factors in matrix form, so it comes after `sink-reshapes`.
+  }];
+}
+
+def LowerConvolutionsPass : Pass<"lower-convolutions", "::mlir::ModuleOp"> {
+  let summary = "Turn each convolution into a product with a view of its windows";
+  let description = [{
+    It comes after `add-training`, which needs the convolutions, and before `sink-reshapes`, which lets a product
+    share its padded input with the filters' gradient.
   }];
 }
 

@@ -62,6 +62,26 @@ def Hlx_DeltaRuleOp : Hlx_PureOp<"delta_rule", [Hlx_Composite, AllTypesMatch<["q
   let results = (outs Hlx_FloatTensor:$result);
 }
 
+def Hlx_ConvolutionOp : Hlx_PureOp<"convolution", [Hlx_Composite]> {
+  let summary = "`[N, sizes..., C]` and `[F, taps..., C]` give `[N, counts..., F]`, with a window at every place";
+  let description = [{
+    ```
+    result[n, p, f] = sum over t and c of input[n, p + t * dilations - before, c] * filters[f, t, c]
+    ```
+
+    Outside the input stand zeros, and the result's type gives the counts. It decomposes into a product with a view of
+    the windows. Its input's gradient is a convolution too, so the windows' gradient is never stored.
+
+    ```mlir
+    %y = hlx.convolution %x, %w before [1] dilations [1] : (tensor<2x9x4xf32>, tensor<6x3x4xf32>) -> tensor<2x9x6xf32>
+    ```
+  }];
+  let arguments = (ins Hlx_FloatTensor:$input, Hlx_FloatTensor:$filters, DenseI64ArrayAttr:$before,
+                       DenseI64ArrayAttr:$dilations);
+  let results = (outs Hlx_FloatTensor:$result);
+  let assemblyFormat = "operands `before` $before `dilations` $dilations attr-dict `:` functional-type(operands, results)";
+}
+
 class Hlx_AttentionOpBase<string mnemonic>
     : Hlx_RootOp<mnemonic, "Attention", [Hlx_Composite, Hlx_Attention, Hlx_Random, DeclareOpInterfaceMethods<Hlx_Cost>,
                                          AttrSizedOperandSegments]> {

@@ -299,6 +299,19 @@ LogicalResult DeltaRuleOp::verify() {
               requireShape(*this, getRate(), withAxis(getQuery(), 3, 1), "a rate")});
 }
 
+LogicalResult ConvolutionOp::verify() {
+  if (failed(requireRank(*this, {getInput(), getFilters(), getResult()}, std::ssize(getBefore()) + 2)))
+    return failure();
+  ArrayRef<int64_t> input = shapeOf(getInput()), filters = shapeOf(getFilters()), result = shapeOf(getResult());
+  auto isPositive = [](int64_t size) { return size > 0; };
+  return all({require(*this, getDilations().size() == getBefore().size() && llvm::all_of(getDilations(), isPositive),
+                      "a positive dilation for each spatial axis"),
+              require(*this, llvm::all_of(filters.drop_front().drop_back(), isPositive), "at least one tap"),
+              require(*this, input.back() == filters.back(), "filters with the input's channels"),
+              require(*this, result.front() == input.front() && result.back() == filters.front(),
+                      "a result with the input's examples and a channel for each filter")});
+}
+
 LogicalResult QuantizeRowsOp::verify() { return verifyQuantize(*this, getInput(), 1, getIntegers(), getScales()); }
 
 LogicalResult QuantizeColumnsOp::verify() { return verifyQuantize(*this, getInput(), 0, getIntegers(), getScales()); }

@@ -31,7 +31,7 @@ std::vector<Trial> trialsOf(const Cases &cases, ArrayRef<FuseMode> modes) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   for (const Case &item : cases) {
     Example example = Graph::build(context, item.body);
-    bool hasProduct = hasOp<MatmulOp, GroupedMatmulOp, AttentionOp>(example);
+    bool hasProduct = hasOp<MatmulOp, GroupedMatmulOp, ConvolutionOp, AttentionOp>(example);
     bool hasChoices = hasProduct && hasOp<NormOp, UnaryOp>(example);
     for (Target target : kAllTargets)
       for (FuseMode fuse : modes)

@@ -151,9 +151,21 @@ void siblingProducts(Graph &g) {
   g.output(g.attention(query, key, value, {.scale = 0.25}).getResult());
 }
 
+/// One to three spatial axes, of which `counts` are the result's.
+Case convolution(const std::string &name, const Dims &input, const Dims &filters, const Dims &before,
+                 const Dims &dilations, const Dims &counts) {
+  return {"convolution_" + name, [=](Graph &g) {
+            Value x = g.weight(input), weights = g.moveAxis(g.weight(filters, -0.25, 0.25), 1, -1);
+            auto type = typeOf(x).clone(joinDims({input.front(), counts, filters.front()}));
+            g.output(g.make<ConvolutionOp>(type, x, weights, before, dilations));
+          }};
+}
+
 } // namespace
 
 void addProductCases(Cases &cases) {
+  cases.insert(cases.end(), {convolution("in_packs", {2, 7, 6, 16}, {24, 16, 3, 3}, {1, 1}, {1, 1}, {7, 6}),
+                             convolution("dilated", {2, 9, 8, 3}, {5, 3, 2, 3}, {4, -1}, {3, 2}, {11, 2})});
   cases.insert(cases.end(), {adapter(5, true), adapter(16, true), adapter(40, false)});
   cases.insert(cases.end(), {product(32, 48, 64, "nt"),
                              product(67, 131, 35, "nn"),
@@ -207,6 +219,8 @@ void addAttentionCases(Cases &cases) {
                             options.ahead = 0;
                             options.position = g.intsOf({3}, {70, -1, 3});
                           }),
+                attention("longest_head", {.queries = 9, .keys = 9, .heads = 1, .groups = 1, .depth = 512}, causal),
+                attention("decode_longest_head", {.queries = 1, .keys = 150, .depth = 512}, cached(140)),
                 {"attention_block", [](Graph &g) { attentionBlock(g, 10, 2, 16); }}});
 }
 
@@ -217,6 +231,7 @@ Cases largeCases() {
               product(2050, 130, 72, "tt"),
               product(1, 3000, 2048, "nt"),
               product(1, 2304, 768, "nn"),
+              convolution("large", {4, 28, 28, 64}, {72, 64, 3, 3}, {1, 1}, {1, 1}, {28, 28}),
               {"large_feed_forward_gelu", [](Graph &g) { feedForward(g, 1024, 256, 640, false); }},
               {"large_feed_forward_of_few_rows", [](Graph &g) { feedForward(g, 200, 256, 904, false); }},
               {"large_feed_forward_swiglu", [](Graph &g) { feedForward(g, 515, 136, 360, true); }},
@@ -226,7 +241,7 @@ Cases largeCases() {
               attention("large_padded", {.batch = 2, .queries = 200, .keys = 200, .depth = 64}, padded(200, -HUGE_VAL)),
               attention("large_dropout", {.batch = 2, .queries = 256, .keys = 256, .depth = 64}, withDropout),
               attention("large_decode", {.queries = 1, .keys = 4096, .heads = 8, .depth = 128}, cached(3000))};
-  for (int64_t depth : {32, 64, 80, 128, 256})
+  for (int64_t depth : {32, 64, 80, 128, 256, 320})
     cases.push_back(
         attention(joined("depth_", depth), {.queries = 333, .keys = 333, .heads = 4, .depth = depth}, causal));
   return cases;

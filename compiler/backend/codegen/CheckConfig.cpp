@@ -249,8 +249,9 @@ private:
   Status checkDecoding() const {
     HLX_ASSIGN(auto config, expect<DecodingConfigAttr>());
     HLX_TRY(require(bool(context.find<AttentionOp>()), "a gradient takes two #hlx_config.attention"));
-    // One thread stores each vector of the largest head, and another the row's statistics. Two share each key.
-    HLX_TRY(requirePowerOfTwo("threads", config.getThreads(), 128, maxThreads));
+    // One thread stores each vector of the head, and another the row's statistics. Two share each key.
+    int64_t vectors = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead() / kLanes;
+    HLX_TRY(requirePowerOfTwo("threads", config.getThreads(), vectors < 128 ? 128 : 256, maxThreads));
     return requireMultiple("keys_per_part", config.getKeysPerPart(), config.getThreads() / 2,
                            context.device.getSharedBytes() / 4);
   }

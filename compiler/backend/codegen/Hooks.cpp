@@ -28,6 +28,38 @@ void forVector(Emitter &emitter, const HookAxes &axes, llvm::function_ref<void(c
                   [&] { single(axes.flat(Index::variable("tail", rest) + vectors * kLanes)); });
 }
 
+/// The element that a flat index of a value names, if only views and float casts lie between it and a kernel's operand.
+std::optional<std::pair<Memory, Index>> traceToMemory(const KernelContext &context, Value value, Index flat) {
+  while (Operation *op = value.getDefiningOp()) {
+    if (auto view = dyn_cast<ViewOpInterface>(op); view && !flat.isLong()) {
+      flat = indexThroughView(view, flat);
+      value = view.getInput();
+    } else if (isFloatCast(op)) {
+      value = cast<CastOp>(op).getInput();
+    } else {
+      return std::nullopt;
+    }
+  }
+  return std::pair(context.operand(cast<mlir::BlockArgument>(value)), flat);
+}
+
+/// Where pack `nthPack` starts, if each is aligned and in one piece. Between packs the address may jump, as it does
+/// from one row of a window to the next.
+std::optional<std::pair<Memory, Index>> locatePacks(const KernelContext &context, Value value, const HookAxes &axes) {
+  int64_t perPack = elementsInPack(value);
+  Index first = Index::variable("nthPack", ceilDiv(axes.sizes.back(), perPack)) * perPack;
+  Index within = Index::variable("within", perPack);
+  auto start = traceToMemory(context, value, axes.flat(first));
+  auto each = traceToMemory(context, value, axes.flat(first + within));
+  if (!start || !each)
+    return std::nullopt;
+  const Memory &memory = start->first;
+  Index address = memory.address(start->second);
+  if (!address.isMultipleOf(perPack) || memory.address(each->second) != address + within)
+    return std::nullopt;
+  return std::pair(memory, address);
+}
+
 std::optional<StridedTensor> ifLinear(const Memory &memory, const Index &flat) {
   Index address = memory.address(flat);
   return address.isLinear() ? std::optional(StridedTensor{memory, address}) : std::nullopt;
@@ -76,6 +108,20 @@ void emitVectorLoad(Emitter &emitter, StringRef name, Value value, const HookAxe
   emitter.finishHook(joined(type, " ", name.str(), "(", axes.parameters("nthVector"), ")"));
 }
 
+bool isScatteredView(Value matrix) {
+  HookAxes byRows = HookAxes::rowMajor(shapeOf(matrix));
+  auto hasNeighbours = [&](const HookAxes &axes) {
+    Index flat = axes.flat(Index::vector("nthVector", axes.sizes.back() / kLanes));
+    for (auto view = matrix.getDefiningOp<ViewOpInterface>(); view && !flat.isLong();
+         view = view.getInput().getDefiningOp<ViewOpInterface>())
+      flat = indexThroughView(view, flat);
+    // A broadcast reads one element for all four.
+    return flat.isContiguous() || !flat.hasLane();
+  };
+  return *llvm::min_element(shapeOf(matrix).take_back(2)) >= kLanes && !hasNeighbours(byRows) &&
+         !hasNeighbours(byRows.transposed());
+}
+
 int64_t countScatteredLoads(const KernelContext &context, Value value, const HookAxes &axes) {
   Shader trial(context);
   Emitter emitter(trial);
@@ -84,16 +130,19 @@ int64_t countScatteredLoads(const KernelContext &context, Value value, const Hoo
 }
 
 void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes) {
-  std::optional<StridedTensor> tensor = asStrided(shader.context, value, axes);
-  bool isReady = tensor && tensor->hasAlignedRows(axes) &&
-                 (tensor->memory.element == operandType(shader.context.target(), value.getContext()) ||
-                  tensor->memory.element.isInteger(8));
+  std::optional<StridedTensor> strided = asStrided(shader.context, value, axes);
   int64_t perPack = elementsInPack(value);
   size_t last = axes.sizes.size() - 1;
-  auto readyPack = [&] {
-    Index row = tensor->address - Index::variable(joined("i", last), axes.sizes.back());
-    return shader.element(tensor->memory, (row / perPack).text() + " + nthPack", perPack, false);
-  };
+  // A strided row may end inside a pack, which the index of a whole pack would take for the next row.
+  std::optional<std::pair<Memory, Index>> located;
+  if (strided && strided->hasAlignedRows(axes))
+    located = {strided->memory, strided->address - Index::variable(joined("i", last), axes.sizes.back()) +
+                                    Index::variable("nthPack", ceilDiv(axes.sizes.back(), perPack)) * perPack};
+  else if (axes.sizes.back() % perPack == 0)
+    located = locatePacks(shader.context, value, axes);
+  bool isReady = located && (located->first.element == operandType(shader.context.target(), value.getContext()) ||
+                             located->first.element.isInteger(8));
+  auto readyPack = [&] { return shader.element(located->first, (located->second / perPack).text(), perPack, false); };
   int64_t packs = isReady ? axes.sizes.back() / perPack : 0;
   bool needsVectors = packs * perPack != axes.sizes.back();
   std::string exact = "load" + name.str(), clamped = "loadClamped" + name.str(), coordinates;
@@ -141,18 +190,8 @@ bool StridedTensor::hasAlignedRows(const HookAxes &axes) const {
 }
 
 std::optional<StridedTensor> asStrided(const KernelContext &context, Value value, const HookAxes &axes) {
-  Index flat = axes.flat();
-  while (Operation *op = value.getDefiningOp()) {
-    if (auto view = dyn_cast<ViewOpInterface>(op); view && !flat.isLong()) {
-      flat = indexThroughView(view, flat);
-      value = view.getInput();
-    } else if (isFloatCast(op)) {
-      value = cast<CastOp>(op).getInput();
-    } else {
-      return std::nullopt;
-    }
-  }
-  return ifLinear(context.operand(cast<mlir::BlockArgument>(value)), flat);
+  auto element = traceToMemory(context, value, axes.flat());
+  return element ? ifLinear(element->first, element->second) : std::nullopt;
 }
 
 std::optional<StridedTensor> asStrided(const Memory &memory, const HookAxes &axes) {

@@ -38,6 +38,8 @@ void emitVectorLoad(Emitter &emitter, StringRef name, Value value, const HookAxe
 
 /// How many of that hook's loads would fetch elements that are not neighbours.
 int64_t countScatteredLoads(const KernelContext &context, Value value, const HookAxes &axes);
+/// Whether a matrix is a view whose neighbours lie apart in memory, along its rows and along its columns.
+bool isScatteredView(Value matrix);
 
 /// `uvec4 loadNAME(uint i0, ..., uint nthPack)`, which is one load if the operands lie ready in memory.
 /// `loadClampedNAME` is the same inside the tensor, and outside it may give anything.

@@ -6,12 +6,16 @@
 namespace hlx {
 namespace {
 
+/// Beyond this, the 16 rows of keys and of values that a matrix instruction takes do not fit the shared memory.
+constexpr int64_t kLongestHeadOnMatrices = 256;
+
 DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize size, const DeviceProfile &profile) {
-  constexpr int64_t kThreads = 128, kThreadsPerKey = 2, kMostKeys = 1024;
-  int64_t rows = size.batch * size.heads * size.queries, keys = kThreads / kThreadsPerKey;
+  constexpr int64_t kThreadsPerKey = 2, kMostKeys = 1024;
+  int64_t threads = size.paddedHead() / kLanes < 128 ? 128 : 256;
+  int64_t rows = size.batch * size.heads * size.queries, keys = threads / kThreadsPerKey;
   while (rows * ceilDiv(size.keys, keys) > kMostWorkgroupsPerUnit * profile.computeUnits && keys < kMostKeys)
     keys *= 2;
-  return DecodingConfigAttr::get(mlirContext, kThreads, keys);
+  return DecodingConfigAttr::get(mlirContext, threads, keys);
 }
 
 class PassConfigurer {
@@ -21,6 +25,8 @@ public:
         head(AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead()) {}
 
   AttentionConfigAttr run() const {
+    if (head > kLongestHeadOnMatrices)
+      return forLongHeads();
     if (options.target == Target::Portable)
       return inRegisters();
     if (isAddressable(context, pass)) {
@@ -50,6 +56,13 @@ private:
       threadsPerRow = 4;
     return describe(Engine::Registers, tile.own, otherRows(tile), threadsPerRow * tile.own,
                     profile.registers.rollsAttention);
+  }
+
+  /// The fewest other rows that four threads can share.
+  AttentionConfigAttr forLongHeads() const {
+    constexpr int64_t kThreadsPerRow = 4;
+    int64_t own = profile.attentionInRegisters.own;
+    return describe(Engine::Registers, own, kThreadsPerRow, kThreadsPerRow * own, true);
   }
 
   /// Each subgroup owns the rows of one matrix.

@@ -57,7 +57,8 @@ private:
     // A vector of each tensor is in the registers for each that is in flight, and Intel's threads have 128.
     constexpr int64_t kMostTensors = 6;
     auto isWalked = [&](Value tensor) { return sizeOf(tensor) == size.outer * size.length; };
-    int64_t tensors = llvm::count_if(context.kernel.getOperands(), isWalked) + llvm::count_if(context.results(), isWalked);
+    int64_t tensors =
+        llvm::count_if(context.kernel.getOperands(), isWalked) + llvm::count_if(context.results(), isWalked);
     int64_t inFlight = tensors > kMostTensors ? kLoadsInFlight / 2 : kLoadsInFlight;
     int64_t perRow = threadsToHoldRow(size.length, inFlight, limit);
     while (size.outer * perRow < profile.residentThreads() / 4 && perRow < std::min(size.length / kLanes, limit))
@@ -89,7 +90,8 @@ private:
     int64_t turns = ceilDiv(shapeOf(op.getInput())[0], kThreadsPerColumn * kRowsOfThread);
     int64_t strips = ceilDiv(shapeOf(op.getInput())[1], kLanes * kThreads / kThreadsPerColumn);
     int64_t wanted = std::clamp<int64_t>(kMostWorkgroupsPerUnit * profile.computeUnits / strips, 1, kThreadsPerColumn);
-    return QuantizeColumnsConfigAttr::get(mlirContext, kThreads, kThreadsPerColumn, ceilDiv(turns, ceilDiv(turns, wanted)));
+    return QuantizeColumnsConfigAttr::get(mlirContext, kThreads, kThreadsPerColumn,
+                                          ceilDiv(turns, ceilDiv(turns, wanted)));
   }
 
   mlir::Attribute scatter(ScatterOp op) const {

@@ -13,6 +13,9 @@ void splitForParallelism(ModuleOp module, const BackendOptions &options);
 /// Makes a product with a short sum part of another product that it is added to.
 void foldThinProducts(ModuleOp module, const BackendOptions &options);
 
+/// Gives each matrix-vector product that shares a norm with others a copy of its own. fuse() starts with this.
+void repeatNormsForMatvecs(EntryOp entry);
+
 /// Moves all computation into `hlx.kernel` ops. Only reads, writes, constants in memory, reshapes and concatenations
 /// that their producers fill in place stay outside.
 void fuse(ModuleOp module, const BackendOptions &options);

@@ -34,6 +34,10 @@ size_t totalCodeOf(const Group &group) {
 
 bool isQuantize(const Node *node) { return isa<QuantizeRowsOp>(node->op); }
 
+bool isMatvec(const Node *node) {
+  return isa<MatmulOp>(node->op) && MatmulSize::of(cast<MatmulOp>(node->op)).isMatvec();
+}
+
 /// As a product's prologue, every workgroup would decode the weight again, in registers that the product needs.
 bool decodesInline(const Node *node) { return llvm::any_of(node->inlined, llvm::IsaPred<DequantizeOp>); }
 
@@ -149,7 +153,7 @@ private:
   bool pays(const Node &node, const Group &group) const {
     if (node.domain.root == KernelRoot::Matmul)
       return rowPrologueWins(node) && llvm::none_of(group.nodes, decodesInline);
-    if (group.domain.root != KernelRoot::Matmul)
+    if (group.domain.root != KernelRoot::Matmul || llvm::any_of(group.nodes, isMatvec))
       return true;
     // The row kernel that follows computes it for the same bytes, and keeps the matrix units' kernel short.
     bool feedsRows = llvm::any_of(readers.lookup(node.op->getResult(0)),

@@ -74,7 +74,7 @@ bool lacksKernel(Operation *op, FuseMode mode) {
     return mode == FuseMode::None || std::max(size.querySize, size.valueSize) > kMaxHeadSize;
   }
   auto reduction = dyn_cast<ReductionOpInterface>(op);
-  return reduction && isComposite(op) && (mode == FuseMode::None || ReductionSize::of(reduction).length == 1);
+  return isComposite(op) && (!reduction || mode == FuseMode::None || ReductionSize::of(reduction).length == 1);
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 // demands it, or if it is costly and would be computed more than once.
 #include "compiler/backend/fusion/StoredOps.h"
 
+#include "compiler/backend/codegen/Hooks.h"
 #include "compiler/backend/fusion/Nodes.h"
 #include "compiler/backend/fusion/ShaderLimits.h"
 #include "compiler/backend/target/GraphQueries.h"
@@ -65,6 +66,12 @@ struct Usage {
   int64_t depth = 0, nesting = 0;
 };
 
+/// A mask takes four bytes an element, which is no fewer than the one tensor that it is made from.
+bool comparesWithBound(Operation *op) {
+  auto isBound = [](Value operand) { return splatValue(operand) || beforeViews(operand).getDefiningOp<IotaOp>(); };
+  return isa<CompareOp>(op) && llvm::any_of(op->getOperands(), isBound);
+}
+
 /// A view, a cast to a larger type, a decoded weight, a splat and an iota take fewer bytes to read than their stored
 /// result would.
 bool isFreeToRepeat(Operation *op) {
@@ -124,6 +131,10 @@ bool canAssemble(ConcatOp concat) {
 }
 
 class StoreChooser {
+  static constexpr int64_t kMostCheapReloads = 4;
+  /// Every workgroup reads both factors of a gate, so they must fit the cache of a compute unit.
+  static constexpr int64_t kWidestGate = 1 << 14;
+
 public:
   StoreChooser(EntryOp entry, const BackendOptions &options)
       : entry(entry), options(options), costs(measureCosts(entry)) {}
@@ -173,7 +184,7 @@ private:
       return !isFloatCast(op);
     if (usage.isRepeated && joinsBuffers(op))
       return true;
-    if (costs[op].isCheap() || (isActivation(op) && !usage.isRepeated))
+    if (costs[op].isCheap() || comparesWithBound(op) || (isActivation(op) && !usage.isRepeated))
       return false;
     return usage.isShared || usage.isRepeated;
   }
@@ -196,14 +207,30 @@ private:
       Operation *source = beforeViews(use.get()).getDefiningOp();
       if (!isMatrixOperand(use))
         usages[source].isRepeated = true;
+      else if (isMatmul(op) && reorderingWins(use))
+        demand(beforeReshapes(use.get()));
       else if (!isRoot(source) && !isInMemory(source) && !(isMatmul(op) && takesPrologue(use, source)))
         usages[source].isDemanded = true;
     }
   }
 
+  /// How many tiles load each element of the operand.
+  int64_t reloadsOf(mlir::OpOperand &use) const {
+    MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(use.getOwner()));
+    MatmulTile tile = chooseTile(options, size, MatmulOperands::Computed).tile;
+    return isRightOperandOfProduct(use) ? ceilDiv(size.m, tile.m) : ceilDiv(size.n, tile.n);
+  }
+
+  /// A convolution's filters are stored in the product's order, rather than loaded an element at a time by every tile.
+  bool reorderingWins(mlir::OpOperand &use) const {
+    auto product = dyn_cast<MatmulOp>(use.getOwner());
+    return product && options.fuse != FuseMode::None && !MatmulSize::of(product).isMatvec() &&
+           !decodesWeight(use.get().getDefiningOp()) && reloadsOf(use) > kMostCheapReloads &&
+           isScatteredView(use.get());
+  }
+
   /// Whether a product computes this operand itself, each time it loads a tile of it.
   bool takesPrologue(mlir::OpOperand &use, Operation *source) {
-    constexpr int64_t kMostCheapReloads = 4;
     if (options.fuse == FuseMode::None)
       return false;
     MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(use.getOwner()));
@@ -213,10 +240,17 @@ private:
       usages[source].isPrologue = isa<GatherOp>(source) || isFloatCast(source);
       return true;
     }
-    MatmulTile tile = chooseTile(options, size, MatmulOperands::Computed).tile;
-    int64_t reloads = isRight ? ceilDiv(size.m, tile.m) : ceilDiv(size.n, tile.n);
+    // As the epilogue of one factor's product, a gate would make that wait for the other's.
+    if (size.isMatvec() && isGate(source) && size.k <= takeOverride(source, options, "gate_width", kWidestGate)) {
+      for (Value factor : source->getOperands())
+        demand(beforeReshapes(factor));
+      return usages[source].isPrologue = true;
+    }
+    int64_t reloads = reloadsOf(use);
     if (decodesWeight(source))
       return usages[source].isPrologue = decodingPrologueWins(source, reloads);
+    // Windows that overlap load an element again for each of them.
+    reloads *= ceilDiv(sizeOf(use.get()), sizeOf(source->getResult(0)));
     if (costs[source].isCheap() && (reloads <= kMostCheapReloads || readsLessThanItMakes(source)))
       return true;
 
@@ -225,6 +259,16 @@ private:
       return false;
     usages[source].isPrologue = usages[uncast].isPrologue = true;
     return true;
+  }
+
+  /// Whether the op multiplies the results of two kernels element by element, for one user.
+  bool isGate(Operation *op) const {
+    auto binary = dyn_cast<BinaryOp>(op);
+    return binary && binary.getKind() == BinaryKind::Mul && op->hasOneUse() &&
+           llvm::all_of(op->getOperands(), [&](Value factor) {
+             Operation *source = beforeReshapes(factor).getDefiningOp();
+             return costs.lookup(source).needsKernel && (isMatmul(source) || isElementwise(source));
+           });
   }
 
   /// A product of many rows is faster on a copy of its weight that is decoded just before it. An output head's copy

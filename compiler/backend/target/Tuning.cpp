@@ -24,6 +24,7 @@ constexpr Key kKeys[] = {
     {"attention_key_grad", kAttentionTile},
     {"decoded_bytes", kCount},
     {"thin_depth", kCount},
+    {"gate_width", kCount},
     {"row_threads", kCount},
     {"row_prologue_elements", kCount},
     {"matvec_vectors", kCount},

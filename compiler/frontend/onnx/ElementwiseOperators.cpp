@@ -326,7 +326,7 @@ const Operator kElementwiseOperators[] = {
      "to saturate round_mode"},
     {"CastLike", [](Call &c) { return castTo(c, c.operand(1).type); }, "saturate round_mode"},
 
-    {"Relu", [](Call &c) { return positiveOr(c, c.numbers(0), c.splatLike(c.input(0), 0)); }},
+    {"Relu", [](Call &c) { return c.max(c.numbers(0), 0.0); }},
     {"LeakyRelu", [](Call &c) { return positiveOr(c, c.floats(0), c.mul(c.floats(0), c.real("alpha", 0.01))); },
      "alpha"},
     {"PRelu", prelu},

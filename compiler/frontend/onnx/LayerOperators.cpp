@@ -88,11 +88,13 @@ Value batchNormalization(Call &call) {
   Value original = call.floatsOfRank(0, 1), input = rankOf(original) == 1 ? call.unsqueeze(original, 1) : original;
   Value mean = perChannel(call, 3, input), variance = perChannel(call, 4, input);
   if (call.flag("training_mode")) {
-    Dims others = axisRange(0, rankOf(input));
-    others.erase(others.begin() + 1);
-    mean = call.mean(input, others, true);
+    // A convolution's result lies in memory with its channels last.
+    auto meanOfChannels = [&](Value values) {
+      return call.moveAxis(call.mean(call.moveAxis(values, 1, -1), axisRange(0, rankOf(input) - 1), true), -1, 1);
+    };
+    mean = meanOfChannels(input);
     Value centred = call.sub(input, mean);
-    variance = call.mean(call.mul(centred, centred), others, true);
+    variance = meanOfChannels(call.mul(centred, centred));
     // PyTorch tracks the unbiased variance, and ONNX the batch's own.
     double count = double(sizeOf(input)) / double(sizeOf(mean));
     double correction = call.importer.fromPyTorch && count > 1 ? count / (count - 1) : 1;

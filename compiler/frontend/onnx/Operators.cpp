@@ -34,13 +34,6 @@ Dims withSize(ArrayRef<int64_t> shape, int64_t axis, int64_t size) {
   return result;
 }
 
-Dims joinDims(std::initializer_list<ArrayRef<int64_t>> parts) {
-  Dims result;
-  for (ArrayRef<int64_t> part : parts)
-    result.append(part.begin(), part.end());
-  return result;
-}
-
 Call::Call(GraphImporter &importer, const Node &node, std::vector<Operand> operands)
     : Builder(importer.entry), importer(importer), node(node), operands(std::move(operands)) {
   location = mlir::NameLoc::get(getStringAttr(node.name.empty() ? node.op : node.name));
@@ -197,11 +190,6 @@ Value Call::surround(Value data, int64_t axis, int64_t before, int64_t after, Va
   SmallVector<Value> parts{filled(before), data, filled(after)};
   llvm::erase_if(parts, [&](Value part) { return shapeOf(part)[axis] == 0; });
   return parts.empty() ? data : concat(parts, axis);
-}
-
-Value Call::reverse(Value data, int64_t axis) {
-  int64_t length = shapeOf(data)[axis];
-  return length <= 1 ? data : slice(data, axis, length - 1, length, -1);
 }
 
 } // namespace hlx::importer

@@ -107,7 +107,6 @@ public:
   Value take(Value data, int64_t axis, Value indices);
   /// Puts `before` and `after` copies of a scalar around an axis.
   Value surround(Value data, int64_t axis, int64_t before, int64_t after, Value fill);
-  Value reverse(Value data, int64_t axis);
   Value scalar(double value) { return splat(getF32Type(), {}, value); }
   Value toFloats(Value value) { return convert(value, getF32Type()); }
   Value toInts(Value value) { return convert(value, getI32Type()); }
@@ -126,6 +125,5 @@ Value scanRows(Call &call, ReduceKind kind, Value matrix, bool exclusive);
 Dims axisRange(int64_t first, int64_t end);
 /// `shape` with one size replaced.
 Dims withSize(ArrayRef<int64_t> shape, int64_t axis, int64_t size);
-Dims joinDims(std::initializer_list<ArrayRef<int64_t>> parts);
 
 } // namespace hlx::importer

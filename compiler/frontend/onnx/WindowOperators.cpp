@@ -1,20 +1,16 @@
-// Convolutions and pools, as a product or a reduction over a view of all the windows.
+// Convolutions and pools, as a product or a reduction over a view of all the windows. ONNX has the channels first, and
+// these compute with the channels last. Between two of them, the transposes cancel.
 #include "compiler/frontend/onnx/Operators.h"
+
+#include "compiler/ir/Windows.h"
 
 namespace hlx::importer {
 namespace {
 
 constexpr size_t kNoInput = SIZE_MAX;
 
-/// How windows slide along one spatial axis.
-struct Sliding {
-  int64_t size, taps, stride, dilation, before, after;
-  int64_t count = 0;
-
-  int64_t span() const { return (taps - 1) * dilation + 1; }
-  /// How far the last window ends past the input. With `ceil_mode` it may pass the padding too.
-  int64_t overhang() const { return std::max<int64_t>((count - 1) * stride + span() - before - size, 0); }
-};
+Value channelsLast(Call &call, Value tensor) { return call.moveAxis(tensor, 1, -1); }
+Value channelsFirst(Call &call, Value tensor) { return call.moveAxis(tensor, -1, 1); }
 
 Dims listOf(Call &call, const char *name, size_t length, int64_t lowest) {
   Dims values = call.integers(name, kNoInput).value_or(Dims(length, lowest));
@@ -65,70 +61,54 @@ SmallVector<Sliding> planWindows(Call &call, ArrayRef<int64_t> kernel) {
   return axes;
 }
 
-/// Turns a padded axis into `[count, taps]`, by views alone.
-Value unfold(Call &call, Value input, int64_t axis, const Sliding &sliding) {
-  ArrayRef<int64_t> shape = shapeOf(input);
-  auto shaped = [&](ArrayRef<int64_t> middle) {
-    return joinDims({shape.take_front(axis), middle, shape.drop_front(axis + 1)});
-  };
-  checkShape(shaped({sliding.count, sliding.taps}), "the windows");
-  if (sliding.taps == 1)
-    return call.unsqueeze(call.slice(input, axis, 0, sliding.count, sliding.stride), axis + 1);
-  if (sliding.stride == sliding.taps && sliding.dilation == 1)
-    return call.reshape(call.slice(input, axis, 0, sliding.count * sliding.taps),
-                        shaped({sliding.count, sliding.taps}));
-  // Copies of the axis laid end to end, cut into rows that are `dilation` longer: each row starts one tap later.
-  int64_t length = shape[axis], row = length + sliding.dilation;
-  int64_t copies = llvm::divideCeilSigned(sliding.taps * row, length);
-  checkShape(shaped(copies * length), "the windows");
-  Value repeated = call.broadcast(call.unsqueeze(input, axis), shaped({copies, length}));
-  Value flat = call.slice(call.reshape(repeated, shaped(copies * length)), axis, 0, sliding.taps * row);
-  Value rows = call.reshape(flat, shaped({sliding.taps, row}));
-  return call.swapAxes(call.slice(rows, axis + 1, 0, sliding.count, sliding.stride), axis, axis + 1);
+/// No view on the way to the windows is larger than this.
+void checkWindows(Value input, ArrayRef<Sliding> axes) {
+  Dims shape(shapeOf(input).take_front(2));
+  for (const Sliding &axis : axes) {
+    shape.push_back(axis.before + axis.size + axis.overhang());
+    checkShape(shape, "the padded input");
+    shape.back() *= axis.taps > axis.stride || axis.dilation > 1 ? axis.taps + 2 : 1;
+  }
+  checkShape(shape, "the windows");
 }
 
-/// `[N, C, sizes...]` as `[N, C, counts..., all taps]`.
-Value windowsOf(Call &call, Value input, ArrayRef<Sliding> axes, double fill) {
-  Dims order{0, 1}, tapAxes, shape(shapeOf(input).take_front(2));
-  for (auto [index, sliding] : llvm::enumerate(axes))
-    if (sliding.before + sliding.overhang() > 0)
-      input =
-          call.surround(input, 2 + index, sliding.before, sliding.overhang(), call.splat(elementOf(input), {}, fill));
-  for (auto [index, sliding] : llvm::enumerate(axes)) {
-    input = unfold(call, input, 2 + 2 * index, sliding);
-    order.push_back(2 + 2 * index);
-    tapAxes.push_back(3 + 2 * index);
-    shape.push_back(sliding.count);
-  }
-  return call.reshape(call.transpose(input, joinDims({order, tapAxes})), joinDims({shape, -1}));
+/// `[N, C, sizes...]` as `[N, counts..., all taps, C]`.
+Value poolWindows(Call &call, Value input, ArrayRef<Sliding> axes, double fill) {
+  checkWindows(input, axes);
+  input = channelsLast(call, input);
+  for (auto [index, axis] : llvm::enumerate(axes))
+    if (axis.before + axis.overhang() > 0)
+      input = call.surround(input, 1 + index, axis.before, axis.overhang(), call.splat(elementOf(input), {}, fill));
+  return windowsOf(call, input, axes);
 }
+
+/// The axis of the taps in what poolWindows() gives.
+constexpr int64_t kTapAxis = -2;
 
 /// `weights` is `[M, C / groups, taps...]`.
 Value convolve(Call &call, Value input, Value weights, ArrayRef<Sliding> axes) {
-  int64_t groups = call.integer("group", 1), batch = shapeOf(input)[0], filters = shapeOf(weights)[0];
+  int64_t groups = call.integer("group", 1), filters = shapeOf(weights)[0];
   if (groups < 1 || filters % groups != 0 || shapeOf(weights)[1] * groups != shapeOf(input)[1])
     refuse("the weights ", describe(weights), " do not suit the input ", describe(input), " in ", groups, " groups");
-  Value windows = windowsOf(call, input, axes, 0);
-  ArrayRef<int64_t> counts = shapeOf(windows).drop_front(2).drop_back();
-  int64_t places = product(counts), taps = shapeOf(windows).back(), channels = shapeOf(weights)[1];
-  checkShape(joinDims({batch, filters, counts}), "the result");
+  auto each = [&](int64_t Sliding::*field) {
+    return Dims(llvm::map_range(axes, [&](const Sliding &axis) { return axis.*field; }));
+  };
+  Dims shape = joinDims({shapeOf(input)[0], each(&Sliding::count), filters});
+  checkWindows(input, axes);
+  checkShape(shape, "the result");
 
-  windows = call.reshape(windows, {batch, groups, channels, places, taps});
-  Value result;
-  if (channels == 1 && groups > 1) {
-    // A depthwise filter is too small a matrix.
-    result = call.sum(call.mul(windows, call.reshape(weights, {groups, filters / groups, 1, taps})), {4});
-    result = call.swapAxes(call.reshape(result, {batch, filters, places}), 1, 2);
-  } else {
-    Value rows = call.reshape(call.transpose(windows, {1, 0, 3, 2, 4}), {groups, batch * places, channels * taps});
-    Value columns = call.swapAxes(call.reshape(weights, {groups, filters / groups, channels * taps}), 1, 2);
-    result = call.reshape(call.swapAxes(call.matmul(rows, columns), 0, 1), {batch, places, filters});
-  }
+  input = channelsLast(call, input);
+  weights = channelsLast(call, weights);
+  // With a stride, the windows' gradient is not much larger than the input's, and a convolution would multiply zeros.
+  bool overlapsFully = groups == 1 && product(each(&Sliding::stride)) == 1 && product(each(&Sliding::taps)) > 1;
+  Value result = overlapsFully ? call.make<ConvolutionOp>(typeOf(input).clone(shape), input, weights,
+                                                          each(&Sliding::before), each(&Sliding::dilation))
+                               : multiplyWindows(call, input, weights, axes, groups);
   if (call.has(2)) {
     Call::requireShape(call.floats(2), {filters}, "the bias");
     result = call.add(result, call.input(2));
   }
-  return call.reshape(call.swapAxes(result, 1, 2), joinDims({batch, filters, counts}));
+  return channelsFirst(call, result);
 }
 
 ArrayRef<int64_t> kernelOf(Call &call) {
@@ -183,7 +163,7 @@ SmallVector<Sliding> planPool(Call &call) {
 
 Value averagePool(Call &call) {
   SmallVector<Sliding> axes = planPool(call);
-  Value result = call.sum(windowsOf(call, call.floats(0), axes, 0), {-1});
+  Value result = channelsFirst(call, call.sum(poolWindows(call, call.floats(0), axes, 0), {kTapAxis}));
   bool countsPads = call.flag("count_include_pad");
   for (auto [index, axis] : llvm::enumerate(axes)) {
     Value places = call.add(call.mul(call.iota({axis.count, axis.taps}, 0), double(axis.stride)),
@@ -200,18 +180,20 @@ Value averagePool(Call &call) {
 /// The first largest element of each window, which alone gets the gradient, as in PyTorch.
 Value maxPool(Call &call) {
   SmallVector<Sliding> axes = planPool(call);
-  Value input = call.numbers(0), windows = windowsOf(call, input, axes, -std::numeric_limits<double>::infinity());
-  Value taps = call.iota(shapeOf(windows), -1);
-  Value isLargest = call.either(call.compare(Predicate::Eq, windows, call.reduce(ReduceKind::Max, windows, {-1}, true)),
-                                call.compare(Predicate::Ne, windows, windows));
-  Value first = call.reduce(ReduceKind::Min, call.select(isLargest, taps, double(INT32_MAX)), {-1}, true);
-  Value isChosen = call.compare(Predicate::Eq, taps, first);
+  Value input = call.numbers(0), windows = poolWindows(call, input, axes, -std::numeric_limits<double>::infinity());
+  Value taps = call.iota(shapeOf(windows), kTapAxis), largest = call.reduce(ReduceKind::Max, windows, {kTapAxis}, true);
+  Value isLargest =
+      call.either(call.compare(Predicate::Eq, windows, largest), call.compare(Predicate::Ne, windows, windows));
+  Value first = call.reduce(ReduceKind::Min, call.select(isLargest, taps, double(INT32_MAX)), {kTapAxis}, true);
+  auto chosenOf = [&, isChosen = call.compare(Predicate::Eq, taps, first)](Value candidates) {
+    return channelsFirst(call, call.sum(call.select(isChosen, candidates, 0.0), {kTapAxis}));
+  };
   if (call.wants(1)) {
     require(!call.flag("storage_order") && sizeOf(input) <= INT32_MAX, "indices must be row-major and fit 32 bits");
-    Value places = windowsOf(call, call.reshape(call.iota({sizeOf(input)}, 0), shapeOf(input)), axes, 0);
-    call.setOutput(1, call.sum(call.select(isChosen, places, 0.0), {-1}), ElementType::I64);
+    Value places = call.reshape(call.iota({sizeOf(input)}, 0), shapeOf(input));
+    call.setOutput(1, chosenOf(poolWindows(call, places, axes, 0)), ElementType::I64);
   }
-  return call.sum(call.select(isChosen, windows, 0.0), {-1});
+  return chosenOf(windows);
 }
 
 Value lpNorm(Call &call, Value values, ArrayRef<int64_t> axes, bool keepAxes) {
@@ -220,9 +202,16 @@ Value lpNorm(Call &call, Value values, ArrayRef<int64_t> axes, bool keepAxes) {
   return call.binary(BinaryKind::Pow, total, 1 / p);
 }
 
-Value lpPool(Call &call) { return lpNorm(call, windowsOf(call, call.floats(0), planPool(call), 0), {-1}, false); }
+Value lpPool(Call &call) {
+  return channelsFirst(call, lpNorm(call, poolWindows(call, call.floats(0), planPool(call), 0), {kTapAxis}, false));
+}
 
 Dims spatialAxes(Call &call) { return axisRange(2, rankOf(call.floatsOfRank(0, 2))); }
+
+Value globalAveragePool(Call &call) {
+  Value input = channelsLast(call, call.floatsOfRank(0, 2));
+  return channelsFirst(call, call.mean(input, axisRange(1, rankOf(input) - 1), true));
+}
 
 /// As in any pool, the first largest element gets the gradient.
 Value globalMaxPool(Call &call) {
@@ -236,7 +225,7 @@ const Operator kWindowOperators[] = {
     {"AveragePool", averagePool, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
     {"MaxPool", maxPool, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
     {"LpPool", lpPool, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
-    {"GlobalAveragePool", [](Call &c) { return c.mean(c.input(0), spatialAxes(c), true); }},
+    {"GlobalAveragePool", globalAveragePool},
     {"GlobalMaxPool", globalMaxPool},
     {"GlobalLpPool", [](Call &c) { return lpNorm(c, c.input(0), spatialAxes(c), true); }, "p"},
 };

@@ -1,4 +1,5 @@
 // Composites are computed straight from their formulas, so that they check their decompositions.
+#include "compiler/ir/Windows.h"
 #include "compiler/ir/interpreter/Semantics.h"
 
 #include <cmath>
@@ -188,6 +189,33 @@ Results deltaRule(DeltaRuleOp op, Operands operands) {
   return {std::move(result)};
 }
 
+Results convolution(ConvolutionOp op, const Elements &input, const Elements &filters) {
+  SmallVector<Sliding> axes = slidingsOf(op);
+  int64_t channels = shapeOf(op.getInput()).back(), count = shapeOf(op).back();
+  int64_t taps = product(shapeOf(op.getFilters()).drop_front().drop_back());
+  // The row of the input under a tap of a row of the result, if there is one.
+  auto rowUnder = [&](int64_t place, int64_t tap) -> std::optional<int64_t> {
+    int64_t row = 0, pitch = 1;
+    for (const Sliding &axis : llvm::reverse(axes)) {
+      int64_t coordinate = place % axis.count + tap % axis.taps * axis.dilation - axis.before;
+      if (coordinate < 0 || coordinate >= axis.size)
+        return std::nullopt;
+      row += coordinate * pitch;
+      pitch *= axis.size;
+      place /= axis.count;
+      tap /= axis.taps;
+    }
+    return place * pitch + row;
+  };
+  Elements result(sizeOf(op));
+  for (int64_t place = 0; place * count < std::ssize(result); ++place)
+    for (int64_t tap = 0; tap < taps; ++tap)
+      if (std::optional<int64_t> row = rowUnder(place, tap))
+        for (int64_t filter = 0; filter < count; ++filter)
+          result[place * count + filter] += dot(input, *row, filters, filter * taps + tap, channels);
+  return {std::move(result)};
+}
+
 } // namespace
 
 Results evaluateComposite(Operation *op, Operands operands) {
@@ -199,6 +227,8 @@ Results evaluateComposite(Operation *op, Operands operands) {
     return crossEntropy(typed, *operands[0], *operands[1]);
   if (auto typed = dyn_cast<DeltaRuleOp>(op))
     return deltaRule(typed, operands);
+  if (auto typed = dyn_cast<ConvolutionOp>(op))
+    return convolution(typed, *operands[0], *operands[1]);
   if (auto typed = dyn_cast<AttentionOp>(op))
     return Attention(typed, operands).forward();
   return Attention(cast<AttentionGradOp>(op), operands).backward(*operands[3], *operands[4], *operands[5]);

@@ -1,5 +1,6 @@
 // The gradient rules of views, reductions, products, indexing and composites.
 #include "compiler/training/autodiff/Rules.h"
+#include "compiler/ir/Windows.h"
 #include "compiler/transforms/decompose/Decompose.h"
 
 #include <cmath>
@@ -80,6 +81,25 @@ public:
     }
     adjoints.add(op.getLhs(), [&] { return flipped(byRows(op.getRhs(), flipped(g))); });
     adjoints.add(op.getRhs(), [&] { return byRows(flipped(op.getLhs()), g); });
+  }
+
+  void apply(ConvolutionOp op) {
+    Value input = op.getInput(), filters = op.getFilters();
+    SmallVector<Sliding> axes = slidingsOf(op);
+    adjoints.add(input, [&]() -> Value {
+      Value mirrored = b.swapAxes(filters, 0, -1);
+      Dims before;
+      for (auto [index, axis] : llvm::enumerate(axes)) {
+        mirrored = b.reverse(mirrored, 1 + int64_t(index));
+        before.push_back(axis.span() - 1 - axis.before);
+      }
+      return b.make<ConvolutionOp>(input.getType(), g, mirrored, before, op.getDilations());
+    });
+    adjoints.add(filters, [&] {
+      int64_t places = product(shapeOf(g).drop_back()), depth = product(shapeOf(filters).drop_front());
+      Value patches = b.reshape(windowsOf(b, padForWindows(b, input, axes), axes), {places, depth});
+      return b.reshape(b.matmul(flipped(b.reshape(g, {places, shapeOf(g).back()})), patches), shapeOf(filters));
+    });
   }
 
   void apply(GatherOp op) { adjoints.addRows(op.getTable(), shapeOf(op.getTable()), op.getIndices(), g); }
@@ -227,7 +247,7 @@ void attachGradientRules(MLIRContext &context) {
   attachElementwiseRules(context);
   ReshapeOp::attachInterface<ReshapeModel>(context);
   attachRules<Rules, AfterOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, ReduceOp, MatmulOp, GroupedMatmulOp,
-              GatherOp, ScatterOp, TopKOp, SoftmaxOp, NormOp, CrossEntropyOp, AttentionOp>(context);
+              GatherOp, ScatterOp, TopKOp, SoftmaxOp, NormOp, CrossEntropyOp, ConvolutionOp, AttentionOp>(context);
 }
 
 LogicalResult refuseGradient(Operation *op) {

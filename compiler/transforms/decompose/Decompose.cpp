@@ -1,5 +1,6 @@
 #include "compiler/transforms/decompose/Decompose.h"
 #include "compiler/ir/DeltaRule.h"
+#include "compiler/ir/Windows.h"
 
 #include <cmath>
 
@@ -152,6 +153,8 @@ Values expand(Builder &b, Operation *op) {
     return expand(b, crossEntropy);
   if (auto deltaRule = dyn_cast<DeltaRuleOp>(op))
     return expand(b, deltaRule);
+  if (auto convolution = dyn_cast<ConvolutionOp>(op))
+    return {multiplyWindows(b, convolution.getInput(), convolution.getFilters(), slidingsOf(convolution))};
   if (auto attention = dyn_cast<AttentionOp>(op))
     return Attention(b, attention).forward();
   auto grad = cast<AttentionGradOp>(op);

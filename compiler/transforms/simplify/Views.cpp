@@ -154,6 +154,26 @@ Value sinkPastElementwise(Builder &b, Operation *op) {
   return b.reshape(rebuild(b, op, operands, shape), shapeOf(result));
 }
 
+/// Whether the value is a tensor whose last axis has moved to the place of ONNX's channels.
+bool isChannelsFirstView(Value value) {
+  auto transpose = value.getDefiningOp<TransposeOp>();
+  ArrayRef<int64_t> order = transpose ? transpose.getPermutation() : ArrayRef<int64_t>();
+  return order.size() > 2 && order[0] == 0 && order[1] + 1 == rankOf(value) && llvm::is_sorted(order.drop_front(2));
+}
+
+/// f(channels_first(x), y) => channels_first(f(x, channels_last(y))), so that f walks x in the order of its memory.
+Value sinkChannelsFirst(Builder &b, Operation *op) {
+  auto concat = dyn_cast<ConcatOp>(op);
+  auto followsFreely = [](Value operand) {
+    return isChannelsFirstView(operand) || operand.getDefiningOp<BroadcastOp>() || splatValue(operand);
+  };
+  if (!(concat ? concat.getAxis() == 1 : isElementwise(op)) || llvm::none_of(op->getOperands(), isChannelsFirstView) ||
+      !llvm::all_of(op->getOperands(), followsFreely))
+    return {};
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return b.moveAxis(operand, 1, -1); });
+  return b.moveAxis(concat ? b.concat(operands, -1) : rebuild(b, op, operands, shapeOf(operands.front())), -1, 1);
+}
+
 /// A shape of lower rank and the same rows for a norm or softmax, or none. The sum of a model's embeddings comes from
 /// no reshape, so the first norm starts the matrix form by itself.
 Dims flatterShapeFor(ReductionOpInterface op) {
@@ -217,6 +237,8 @@ Value simplifyView(Builder &b, Operation *op) {
 
 /// f(reshape(x), y) => reshape(f(x, reshape(y))), if x is a matrix or more and has the lower rank.
 Replacement sinkReshape(Builder &b, Operation *op) {
+  if (Value sunk = sinkChannelsFirst(b, op))
+    return {sunk};
   if (isElementwise(op)) {
     Value sunk = sinkPastElementwise(b, op);
     return sunk ? Replacement{sunk} : Replacement();

@@ -35,14 +35,14 @@ hlx.entry @long_table {
 // NONE-LABEL:  hlx.entry @usual_head
 // NONE-NOT:      hlx.attention
 hlx.buffer state @usual : tensor<1x8x1x256xf32>
-hlx.buffer state @huge : tensor<1x8x1x264xf32>
+hlx.buffer state @huge : tensor<1x8x1x520xf32>
 hlx.entry @usual_head {
   %x = hlx.read @usual : tensor<1x8x1x256xf32>
   %y:2 = hlx.attention %x, %x, %x {scale = 0.5} : (tensor<1x8x1x256xf32>, tensor<1x8x1x256xf32>, tensor<1x8x1x256xf32>) -> (tensor<1x8x1x256xf32>, tensor<1x1x8x2xf32>)
   hlx.write @usual, %y#0 : tensor<1x8x1x256xf32>
 }
 hlx.entry @huge_head {
-  %x = hlx.read @huge : tensor<1x8x1x264xf32>
-  %y:2 = hlx.attention %x, %x, %x {scale = 0.5} : (tensor<1x8x1x264xf32>, tensor<1x8x1x264xf32>, tensor<1x8x1x264xf32>) -> (tensor<1x8x1x264xf32>, tensor<1x1x8x2xf32>)
-  hlx.write @huge, %y#0 : tensor<1x8x1x264xf32>
+  %x = hlx.read @huge : tensor<1x8x1x520xf32>
+  %y:2 = hlx.attention %x, %x, %x {scale = 0.5} : (tensor<1x8x1x520xf32>, tensor<1x8x1x520xf32>, tensor<1x8x1x520xf32>) -> (tensor<1x8x1x520xf32>, tensor<1x1x8x2xf32>)
+  hlx.write @huge, %y#0 : tensor<1x8x1x520xf32>
 }
