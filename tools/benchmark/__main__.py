@@ -19,24 +19,25 @@ from tools.benchmark.workloads import DECODING, TRAINING, Measure
 
 # bf16 has 8 bits, and the two sides round in different places.
 ALLOWED_LOSS_GAP = 0.01
+OWN_SIDES = {"hlx": (), "int8": ("--matmul", "int8"), "coopmat": ("--target", "coopmat"), "unfused": ("--fuse", "none")}
+
+in_torch = partial(in_own_process, "tools.benchmark.torch_side")
 
 
 def contestants(names: list[str], hlx: Hlx) -> dict[tuple[str, str], Callable[[], Measure]]:
     """The set-up of each workload and side. PyTorch's come first, and so have left when HLX is timed."""
     peers: dict[tuple[str, str], Callable[[], Measure]] = {
-        ("topk", "eager"): partial(in_own_process, "prepare_top_k", hlx.seconds)
+        ("topk", "eager"): partial(in_torch, "prepare_top_k", hlx.seconds)
     }
     own: dict[tuple[str, str], Callable[[], Measure]] = {("topk", "hlx"): hlx.prepare_top_k}
     for name in names:
         if name in DECODING:
-            peers[name, "eager"] = partial(in_own_process, "prepare_decoding", name)
+            peers[name, "eager"] = partial(in_torch, "prepare_decoding", name)
             own[name, "hlx"] = partial(hlx.prepare_decoding, name)
             continue
         for side in ("eager", "compiled"):
-            peers[name, side] = partial(
-                in_own_process, "prepare_training", name, side == "compiled", hlx.folder, hlx.seconds
-            )
-        for side, flags in (("hlx", ()), ("coopmat", ("--target", "coopmat")), ("unfused", ("--fuse", "none"))):
+            peers[name, side] = partial(in_torch, "prepare_training", name, side == "compiled", hlx.folder, hlx.seconds)
+        for side, flags in OWN_SIDES.items():
             own[name, side] = partial(hlx.prepare_training, name, side, *flags)
     return peers | own
 

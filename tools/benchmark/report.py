@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from tools.benchmark.workloads import DECODING, TOP_K_COLUMNS, TOP_K_ROWS, TRAINING
+from tools.benchmark.workloads import DECODING, FINE_TUNING, TOP_K_COLUMNS, TOP_K_ROWS, TRAINING
 
 # By workload and then by side.
 Results = dict[str, dict[str, dict[str, Any]]]
 
 SIDES = {
     "hlx": ("HLX", "#1f6feb"),
+    "int8": ("HLX --matmul int8", "#0b4aa8"),
     "compiled": ("PyTorch bf16, compiled, CUDA graph", "#ee4c2c"),
     "eager": ("PyTorch bf16, eager", "#f4a896"),
     "coopmat": ("HLX --target coopmat", "#79b0f7"),
@@ -72,6 +73,20 @@ def markdown(results: Results) -> str:
         share = 2 * peer["parameters"] * rate / bandwidth
         decoded.append([name, f"{rate:,.0f}", f"{peer['tokens_per_s']:,.0f}", f"{share:.0%}"])
     return text + table(["Tokens a second", "HLX", "transformers", "HLX's share of the copy's bandwidth"], decoded)
+
+
+def fine_tuning_table(results: Results) -> str:
+    rows = []
+    for name, sides in results.items():
+        workload, peer, own = FINE_TUNING[name], sides["peer"], [sides["hlx"], sides["int8"]]
+        rows.append(
+            [f"{name}, {workload.batch} x {workload.length}"]
+            + [f"{side['step_ms']:.1f} ({peer['ms'] / side['step_ms']:.2f}x)" for side in own]
+            + [f"{peer['ms']:.1f}" + ("" if workload.is_compiled else ", eager")]
+            + [f"{size / 2**30:.1f}" for size in (own[0]["device_bytes"], peer["bytes"])]
+        )
+    header = ["ms a step (HLX's speed)", "HLX", "HLX --matmul int8", "Peer, bf16", "HLX's GiB", "Peer's GiB"]
+    return f"{peer['setting']}.\n\n{table(header, rows)}"
 
 
 def chart(results: Results) -> str:

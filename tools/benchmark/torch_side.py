@@ -75,6 +75,14 @@ def milliseconds(run: Callable[[], object], seconds: float) -> float:
     return 1e3 * elapsed / calls
 
 
+def as_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
+    """The step must have run before, on a side stream."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
 def prepare_training(name: str, compiled: bool, folder: Path, seconds: float) -> Measure:
     """The eager side also saves the initial weights and the batch, which HLX then starts from."""
     workload = TRAINING[name]
@@ -114,12 +122,7 @@ def prepare_training(name: str, compiled: bool, folder: Path, seconds: float) ->
         for _ in range(COMPARED_STEPS):
             compute()
             first_losses.append(last_loss.item())
-    run = compute
-    if compiled:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            compute()
-        run = graph.replay
+    run = as_cuda_graph(compute) if compiled else compute
 
     losses, turns = torch.zeros(STEPS_IN_FLIGHT).pin_memory(), count()
     done = [torch.cuda.Event() for _ in range(STEPS_IN_FLIGHT)]

@@ -1,5 +1,6 @@
-"""Runs each of torch_side's contestants in a process, so that its peak memory is its own and is freed after."""
+"""Runs each of PyTorch's contestants in a process, so that its peak memory is its own and is freed after."""
 
+import importlib
 import multiprocessing
 from multiprocessing.connection import Connection
 from typing import Any
@@ -7,19 +8,18 @@ from typing import Any
 from tools.benchmark.workloads import Measure
 
 
-def serve(pipe: Connection, function: str, arguments: tuple[Any, ...]) -> None:
-    from tools.benchmark import torch_side  # Only the workers need PyTorch.
-
-    measure = getattr(torch_side, function)(*arguments)
+def serve(pipe: Connection, module: str, function: str, arguments: tuple[Any, ...]) -> None:
+    measure = getattr(importlib.import_module(module), function)(*arguments)
     pipe.send("ready")
     pipe.recv()
     pipe.send(measure())
 
 
-def in_own_process(function: str, *arguments: object) -> Measure:
+def in_own_process(module: str, function: str, *arguments: object) -> Measure:
+    """The function goes by name, so that only the workers import PyTorch."""
     context = multiprocessing.get_context("spawn")
     pipe, other_end = context.Pipe()
-    worker = context.Process(target=serve, args=(other_end, function, arguments))
+    worker = context.Process(target=serve, args=(other_end, module, function, arguments))
     worker.start()
     other_end.close()
     pipe.recv()

@@ -32,6 +32,50 @@ TRAINING = {
     "gpt2": Training("gpt2-124m.yaml", 12, 768, 12, 50257, 1024, 16, 1024, 6e-4, 0.95, 0.1, 1.0),
 }
 
+
+@dataclass(frozen=True)
+class FineTuning:
+    """A `config.json`, and a batch of texts of `length` tokens or of images with that side."""
+
+    config: dict[str, Any]
+    batch: int
+    length: int
+    # Otherwise the model is a classifier that trains whole, and HLX gets its ONNX export.
+    trains_adapters: bool = True
+    # Whether the peer is compiled and runs as a CUDA graph, or is eager.
+    is_compiled: bool = True
+
+
+def decoder(kind: str, layers: int, widths: tuple[int, int], heads: tuple[int, ...], **more: Any) -> dict[str, Any]:
+    """`widths` are the model's and its feed-forward layers'. `heads` are those of queries and keys, and their size."""
+    names = ["hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads", "head_dim"]
+    sizes = dict(zip(names, widths + heads, strict=True))
+    return {"model_type": kind, "num_hidden_layers": layers, "tie_word_embeddings": True, **sizes, **more}
+
+
+LORA_RANK = 16
+FINE_TUNING = {
+    "qwen3-0.6b": FineTuning(decoder("qwen3", 28, (1024, 3072), (16, 8, 128), vocab_size=151936), 4, 1024),
+    "llama-3.2-1b": FineTuning(decoder("llama", 16, (2048, 8192), (32, 8, 64), vocab_size=128256), 4, 1024),
+    "llama-3-8b": FineTuning(
+        decoder("llama", 32, (4096, 14336), (32, 8, 128), vocab_size=128256, tie_word_embeddings=False), 1, 2048
+    ),
+    "gemma-3-1b": FineTuning(
+        decoder("gemma3_text", 26, (1152, 6912), (4, 1, 256), vocab_size=262144, sliding_window=512),
+        4,
+        1024,
+        is_compiled=False,
+    ),
+    "qwen3.5-0.8b": FineTuning(
+        decoder("qwen3_5_text", 24, (1024, 3584), (8, 2, 256), vocab_size=248320, linear_num_value_heads=16),
+        4,
+        1024,
+        is_compiled=False,
+    ),
+    "bert-base": FineTuning({"model_type": "bert"}, 64, 128, trains_adapters=False),
+    "resnet-50": FineTuning({"model_type": "resnet", "num_labels": 1000}, 64, 224, trains_adapters=False),
+}
+
 TOP_K_ROWS, TOP_K_COLUMNS, TOP_K = 8192, 50257, 10
 
 # Each is an HLX spec, and the class and options of the same model in `transformers`.
@@ -55,4 +99,4 @@ DECODING: dict[str, tuple[str, str, dict[str, int]]] = {
         },
     ),
 }
-DECODED_TOKENS = 512
+PROMPT_TOKENS, DECODED_TOKENS = 2048, 512
