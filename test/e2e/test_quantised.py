@@ -99,7 +99,7 @@ class QuantisedTest(ToolTest):
     def test_plans_share_their_weights(self):
         flags = ["--weights", self.save_base(), "--loss", "none", "--weight-type", "q8_0"]
         self.compile(*flags)
-        expected = self.logits()
+        expected, size_with_weights = self.logits(), self.plan.stat().st_size
         self.assertEqual(list(self.folder.glob("*.hlxw")), [])
 
         said = self.compile(*flags, "--share-weights", "--dim", "batch=3", plan=self.folder / "other.hlx")
@@ -108,7 +108,7 @@ class QuantisedTest(ToolTest):
         written = weights.stat()
         self.assertIn(f"shares {weights}", self.compile(*flags, "--share-weights"))
         self.assertEqual(weights.stat().st_mtime_ns, written.st_mtime_ns)
-        self.assertLess(self.plan.stat().st_size, written.st_size / 2)
+        self.assertAlmostEqual((size_with_weights - self.plan.stat().st_size) / written.st_size, 1, delta=0.05)
         np.testing.assert_array_equal(self.logits(), expected)
 
         damaged = bytearray(weights.read_bytes())

@@ -28,7 +28,7 @@ class SpecTest(ToolTest):
         paper = ["hlxc", MODELS / "hlx-paper.yaml", "-o", plan]
         self.assert_refused([*paper, "--dim", "sequence=129"], "only 128 positions")
         self.assert_refused([*paper, "--dim", "batch=16000000"], "elements")
-        self.assert_refused([*paper, "--dim", "length=4"], "length", "batch, sequence and context")
+        self.assert_refused([*paper, "--dim", "length=4"], "length", "batch, sequence, context and slots")
         self.assertFalse(plan.exists())
 
     def test_experts_match_a_dense_reference(self):

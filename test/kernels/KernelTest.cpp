@@ -79,8 +79,8 @@ protected:
 };
 
 TEST_P(KernelTest, MatchesInterpreter) {
-  // lavapipe's own profile compiles faster, but has no product of two stages.
-  Status status = check({}, 0, GetParam().fuse == FuseMode::Auto ? "hopper" : "");
+  // lavapipe's own profile compiles twice as fast, but has no product of two stages. The plain products take Hopper's.
+  Status status = check({}, 0, GetParam().item.name.starts_with("matmul_") ? "hopper" : "");
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
@@ -150,6 +150,16 @@ auto valuesOf(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, Fu
   return ::testing::ValuesIn(trialsOf(cases, modes));
 }
 
+/// lavapipe takes seconds to compile each product on its matrices, so it runs them in the other modes for one case only.
+auto valuesForDevice(const Cases &cases) {
+  std::vector<Trial> trials = trialsOf(cases, {FuseMode::Auto, FuseMode::All, FuseMode::None});
+  if (!areTargetsChosen())
+    llvm::erase_if(trials, [](const Trial &trial) {
+      return trial.target == Target::Coopmat && trial.fuse != FuseMode::Auto && trial.item.name != "attention_block";
+    });
+  return ::testing::ValuesIn(trials);
+}
+
 Cases seededCases() { return randomCases(0, std::stoi(environmentVariable("HLX_TEST_SEEDS").value_or("8"))); }
 
 Cases casesNamed(ArrayRef<StringRef> names) {
@@ -171,8 +181,8 @@ Cases casesOfTiles() {
 
 const ::testing::PrintToStringParamName kNamed;
 
-INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesOf(smallCases()), kNamed);
-INSTANTIATE_TEST_SUITE_P(Random, KernelTest, valuesOf(seededCases()), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesForDevice(smallCases()), kNamed);
+INSTANTIATE_TEST_SUITE_P(Random, KernelTest, valuesForDevice(seededCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Long, KernelTest, valuesOf(longCases(100), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeCases() : Cases(), FuseMode::Auto),
                          kNamed);
