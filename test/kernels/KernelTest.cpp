@@ -97,7 +97,7 @@ using LargeTileTest = KernelTest;
 
 TEST_P(LargeTileTest, MatchesInterpreter) {
   std::vector<std::string> tiles{GetParam().target == Target::Portable ? "1x128x128x8x256" : "2x128x128x32x128"};
-  // Tensor addressing cannot reach the operands of the grouped case, and an override that nothing follows is refused.
+  // Tensor addressing takes no grouped product, and an override that nothing follows is refused.
   if (GetParam().target == Target::Coopmat2 && !hasOp<GroupedMatmulOp>(example))
     tiles.insert(tiles.end(), {"3x128x128x64x256", "3x128x256x64x256"});
   for (const std::string &tile : tiles) {
@@ -150,7 +150,8 @@ auto valuesOf(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, Fu
   return ::testing::ValuesIn(trialsOf(cases, modes));
 }
 
-/// lavapipe takes seconds to compile each product on its matrices, so it runs them in the other modes for one case only.
+/// lavapipe takes seconds to compile each product on its matrices, so it runs them in the other modes for one case
+/// only.
 auto valuesForDevice(const Cases &cases) {
   std::vector<Trial> trials = trialsOf(cases, {FuseMode::Auto, FuseMode::All, FuseMode::None});
   if (!areTargetsChosen())

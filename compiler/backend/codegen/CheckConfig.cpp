@@ -226,7 +226,7 @@ private:
 
   static Status checkTensorAddressing(MatmulConfigAttr config, const ProductRegion &region) {
     HLX_TRY(require(region.isAddressable(config.getLhs(), config.getRhs()),
-                    "tensor_addressing needs coopmat2, and strided bf16 operands in the order given"));
+                    "tensor_addressing needs coopmat2, no groups, and strided bf16 operands in the order given"));
     HLX_TRY(checkMatrixTile(config));
     return requireRange("stages", config.getStages(), 1, kMaxUnrolled);
   }

@@ -56,8 +56,9 @@ bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const 
     return (memory.element.isF32() || memory.element == operandElement) &&
            isAddressableMatrix(asStrided(memory, output), output);
   };
-  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && reachesOperand(lhs(lhsOrder)) &&
-         reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
+  // A grouped product would work, but at a quarter of the rate of subgroup matrices on Hopper.
+  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && !grouped &&
+         reachesOperand(lhs(lhsOrder)) && reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
 }
 
 SmallVector<AttentionPass, 2> passesOf(AttentionOpInterface op) {

@@ -88,10 +88,7 @@ private:
     int64_t steps = size.k / tile.k, limit = overridden("unroll", profile.maxStages), stretch = limit;
     while (stretch > 1 && steps % stretch != 0 && (steps < stretch || stretch > limit / 2))
       --stretch;
-    // Groups along K differ in length, and steps after the last whole stretch run one by one.
-    constexpr int64_t kMostInGroups = 8;
-    bool hasGroupsOfDepth = region.grouped && region.grouped.getAxis() == GroupAxis::Depth;
-    return hasGroupsOfDepth ? std::min(stretch, kMostInGroups) : stretch;
+    return stretch;
   }
 
   /// A subgroup reads the least from shared memory if its share of the tile is near square. But its sums leave

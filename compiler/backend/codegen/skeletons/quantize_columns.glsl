@@ -6,21 +6,21 @@
 #include "quantize.glsl"
 
 const uint THREADS_ACROSS = THREADS / THREADS_DOWN, VECTORS = CEIL_DIV(COLUMNS, 4u);
-const uint HALF_PACKS = K / 8u, HALF_PACKS_OF_PART = 2u * CEIL_DIV(K / 16u, PARTS);
+const uint PACKS = K / 16u, PACKS_OF_PART = CEIL_DIV(PACKS, PARTS);
 shared uvec4 threadPeaks[THREADS_DOWN][THREADS_ACROSS];
 vec4 rows[8];
 
 uint across() { return THREAD_INDEX / 2u % THREADS_ACROSS; }
 uint down() { return THREAD_INDEX / (2u * THREADS_ACROSS) * 2u + THREAD_INDEX % 2u; }
 
-void loadRotated(uint halfPack, uint nthVector) {
+// Does three of the rotation's four rounds. The last takes sums and differences of a pack's two halves.
+void loadHalfRotated(uint halfPack, uint nthVector) {
   EACH(i, 8u) rows[i] = loadInput(8u * halfPack + i, min(nthVector, VECTORS - 1u));
   EACH(level, 3u) EACH(i, 8u) if ((i & 1u << level) == 0u) {
     vec4 upper = rows[i], lower = rows[i | 1u << level];
     rows[i] = upper + lower;
     rows[i | 1u << level] = upper - lower;
   }
-  EACH(i, 8u) rows[i] = subgroupShuffleXor(rows[i], 1u) + (halfPack % 2u == 0u ? 1.0 : -1.0) * rows[i];
 }
 
 // The bits of a magnitude have its order, with NaN on top, and their maximum is one instruction.
@@ -41,22 +41,28 @@ void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   const uint STRIPS = CEIL_DIV(VECTORS, THREADS_ACROSS);
   uint part = WORKGROUP_INDEX / STRIPS, nthVector = WORKGROUP_INDEX % STRIPS * THREADS_ACROSS + across();
-  uint first = part * HALF_PACKS_OF_PART + down(), end = min((part + 1u) * HALF_PACKS_OF_PART, HALF_PACKS);
 
 #ifdef FINDS_PEAKS
+  // The larger of |a + b| and |a - b| is |a| + |b|, so a thread takes whole packs and needs nothing of its neighbour.
+  // All take as many turns, since a pack that is read twice changes no peak.
   uvec4 bits = uvec4(0);
-  [[dont_unroll]] for (uint halfPack = first; halfPack < end; halfPack += THREADS_DOWN) {
-    loadRotated(halfPack, nthVector);
-    EACH(i, 8u) bits = max(bits, floatBitsToUint(rows[i]) & 0x7fffffffu);
+  [[dont_unroll]] for (uint turn = 0u; turn < CEIL_DIV(PACKS_OF_PART, THREADS_DOWN); ++turn) {
+    uint pack = min(part * PACKS_OF_PART + turn * THREADS_DOWN + down(), PACKS - 1u);
+    loadHalfRotated(2u * pack, nthVector);
+    vec4 firstHalf[8] = rows;
+    loadHalfRotated(2u * pack + 1u, nthVector);
+    EACH(i, 8u) bits = max(bits, floatBitsToUint(abs(firstHalf[i]) + abs(rows[i])) & 0x7fffffffu);
   }
   vec4 peaks = largestDownColumns(bits);
   if (down() == 0u && nthVector < VECTORS) storePeaks(part, nthVector, peaks);
 #else
+  uint first = 2u * part * PACKS_OF_PART + down(), end = 2u * min((part + 1u) * PACKS_OF_PART, PACKS);
   vec4 peaks = largestDownColumns(floatBitsToUint(loadPeaks(min(down(), PARTS - 1u), min(nthVector, VECTORS - 1u))));
   if (first == 0u) storeScales(nthVector, SCALE_OF(peaks));
   vec4 factors = FACTOR_OF(peaks);
   [[dont_unroll]] for (uint halfPack = first; halfPack < end; halfPack += THREADS_DOWN) {
-    loadRotated(halfPack, nthVector);
+    loadHalfRotated(halfPack, nthVector);
+    EACH(i, 8u) rows[i] = subgroupShuffleXor(rows[i], 1u) + (halfPack % 2u == 0u ? 1.0 : -1.0) * rows[i];
     EACH(lane, 4u) if (4u * nthVector + lane < COLUMNS)
       storeHalfPack(4u * nthVector + lane, halfPack,
                     uvec2(packColumn(0u, lane, factors[lane]), packColumn(4u, lane, factors[lane])));
