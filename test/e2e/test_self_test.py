@@ -1,4 +1,6 @@
-"""hlx-run --self-test. test/kernels/SelfTestTest.cpp bends its kernels."""
+"""hlx-run --self-test and --kernel-statistics. test/kernels/SelfTestTest.cpp bends its kernels."""
+
+import os
 
 from harness import ToolTest, run
 
@@ -21,6 +23,11 @@ class SelfTestTest(ToolTest):
         self.assertRegex(report, r"target +portable")
         self.assertRegex(report, r"attention_key_grad +ok")
         self.assertNotIn("FAILED", report)
+
+    def test_kernel_statistics_need_a_driver_that_reports_them(self):
+        lavapipe_alone = {"VK_DRIVER_FILES": os.environ["VK_ADD_DRIVER_FILES"]}
+        message = run("hlx-run", self.plan, "--kernel-statistics", env=lavapipe_alone, status=1).stderr
+        self.assertIn("lacks VK_KHR_pipeline_executable_properties", message)
 
     def test_a_plan_without_answers_is_refused(self):
         message = run("hlx-run", self.plan, "--self-test", env={"HLX_SELF_TEST": self.plan}, status=1).stderr
