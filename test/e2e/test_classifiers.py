@@ -18,8 +18,15 @@ BERT |= {"num_attention_heads": 2, "max_position_embeddings": 8, "initializer_ra
 
 
 class ClassifierTest(FolderTest):
-    def build(self, model):
-        (model / "tokenizer.json").write_text(json.dumps(TOKENIZER))
+    def encoder(self, **options):
+        model = self.folder / "bert"
+        model.mkdir()
+        (model / "config.json").write_text(json.dumps(BERT | options))
+        return model
+
+    def build(self, model, tokenizer_files=None):
+        for name, text in (tokenizer_files or {"tokenizer.json": json.dumps(TOKENIZER)}).items():
+            (model / name).write_bytes(text.encode())
         self.plan = self.folder / "plan.hlx"
         sizes = ["--dim", "batch=2", "--dim", "sequence=7"]
         run(
@@ -41,10 +48,7 @@ class ClassifierTest(FolderTest):
         np.testing.assert_allclose(actual, odds / odds.sum(1, keepdims=True), atol=1e-6)
 
     def test_an_encoder_reads_pairs_and_learns_labels_by_name(self):
-        model = self.folder / "bert"
-        model.mkdir()
-        (model / "config.json").write_text(json.dumps(BERT))
-        self.build(model)
+        self.build(self.encoder())
         self.assert_read_as(
             [{"text": "good film"}, {"text": "very very very bad", "text_pair": "film"}],
             input_ids=[[2, 4, 7, 3, 0, 0, 0], [2, 6, 6, 6, 3, 7, 3]],
@@ -75,6 +79,27 @@ class ClassifierTest(FolderTest):
         self.assertEqual([answer["label"] for answer in answers], ["no", "yes"])
         wrong = self.write("wrong.csv", "text,label\ngood,yes\nbad,maybe\n")
         self.assert_refused(["hlx-run", self.plan, "--train", "--data", wrong], "wrong.csv:3", "'maybe'", "--labels")
+
+    def test_an_older_folder_has_only_a_list_of_word_pieces(self):
+        model, rest = self.encoder(), {"attention_mask": [[1] * 5 + [0] * 2] * 2, "token_type_ids": [[0] * 7] * 2}
+        records = [{"text": "Very góod film"}, {"text": "bad [SEP] plot"}]
+        self.build(model, {"vocab.txt": "\ufeff" + "\r\n".join(WORDS)})
+        self.assert_read_as(records, input_ids=[[2, 6, 4, 7, 3, 0, 0], [2, 5, 3, 1, 3, 0, 0]], **rest)
+        self.build(model, {"tokenizer_config.json": '{"do_lower_case": false}'})
+        self.assert_read_as(records, input_ids=[[2, 1, 1, 7, 3, 0, 0], [2, 5, 3, 1, 3, 0, 0]], **rest)
+        (model / "vocab.txt").write_text("good\nbad\n")
+        self.assert_refused(["hlxc", model, "--labels", "no,yes", "-o", self.plan], "vocab.txt", "[CLS]")
+
+    def test_an_older_folder_has_only_a_vocabulary_and_merges(self):
+        tokens = ["<s>", "<pad>", "</s>", "<unk>", "a", "b", "ab", "Ġ"]
+        vocabulary = json.dumps({token: index for index, token in enumerate(tokens)})
+        model = self.encoder(model_type="roberta", max_position_embeddings=9, type_vocab_size=1)
+        self.build(model, {"vocab.json": vocabulary, "merges.txt": "#version: 0.2\na b\n"})
+        self.assert_read_as(
+            [{"text": "ab ba"}, {"text": "a", "text_pair": "b"}],
+            input_ids=[[0, 6, 7, 5, 4, 2, 1], [0, 4, 2, 2, 5, 2, 1]],
+            attention_mask=[[1] * 6 + [0]] * 2,
+        )
 
     def test_a_decoder_is_padded_with_its_own_token(self):
         self.build(self.model)

@@ -1,6 +1,7 @@
 #include "compiler/frontend/common/AttachTokenizer.h"
 
 #include "compiler/frontend/common/JsonFile.h"
+#include "compiler/frontend/common/OlderTokenizers.h"
 #include "compiler/ir/IndexLimits.h"
 #include "runtime/support/Text.h"
 #include "runtime/support/Utf8.h"
@@ -58,14 +59,17 @@ Status addOlderTokenFiles(const fs::path &folder, Json &config) {
   return {};
 }
 
-/// The fields of tokenizer_config.json that change tokens, and the defaults for sampling. Other fields may hold paths
-/// of the machine that saved them.
-Result<std::string> readTokenizerConfig(const fs::path &folder) {
+Result<Json> readTokenizerConfig(const fs::path &folder) {
   HLX_ASSIGN(Json config, readIfPresent(folder / "tokenizer_config.json"));
   if (!config.contains("added_tokens_decoder"))
     HLX_TRY(addOlderTokenFiles(folder, config));
   HLX_TRY(addTemplateFiles(folder, config));
+  return config;
+}
 
+/// The fields of tokenizer_config.json that change tokens, and the defaults for sampling. Other fields may hold paths
+/// of the machine that saved them.
+Result<std::string> configForPlan(const Json &config, const fs::path &folder) {
   constexpr StringRef kFields[] = {"added_tokens_decoder", "added_tokens",     "chat_template",
                                    "tokenizer_class",      "add_prefix_space", "legacy"};
   Json kept = Json::object();
@@ -113,6 +117,20 @@ Status attachSpecialIds(Model &model, const fs::path &folder) {
   return {};
 }
 
+Status attachOlderTokenizer(Model &model, const fs::path &folder) {
+  HLX_ASSIGN(Json config, readTokenizerConfig(folder));
+  HLX_ASSIGN(Json tokenizer, convertOlderTokenizer(folder, config));
+  if (tokenizer.is_null()) {
+    mlir::emitWarning(mlir::UnknownLoc::get(model.module->getContext()))
+        << folder.string() << " has no tokenizer.json; unless --tokenizer gives one, text is read as bytes";
+  } else {
+    const std::string text = tokenizer.dump();
+    model.tokenizer = SharedBytes::adopt(std::vector<char>(text.begin(), text.end()));
+    HLX_ASSIGN(model.tokenizerConfig, configForPlan(config, folder));
+  }
+  return attachSpecialIds(model, folder);
+}
+
 /// The size of the table that the model's tokens index, if it shows.
 std::optional<int64_t> vocabularyOf(ModuleOp module) {
   limitIndices(module);
@@ -128,18 +146,16 @@ Status attachTokenizer(Model &model, const std::string &path) {
   std::error_code ignored;
   const bool isFolder = fs::is_directory(path, ignored);
   const fs::path file = isFolder ? fs::path(path) / "tokenizer.json" : fs::path(path), folder = file.parent_path();
-  if (isFolder && !isPresent(file)) {
-    mlir::emitWarning(mlir::UnknownLoc::get(model.module->getContext()))
-        << path << " has no tokenizer.json; unless --tokenizer gives one, text is read as bytes";
-    return attachSpecialIds(model, folder);
-  }
+  if (isFolder && !isPresent(file))
+    return attachOlderTokenizer(model, folder);
   HLX_ASSIGN(model.tokenizer, mapFile(file.string()));
   // The files beside one of another name may belong to another tokenizer.
   if (file.filename() != "tokenizer.json") {
     model.tokenizerConfig.clear();
     return {};
   }
-  HLX_ASSIGN(model.tokenizerConfig, readTokenizerConfig(folder));
+  HLX_ASSIGN(Json config, readTokenizerConfig(folder));
+  HLX_ASSIGN(model.tokenizerConfig, configForPlan(config, folder));
   return attachSpecialIds(model, folder);
 }
 
