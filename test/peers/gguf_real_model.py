@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--check", action="append", choices=CHECKS, help="repeatable; all by default")
     parser.add_argument("--encoding", action="append", choices=ENCODINGS, help="repeatable; all by default")
     parser.add_argument("--chunks", type=int, default=4, help=f"of {CONTEXT} tokens, that HLX scores")
-    parser.add_argument("--quantiser-chunks", type=int, default=32)
+    parser.add_argument("--quantiser-chunks", type=int, default=200, help="16 leave a noise of over 1%%")
     parser.add_argument("--steps", type=int, default=8)
     arguments = parser.parse_args()
     folder, checks, verdicts = model_folder(arguments.model), arguments.check or CHECKS, Verdicts()
