@@ -66,6 +66,18 @@ TEST_F(Corners, RootsOfZeroRows) {
             (Elements{0, 0, 0.3433, 0.8137}));
 }
 
+TEST_F(Corners, ABatchNormTrainsIfItsCallDid) {
+  auto gradientInMode = [&](const char *trains) {
+    return gradientOf("float[2, 1] w = {1, 3}, float[1] one = {1}, float[1] zero = {0}, float[1] var = {4}",
+                      joined(R"(["y = _native_batch_norm_legit_functional.default(%p_w, None, None, %b_mean, %b_var, )",
+                             trains,
+                             ", 0.1, 0)\"] y = BatchNormalization<training_mode = 0>(w, one, zero, zero, var)"));
+  };
+  EXPECT_EQ(gradientInMode("False"), (Elements{0.5, 0.5}));
+  // A batch's normalised values always sum to zero.
+  EXPECT_EQ(gradientInMode("True"), (Elements{0, 0}));
+}
+
 TEST_F(Corners, LogarithmsOfSaturatedValues) {
   const char *logits = "float[3] w = {-1000, 0, 1000}, float one = {1}";
   EXPECT_EQ(gradientOf(logits, "s = Sigmoid(w) y = Log(s)"), (Elements{1, 0.5, 0}));

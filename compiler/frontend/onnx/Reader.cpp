@@ -206,6 +206,7 @@ OnnxModel readModel(const std::string &path) {
   TensorReader tensors(path);
   result.graph = GraphReader{model, tensors}.read(model->graph());
   matchTorchInputs(result);
+  restoreTrainingMode(result.graph);
   return result;
 }
 

@@ -180,6 +180,21 @@ void matchTorchInputs(OnnxModel &model) {
     CallMatcher(slots.front().node->torch, slots).run(model.storedTensors);
 }
 
+void restoreTrainingMode(Graph &graph) {
+  constexpr size_t kTrainingArgument = 5, kMomentumArgument = 6;
+  for (Node &node : graph.nodes) {
+    const std::vector<std::string> &arguments = node.torch.arguments;
+    double momentum = 0;
+    if (node.op == "BatchNormalization" && node.torch.target.find("batch_norm") != std::string::npos &&
+        arguments.size() > kMomentumArgument && arguments[kTrainingArgument] == "True" &&
+        llvm::to_float(arguments[kMomentumArgument], momentum)) {
+      node.attributes["training_mode"] = int64_t(1);
+      // ONNX's momentum is the old value's share, and PyTorch's the new one's.
+      node.attributes["momentum"] = 1 - momentum;
+    }
+  }
+}
+
 bool isDetachName(std::string_view name) { return StringRef(name).rtrim("_0123456789") == "detach"; }
 
 } // namespace hlx::importer

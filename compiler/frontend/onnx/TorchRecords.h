@@ -17,6 +17,9 @@ std::map<std::string, StoredTensor> parseSignature(std::string_view text);
 /// merges equal tensors, so a node's inputs need not have the names of its call's arguments.
 void matchTorchInputs(OnnxModel &model);
 
+/// Some versions of the exporter write every batch norm in inference mode, and only its call shows that it trains.
+void restoreTrainingMode(Graph &graph);
+
 /// Whether `Node::torchInputs` or `TorchCall::name` names the result of `detach()`.
 bool isDetachName(std::string_view name);
 
