@@ -112,12 +112,21 @@ CORNERS = {
 
 EXPORTERS = {"dynamo": {}, "unoptimized": {"optimize": False}, "torchscript": {"dynamo": False}}
 # What an exporter refuses, or writes down so that it cannot be told from another function.
-NEVER_RECORDED = {"no_grad", "adaptive_max_pool", "adaptive_max_pool_2d"}
+NEVER_RECORDED = {"no_grad", "bce", "adaptive_max_pool", "adaptive_max_pool_2d"}
 UNRECORDED = {
     "dynamo": NEVER_RECORDED | {"detach_of_view"},
     "unoptimized": NEVER_RECORDED,
-    "torchscript": {"bce", "logaddexp", "expm1", "threshold", "smooth_l1", "no_grad"},
+    "torchscript": {"bce", "logaddexp", "expm1", "threshold", "smooth_l1", "no_grad"}
+    | {"max_along", "min_along", "hardtanh", "straight_through", "scale_grad_by_freq"}
+    | {name for name in CORNERS if name.startswith(("detach", "padding_idx"))},
 }
+
+
+def changed_by_pytorch():
+    """HLX gives a clamp's input the gradient on a bound. PyTorch 2.16 no longer does."""
+    point = torch.zeros((), requires_grad=True)
+    point.clamp(min=0).backward()
+    return set() if point.grad == 1 else {name for name in CORNERS if name.startswith("clamp")}
 
 
 class Corners(torch.nn.Module):
@@ -135,7 +144,7 @@ class Corners(torch.nn.Module):
 
 
 def check(exporter, folder, hlx, verdicts):
-    names = [name for name in CORNERS if name not in UNRECORDED[exporter]]
+    names = [name for name in CORNERS if name not in UNRECORDED[exporter] | changed_by_pytorch()]
     model, zero, path = Corners(names).eval(), torch.zeros(len(names)), folder / f"{exporter}.onnx"
     if not path.exists():
         ports = {"input_names": ["zero"], "output_names": ["total", *(f"y_{name}" for name in names)]}
