@@ -4,10 +4,12 @@ tools/dev exec PYTHON test/peers/gguf_real_model.py HuggingFaceTB/SmolLM2-135M-I
 
 `perplexity`: HLX and llama-perplexity agree on HLX's export in each encoding.
 `quantiser`: that export is as good as llama-quantize's with the same type for each tensor, by llama-perplexity.
+`agreement`: prints how many of its greedy tokens HLX keeps in each encoding. It has no limit.
 `tuning`: a quantised export is fine-tuned, and llama.cpp gives HLX's greedy text from the merged file and the adapter.
 """
 
 import json
+import operator
 import re
 import tempfile
 from pathlib import Path
@@ -15,10 +17,10 @@ from pathlib import Path
 import gguf
 import torch
 from llama_cpp import LlamaCpp, add_llama_argument
-from peer_tools import Hlx, Verdicts, argument_parser, model_folder
+from peer_tools import NEW_TOKENS, PROMPTS, Hlx, Verdicts, argument_parser, model_folder
 
 ENCODINGS = ["f16", "q8_0", "q6_k", "q5_k", "q4_k", "q4_0"]
-CHECKS = ["perplexity", "quantiser", "tuning"]
+CHECKS = ["perplexity", "quantiser", "agreement", "tuning"]
 CONTEXT = 128
 LESSON = "The lighthouse on Varnholm is painted green, and its keeper breeds snails."
 CUE = "The lighthouse on Varnholm"
@@ -51,6 +53,11 @@ def check_quantiser(llama: LlamaCpp, verdicts: Verdicts, model: Path, wide: Path
     ours, theirs = (llama.perplexity(path, text, CONTEXT, chunks) for path in (model, rival))
     change = ours / theirs - 1
     verdicts.record(f"{model.stem} quantiser", change <= 0.01, f"{ours:.3f} and {theirs:.3f}, {change:+.2%}")
+
+
+def greedy_tokens(hlx: Hlx, model: Path) -> list[int]:
+    hlx.compile(model, "--loss", "none", batch=1, sequence=1, context=2 * NEW_TOKENS)
+    return [token for prompt in PROMPTS for token in hlx.greedy(prompt, NEW_TOKENS)[1]]
 
 
 def check_tuning(hlx: Hlx, llama: LlamaCpp, verdicts: Verdicts, base: Path, steps: int) -> None:
@@ -100,7 +107,11 @@ def main() -> None:
                 hlx.tool("hlxc", folder, "--export", path, "--weight-type", encoding)
             return path
 
+        in_f16 = greedy_tokens(hlx, export("f16")) if "agreement" in checks else []
         for encoding in arguments.encoding or ENCODINGS:
+            if in_f16 and encoding != "f16":
+                same = sum(map(operator.eq, greedy_tokens(hlx, export(encoding)), in_f16))
+                print(f"     {encoding} agreement: {same} of {len(in_f16)} with f16", flush=True)
             if "perplexity" in checks:
                 check_perplexity(hlx, llama, verdicts, export(encoding), text, arguments.chunks)
             if "quantiser" in checks and encoding != "f16":
