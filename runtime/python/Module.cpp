@@ -106,7 +106,7 @@ public:
     handle.reset(opened, hlx_session_close);
   }
 
-  /// Calls a function of the C API. Other threads run meanwhile, but wait if they use this session.
+  /// Calls a function of the C API. Other threads run meanwhile, but wait if they use the same handle.
   template <typename Function, typename... Arguments>
   void call(Function function, Arguments... arguments) {
     const nb::gil_scoped_release released;

@@ -144,7 +144,8 @@ class Corners(torch.nn.Module):
 
 
 def check(exporter, folder, hlx, verdicts):
-    names = [name for name in CORNERS if name not in UNRECORDED[exporter] | changed_by_pytorch()]
+    left_out = UNRECORDED[exporter] | changed_by_pytorch()
+    names = [name for name in CORNERS if name not in left_out]
     model, zero, path = Corners(names).eval(), torch.zeros(len(names)), folder / f"{exporter}.onnx"
     if not path.exists():
         ports = {"input_names": ["zero"], "output_names": ["total", *(f"y_{name}" for name in names)]}

@@ -2,9 +2,9 @@
 
 #include "compiler/frontend/common/JsonFile.h"
 #include "compiler/frontend/common/OlderTokenizers.h"
+#include "compiler/frontend/common/TextFile.h"
 #include "compiler/ir/IndexLimits.h"
 #include "runtime/support/Text.h"
-#include "runtime/support/Utf8.h"
 #include "runtime/text/chat/ChatTemplate.h"
 
 #include <filesystem>
@@ -26,8 +26,7 @@ Result<Json> readIfPresent(const fs::path &path) {
 
 Result<std::string> readTemplate(const fs::path &path) {
   HLX_ASSIGN(SharedBytes file, mapFile(path.string()));
-  if (std::optional<size_t> offset = utf8::findInvalid(file.text()))
-    return Status::error(printable(path.string()), ": the byte at offset ", *offset, " is not valid UTF-8");
+  HLX_TRY(checkUtf8(file.text(), path));
   return std::string(file.text());
 }
 

@@ -1,9 +1,9 @@
 #include "compiler/frontend/common/OlderTokenizers.h"
 
 #include "compiler/frontend/common/JsonFile.h"
+#include "compiler/frontend/common/TextFile.h"
 #include "runtime/support/Files.h"
 #include "runtime/support/Text.h"
-#include "runtime/support/Utf8.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -25,8 +25,7 @@ Result<std::vector<std::string>> readLines(const path &file) {
   if (text.size() > kMostBytes || text.count('\n') > kMostLines)
     return Status::error(printable(file.string()), ": has more than ", describeBytes(kMostBytes), " or ",
                          describeCount(kMostLines), " lines");
-  if (std::optional<size_t> offset = utf8::findInvalid(text))
-    return Status::error(printable(file.string()), ": the byte at offset ", *offset, " is not valid UTF-8");
+  HLX_TRY(checkUtf8(text, file));
   text.consume_front("\xEF\xBB\xBF");
   std::vector<std::string> lines;
   for (llvm::StringRef line : llvm::split(text.rtrim("\r\n"), '\n'))
