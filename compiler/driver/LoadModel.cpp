@@ -52,11 +52,12 @@ FailureOr<Model> runFrontEnd(MLIRContext &context, ModelKind kind, const LoadOpt
   // The ONNX importer freezes weights itself, since it must know which ones train.
   if (kind == ModelKind::Onnx)
     return importOnnx(options.path, options.import, context);
-  FailureOr<Model> model =
-      kind == ModelKind::Spec ? importSpec(context, options.path, options.import, options.generation)
-      : kind == ModelKind::Gguf
-          ? importGguf(context, options.path, options.import, options.generation)
-          : importHuggingFace(context, options.path, options.import, options.generation, options.labels);
+  ImportOptions import = options.import;
+  import.tokenizerIsReplaced = !options.tokenizerFile.empty();
+  FailureOr<Model> model = kind == ModelKind::Spec ? importSpec(context, options.path, import, options.generation)
+                           : kind == ModelKind::Gguf
+                               ? importGguf(context, options.path, import, options.generation)
+                               : importHuggingFace(context, options.path, import, options.generation, options.labels);
   if (failed(model))
     return failure();
   for (const std::string &pattern : options.import.freeze)

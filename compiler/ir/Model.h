@@ -12,6 +12,8 @@ struct ImportOptions {
   std::map<std::string, int64_t> dims;
   /// Globs of weights that are not trained.
   std::vector<std::string> freeze;
+  /// The user gives another, so the model's own is not read, and may be one that HLX cannot read.
+  bool tokenizerIsReplaced = false;
 };
 
 /// A front end's decision about one of the file's tensors.

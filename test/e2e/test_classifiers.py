@@ -89,6 +89,9 @@ class ClassifierTest(FolderTest):
         self.assert_read_as(records, input_ids=[[2, 1, 1, 7, 3, 0, 0], [2, 5, 3, 1, 3, 0, 0]], **rest)
         (model / "vocab.txt").write_text("good\nbad\n")
         self.assert_refused(["hlxc", model, "--labels", "no,yes", "-o", self.plan], "vocab.txt", "[CLS]")
+        other = self.write("other.json", json.dumps(TOKENIZER))
+        run("hlxc", model, "--labels", "no,yes", "--tokenizer", other, "--target", "portable", "-o", self.plan)
+        self.assertEqual(len(self.predict(records)), 2)
 
     def test_an_older_folder_has_only_a_vocabulary_and_merges(self):
         tokens = ["<s>", "<pad>", "</s>", "<unk>", "a", "b", "ab", "Ġ"]

@@ -95,27 +95,6 @@ Result<std::vector<int32_t>> readIds(const Json &config, const char *key, const 
   return ids;
 }
 
-Status attachSpecialIds(Model &model, const fs::path &folder) {
-  std::vector<int32_t> endTokens;
-  for (const fs::path &path : {folder / "config.json", folder / "generation_config.json"}) {
-    HLX_ASSIGN(Json file, readIfPresent(path));
-    // A model that also takes images keeps the settings of its language part apart.
-    for (const Json &config : {file["text_config"], file}) {
-      if (!config.is_object())
-        continue;
-      HLX_ASSIGN(std::vector<int32_t> begins, readIds(config, "bos_token_id", path));
-      if (!begins.empty())
-        model.beginToken = begins.front();
-      HLX_ASSIGN(std::vector<int32_t> ends, readIds(config, "eos_token_id", path));
-      llvm::copy_if(ends, std::back_inserter(endTokens),
-                    [&](int32_t id) { return !llvm::is_contained(endTokens, id); });
-    }
-  }
-  if (!endTokens.empty())
-    model.endTokens = std::move(endTokens);
-  return {};
-}
-
 Status attachOlderTokenizer(Model &model, const fs::path &folder) {
   HLX_ASSIGN(Json config, readTokenizerConfig(folder));
   HLX_ASSIGN(Json tokenizer, convertOlderTokenizer(folder, config));
@@ -140,6 +119,27 @@ std::optional<int64_t> vocabularyOf(ModuleOp module) {
 }
 
 } // namespace
+
+Status attachSpecialIds(Model &model, const std::filesystem::path &folder) {
+  std::vector<int32_t> endTokens;
+  for (const fs::path &path : {folder / "config.json", folder / "generation_config.json"}) {
+    HLX_ASSIGN(Json file, readIfPresent(path));
+    // A model that also takes images keeps the settings of its language part apart.
+    for (const Json &config : {file["text_config"], file}) {
+      if (!config.is_object())
+        continue;
+      HLX_ASSIGN(std::vector<int32_t> begins, readIds(config, "bos_token_id", path));
+      if (!begins.empty())
+        model.beginToken = begins.front();
+      HLX_ASSIGN(std::vector<int32_t> ends, readIds(config, "eos_token_id", path));
+      llvm::copy_if(ends, std::back_inserter(endTokens),
+                    [&](int32_t id) { return !llvm::is_contained(endTokens, id); });
+    }
+  }
+  if (!endTokens.empty())
+    model.endTokens = std::move(endTokens);
+  return {};
+}
 
 Status attachTokenizer(Model &model, const std::string &path) {
   std::error_code ignored;

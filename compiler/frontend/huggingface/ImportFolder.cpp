@@ -90,7 +90,7 @@ Result<Model> load(MLIRContext &context, const std::string &path, const ImportOp
     return Status::error(path, ": ", model.status().message());
   model->name = huggingface::shortNameOf(path);
   HLX_TRY(attachWeights(folder, *model));
-  HLX_TRY(attachTokenizer(*model, path));
+  HLX_TRY(options.tokenizerIsReplaced ? attachSpecialIds(*model, path) : attachTokenizer(*model, path));
   recordPaddingToken(folder.architecture.config, *model);
   return model;
 }
