@@ -8,7 +8,8 @@ def SinkReshapesPass : Pass<"sink-reshapes", "::mlir::ModuleOp"> {
   let summary = "Simplify, and move reshapes past elementwise ops and norms";
   let description = [{
     `f(reshape(x)) -> reshape(f(x))`, so that a model that reshapes around every product computes on matrices
-    throughout. The transposes around convolutions sink likewise, until they cancel. It hides the shapes that exporters wrote, so it comes after `recognise`.
+    throughout. The transposes around convolutions sink likewise, until they cancel. It hides the shapes that exporters
+    wrote, so it comes after `recognise`.
   }];
 }
 

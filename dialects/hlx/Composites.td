@@ -115,9 +115,9 @@ def Hlx_AttentionOp : Hlx_AttentionOpBase<"attention"> {
     result[i] = sum over j of P[i, j] * value[j]
     ```
 
-    `ahead = 0` is causal. `log_sum`, `[B, H, S, 2]`, is each row's log-sum-exp in two terms, `max(s)` and
-    `log(sum(exp(s - max(s))))`, since a mask of -3.4e38 would round the second away. Both are zero in a fully masked
-    row. It serves `hlx.attention_grad` and has no gradient.
+    `ahead = 0` is causal. `log_sum`, `[B, H, S, 2]`, is each row's log-sum-exp in two terms, `top` and
+    `log(sum(exp(s - top)))`, since a mask of -3.4e38 would round the second away. `top` is any number near `max(s)`.
+    Both are zero in a fully masked row. It serves `hlx.attention_grad` and has no gradient.
   }];
   let arguments = !con(tensors, options);
   let results = (outs Hlx_FloatTensor:$result, Hlx_FloatTensor:$log_sum);

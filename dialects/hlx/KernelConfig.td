@@ -68,7 +68,10 @@ def Config_Device : Config_Attr<"Device", "device"> {
 }
 
 def Config_Map : Config_Attr<"MapConfig", "map"> {
-  let summary = "Each thread of a `map` or `insert` kernel computes `width` neighbouring elements: 1 or 4";
+  let summary = "Each thread of a `map` or `insert` kernel computes `width` neighbouring elements";
+  let description = [{
+    That is 1 or 4, or 8 in a `map` whose results have 16 bits and no gaps, so that a store moves 16 bytes.
+  }];
   let parameters = (ins "int64_t":$threads, "int64_t":$width);
 }
 
@@ -126,12 +129,16 @@ def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
     - `split_k` is the number of parts into which the pass `split` has cut K. They are the product's batch.
     - Tiles start in bands of `band` rows of tiles, so that those in flight share operands in the cache.
     - `subgroups_across` says for each matrix shape how many subgroups lie side by side in a tile.
+    - With two `halves`, a step of `subgroup_matrices` is loaded whole and passes through shared memory in two turns.
+    - A thread of `matvec` takes `tile_k` neighbours along K: a vector, or the 32 that share the scales of an encoded
+      weight. It takes `stages` of those at a time, which lie along K if they are vectors, and else side by side.
   }];
   let parameters = (ins EnumParameter<Config_Engine>:$engine, "int64_t":$tile_m, "int64_t":$tile_n, "int64_t":$tile_k,
                         "int64_t":$threads, "int64_t":$stages, "int64_t":$split_k, "int64_t":$band,
                         EnumParameter<Config_LoadOrder>:$lhs, EnumParameter<Config_LoadOrder>:$rhs,
                         OptionalParameter<"::mlir::DenseI64ArrayAttr">:$subgroups_across,
-                        OptionalParameter<"RowPrologueAttr">:$prologue, OptionalParameter<"ThinOperandsAttr">:$thin);
+                        OptionalParameter<"RowPrologueAttr">:$prologue, OptionalParameter<"ThinOperandsAttr">:$thin,
+                        DefaultValuedParameter<"int64_t", "1">:$halves);
 }
 
 def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {
@@ -141,9 +148,13 @@ def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {
     so it holds keys and walks queries. `threads` has a number for each matrix shape, or one on `registers`.
 
     `few_registers` keeps the loops of `registers` rolled, and the own rows of `subgroup_matrices` in shared memory.
+    Otherwise that engine holds them in registers. Then `pieces` workgroups share the columns of the sums, and
+    `unrolled` unrolls its loops even on a CPU. The heaviest tiles of each `band` of heads start first.
   }];
   let parameters = (ins EnumParameter<Config_Engine>:$engine, "int64_t":$own, "int64_t":$other,
-                        "::mlir::DenseI64ArrayAttr":$threads, DefaultValuedParameter<"bool", "false">:$few_registers);
+                        "::mlir::DenseI64ArrayAttr":$threads, DefaultValuedParameter<"bool", "false">:$few_registers,
+                        DefaultValuedParameter<"int64_t", "1">:$band, DefaultValuedParameter<"int64_t", "1">:$pieces,
+                        DefaultValuedParameter<"bool", "false">:$unrolled);
 }
 
 def Config_Decoding : Config_Attr<"DecodingConfig", "decoding"> {

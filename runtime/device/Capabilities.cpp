@@ -42,7 +42,8 @@ Feature planFeatures(const DeviceFeatures &has, const VkPhysicalDeviceVulkan11Pr
          bit(Feature::Storage16, has.core11.storageBuffer16BitAccess) |
          bit(Feature::Float16, has.core12.shaderFloat16 && floats.shaderRoundingModeRTEFloat16) |
          bit(Feature::BFloat16, has.bfloat.shaderBFloat16Type && has.bfloat.shaderBFloat16CooperativeMatrix) |
-         bit(Feature::CooperativeMatrix, has.matrix.cooperativeMatrix && has.core12.vulkanMemoryModel) |
+         bit(Feature::CooperativeMatrix, has.matrix.cooperativeMatrix && has.core12.vulkanMemoryModel &&
+                                             (subgroups.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_VOTE_BIT)) |
          bit(Feature::CooperativeMatrix2, hasAllOfMatrix2(has.matrix2)) |
          bit(Feature::Int8Matrices, has.matrix.cooperativeMatrix && has.core12.shaderInt8) |
          bit(Feature::IntegerDotProduct, has.core13.shaderIntegerDotProduct);

@@ -99,67 +99,70 @@ private:
       emitVectorLoad(emitter, "load" + tensor.name, tensor.value, axes);
   }
 
-  /// Defines `NAME_ADDRESS`, `NAME_OFFSET(example, head)` and `NAME_PITCH`.
-  void describeTensor(Shader &shader, const HeadTensor &tensor) {
-    StridedTensor strided = *tensor.strided(context);
-    shader.define(tensor.name + "_ADDRESS", shader.bind(strided.memory, tensor.isWritten));
-    shader.define(tensor.name + "_OFFSET(example, head)",
-                  joined("uint(", strided.address.offset(), " + int(example) * ", strided.stride(0), " + int(head) * ",
-                         strided.stride(2), ")"));
-    shader.constant(tensor.name + "_PITCH", strided.stride(1));
-  }
-
   /// A workgroup owns a tile of queries, or of keys for their gradients, and walks the tiles of the other.
   DispatchCode tiled(AttentionPass pass, AttentionConfigAttr config) {
-    std::string name = passName(pass).str();
-    int64_t own = config.getOwn(), other = config.getOther();
-    int64_t workgroups = pass == AttentionPass::KeyGrad ? size.batch * size.keyHeads * ceilDiv(size.keys, own)
-                                                        : size.batch * size.heads * ceilDiv(size.queries, own);
-    ArrayRef<int64_t> threads = config.getThreads().asArrayRef();
     Shader shader(context);
     Emitter emitter(shader);
-    shader.code.stage = pass == AttentionPass::Forward ? "" : name;
+    shader.code.stage = pass == AttentionPass::Forward ? "" : passName(pass);
     shader.code.flops = flopsOf(pass);
-    if (config.getEngine() == Engine::TensorAddressing)
-      shader.constants({{"OWN", own}, {"OTHER", other}});
-    else
-      shader.specialize("attention_sizes.glsl", {own, other, config.getFewRegisters()});
+    shader.specialize("attention_sizes.glsl", {config.getOwn(), config.getOther(), config.getFewRegisters(),
+                                               config.getBand(), config.getPieces()});
     describeScores(shader, emitter);
     describeRowTerms(shader, emitter, pass);
-
-    if (config.getEngine() == Engine::TensorAddressing) {
-      for (const HeadTensor &tensor : tensorsOf(op, pass))
-        describeTensor(shader, tensor);
-      shader.useMatrices();
-      shader.require(plan::Feature::CooperativeMatrix2);
-      shader.constant("ROWS", own * context.device.getShape(0).getSubgroup() / threads.front());
-      shader.code.sharedBytes = 2 * other * (size.querySize + size.valueSize + 24);
-      shader.launchForShape(0, workgroups, threads.front());
-      return shader.finish("attention_staged_" + name + ".glsl");
-    }
-
     shader.require(plan::Feature::SubgroupOperations);
+
+    int64_t tiles = pass == AttentionPass::KeyGrad ? size.keyHeads * ceilDiv(size.keys, config.getOwn())
+                                                   : size.heads * ceilDiv(size.queries, config.getOwn());
+    int64_t workgroups = size.batch * tiles * config.getPieces();
+    if (config.getEngine() == Engine::Registers)
+      return inFloats(shader, emitter, pass, config, workgroups);
+    shader.useMatrices();
+    for (auto [shape, threads] : llvm::enumerate(config.getThreads().asArrayRef()))
+      shader.launchForShape(shape, workgroups, threads);
+    return config.getFewRegisters() ? withRowsInSharedMemory(shader, emitter, pass, config)
+                                    : withRowsInRegisters(shader, emitter, pass, config);
+  }
+
+  DispatchCode inFloats(Shader &shader, Emitter &emitter, AttentionPass pass, AttentionConfigAttr config,
+                        int64_t workgroups) {
+    for (const HeadTensor &tensor : tensorsOf(op, pass))
+      emitTensorHook(emitter, tensor, tensor.axes());
+    int64_t threads = config.getThreads()[0];
+    shader.code.sharedBytes = 8 * config.getOther() * head;
+    shader.launch(workgroups, threads);
+    // The threads of a row must be in one subgroup, and only four are sure to be.
+    if (int64_t rowLanes = threads / config.getOwn(); rowLanes > 4)
+      shader.code.variants.front().subgroup_size = rowLanes;
+    return shader.finish(joined("attention_", passName(pass).str(), ".glsl"), "attention_tiles_registers.glsl");
+  }
+
+  DispatchCode withRowsInSharedMemory(Shader &shader, Emitter &emitter, AttentionPass pass,
+                                      AttentionConfigAttr config) {
     for (const HeadTensor &tensor : tensorsOf(op, pass)) {
-      if (config.getEngine() == Engine::SubgroupMatrices && isWalked(tensor, pass))
-        emitPackLoads(shader, emitter, tensor.name, tensor.value, tensor.axes().tiledBy({1, other, 1, head}));
+      if (isWalked(tensor, pass))
+        emitPackLoads(shader, emitter, tensor.name, tensor.value,
+                      tensor.axes().tiledBy({1, config.getOther(), 1, head}));
       else
         emitTensorHook(emitter, tensor, tensor.axes());
     }
-    if (config.getEngine() == Engine::Registers) {
-      shader.code.sharedBytes = 8 * other * head;
-      shader.launch(workgroups, threads.front());
-      // The threads of a row must be in one subgroup, and only four are sure to be.
-      if (int64_t rowLanes = threads.front() / own; rowLanes > 4)
-        shader.code.variants.front().subgroup_size = rowLanes;
-      return shader.finish("attention_" + name + ".glsl", "attention_tiles_registers.glsl");
+    shader.code.sharedBytes = sharedTileBytes(config.getOwn(), config.getOther(), head);
+    return shader.finish(joined("attention_", passName(pass).str(), ".glsl"), "attention_tiles_shared.glsl");
+  }
+
+  DispatchCode withRowsInRegisters(Shader &shader, Emitter &emitter, AttentionPass pass, AttentionConfigAttr config) {
+    constexpr int64_t kWidthUnit = 16;
+    shader.constant("QUERY_WIDTH", roundUp(size.querySize, kWidthUnit));
+    shader.constant("VALUE_WIDTH", roundUp(size.valueSize, kWidthUnit));
+    shader.defineIf("IS_UNROLLED", config.getUnrolled());
+    for (const HeadTensor &tensor : tensorsOf(op, pass)) {
+      int64_t rows = isWalked(tensor, pass) ? config.getOther() : config.getOwn();
+      if (tensor.isWritten)
+        emitTensorHook(emitter, tensor, tensor.axes().tiledBy({1, rows, 1, kWidthUnit * config.getPieces()}));
+      else
+        emitPackLoads(shader, emitter, tensor.name, tensor.value, tensor.axes().tiledBy({1, rows, 1, kWidthUnit}));
     }
-    shader.useMatrices();
-    // Where the own rows stay in registers, they take no shared memory.
-    shader.code.sharedBytes = sharedTileBytes(own, other, head) - (config.getFewRegisters() ? 0 : 4 * own * (head + 8));
-    for (auto [shape, count] : llvm::enumerate(threads))
-      shader.launchForShape(shape, workgroups, count);
-    return shader.finish("attention_" + name + ".glsl",
-                         config.getFewRegisters() ? "attention_tiles_shared.glsl" : "attention_tiles_subgroup.glsl");
+    shader.code.sharedBytes = matrixTileBytes(size, config.getOwn(), config.getOther());
+    return shader.finish(joined("attention_matrices_", passName(pass).str(), ".glsl"));
   }
 
   /// Few queries cannot fill the GPU, so the keys are cut into parts, whose results a second dispatch merges.

@@ -81,7 +81,8 @@ private:
   Status checkMap(int64_t length) const {
     HLX_ASSIGN(auto config, expect<MapConfigAttr>());
     HLX_TRY(checkThreads(config.getThreads()));
-    return checkWidth(config.getWidth(), length);
+    bool takesPacks = context.kernel.getRoot() == KernelRoot::Map && context.storesPacks();
+    return takesPacks && config.getWidth() == kPackElements ? Status() : checkWidth(config.getWidth(), length);
   }
 
   Status checkRow() const {
@@ -140,8 +141,9 @@ private:
     HLX_TRY(requireRange("band", config.getBand(), 1, ceilDiv(region.size.m, std::max<int64_t>(config.getTileM(), 1))));
     HLX_TRY(require(!config.getSubgroupsAcross() || config.getEngine() == Engine::SubgroupMatrices,
                     "only subgroup_matrices takes subgroups_across"));
+    HLX_TRY(requireRange("halves", config.getHalves(), 1, config.getEngine() == Engine::SubgroupMatrices ? 2 : 1));
     HLX_TRY(checkThreads(config.getThreads()));
-    HLX_TRY(config.getEngine() == Engine::Matvec             ? checkMatvec(config)
+    HLX_TRY(config.getEngine() == Engine::Matvec             ? checkMatvec(config, region)
             : config.getEngine() == Engine::Registers        ? checkRegisters(config, region)
             : config.getEngine() == Engine::SubgroupMatrices ? checkSubgroupMatrices(config, region)
                                                              : checkTensorAddressing(config, region));
@@ -169,9 +171,14 @@ private:
                    "8-bit operands need tiles, and must lie in memory along a K that is a multiple of 16");
   }
 
-  static Status checkMatvec(MatmulConfigAttr config) {
+  static Status checkMatvec(MatmulConfigAttr config, const ProductRegion &region) {
     HLX_TRY(requireRange("tile_m", config.getTileM(), 1, 1));
     HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), kLanes, kLanes * config.getThreads()));
+    if (config.getTileK() == kDecodedRun && region.decodesRuns(config.getRhs())) {
+      HLX_TRY(requirePowerOfTwo("stages", config.getStages(), 1, std::min(config.getTileN(), kMaxUnrolled)));
+      return require(config.getThreads() * config.getStages() >= 4 * config.getTileN(),
+                     "each column needs four threads");
+    }
     HLX_TRY(requireRange("tile_k", config.getTileK(), kLanes, kLanes));
     return requireRange("stages", config.getStages(), 1, kMaxUnrolled);
   }
@@ -180,7 +187,7 @@ private:
   static Status checkStaging(MatmulConfigAttr config, int64_t unit) {
     HLX_TRY(requireRange("stages", config.getStages(), config.getEngine() == Engine::Registers ? 2 : 1, 2));
     for (int64_t outer : {config.getTileM(), config.getTileN()})
-      if (outer * config.getTileK() % (unit * config.getThreads()) != 0)
+      if (outer * config.getTileK() % (config.getHalves() * unit * config.getThreads()) != 0)
         return Status::error("each operand's tile must hold a multiple of ", unit, " elements for each thread");
     return {};
   }
@@ -205,6 +212,7 @@ private:
     HLX_TRY(checkMatrixTile(config));
     int64_t perPack = elementsInPack(region.op.getLhs());
     HLX_TRY(checkStaging(config, perPack));
+    HLX_TRY(require(config.getHalves() == 1 || config.getTileK() == 8 * perPack, "two halves need steps of 128 bytes"));
     int64_t longestRow = std::max(region.lhs(config.getLhs()).isDepthMajor ? config.getTileM() : config.getTileK(),
                                   region.rhs(config.getRhs()).isDepthMajor ? config.getTileN() : config.getTileK());
     HLX_TRY(require(longestRow <= perPack * config.getThreads(), "the threads must cover a row of each tile"));
@@ -215,7 +223,8 @@ private:
       HLX_TRY(requirePowerOfTwo("subgroups_across", across, 1, subgroups));
       HLX_TRY(require(!region.isInt8() || shape.getInt8K() > 0, "each matrix shape needs an int8_k"));
       // The operands of one slice of K are read while those of another are multiplied.
-      int64_t leastDepth = 2 * (region.isInt8() ? std::max(shape.getInt8K(), perPack) : shape.getK());
+      int64_t leastDepth =
+          2 * config.getHalves() * (region.isInt8() ? std::max(shape.getInt8K(), perPack) : shape.getK());
       if (config.getTileM() * across / subgroups < shape.getM() || config.getTileN() / across < shape.getN() ||
           config.getTileK() < leastDepth)
         return Status::error("each subgroup of ", shape.getSubgroup(), " threads needs at least ", shape.getM(), "x",
@@ -249,9 +258,9 @@ private:
   Status checkDecoding() const {
     HLX_ASSIGN(auto config, expect<DecodingConfigAttr>());
     HLX_TRY(require(bool(context.find<AttentionOp>()), "a gradient takes two #hlx_config.attention"));
-    // One thread stores each vector of the head, and another the row's statistics. Two share each key.
-    int64_t vectors = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead() / kLanes;
-    HLX_TRY(requirePowerOfTwo("threads", config.getThreads(), vectors < 128 ? 128 : 256, maxThreads));
+    int64_t fewest = AttentionSize::of(context.find<AttentionOpInterface>()).fewestDecodingThreads();
+    HLX_TRY(requirePowerOfTwo("threads", config.getThreads(), fewest, maxThreads));
+    // Two threads share each key.
     return requireMultiple("keys_per_part", config.getKeysPerPart(), config.getThreads() / 2,
                            context.device.getSharedBytes() / 4);
   }
@@ -259,22 +268,26 @@ private:
   Status checkAttention() const {
     SmallVector<AttentionPass, 2> passes = passesOf(context.find<AttentionOpInterface>());
     HLX_TRY(expect<AttentionConfigAttr>(passes.size()).status());
-    for (auto [dispatch, pass] : llvm::enumerate(passes))
-      HLX_TRY(checkAttentionPass(context.config<AttentionConfigAttr>(dispatch), pass));
+    for (size_t dispatch = 0; dispatch < passes.size(); ++dispatch)
+      HLX_TRY(checkAttentionPass(context.config<AttentionConfigAttr>(dispatch)));
     return {};
   }
 
-  Status checkAttentionPass(AttentionConfigAttr config, AttentionPass pass) const {
+  Status checkAttentionPass(AttentionConfigAttr config) const {
     ArrayRef<int64_t> threads = config.getThreads().asArrayRef();
     int64_t own = config.getOwn();
-    HLX_TRY(require(config.getEngine() != Engine::Matvec, "attention has no engine matvec"));
+    AttentionSize size = AttentionSize::of(context.find<AttentionOpInterface>());
+    bool isOnMatrices = config.getEngine() == Engine::SubgroupMatrices;
+    HLX_TRY(require(isOnMatrices || config.getEngine() == Engine::Registers,
+                    "attention takes the engine registers or subgroup_matrices"));
+    HLX_TRY(requireRange("band", config.getBand(), 1, size.batch * size.heads));
+    HLX_TRY(requireRange("pieces", config.getPieces(), 1, isOnMatrices && !config.getFewRegisters() ? 4 : 1));
     HLX_TRY(requirePowerOfTwo("own", own, 16, kMaxTile));
     if (config.getEngine() == Engine::Registers) {
       HLX_TRY(requirePowerOfTwo("other", config.getOther(), 4, kMaxUnrolled));
       HLX_TRY(require(threads.size() == 1 && (threads.front() == 4 * own || threads.front() == 8 * own),
                       "threads must be four or eight for each own row"));
-      int64_t lanes = threads.front() / own,
-              head = AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead();
+      int64_t lanes = threads.front() / own, head = size.paddedHead();
       HLX_TRY(require(config.getOther() >= lanes && head % (kLanes * lanes) == 0,
                       "the threads of a row must share its vectors and the other rows equally"));
       return checkThreads(threads.front());
@@ -286,17 +299,14 @@ private:
     for (auto [shape, count] : llvm::zip(shapes, threads)) {
       int64_t forOneMatrixEach = own / shape.getM() * shape.getSubgroup();
       HLX_TRY(requirePowerOfTwo("threads", count, shape.getSubgroup(), maxThreads));
-      if (config.getEngine() == Engine::SubgroupMatrices && config.getFewRegisters())
+      if (config.getFewRegisters())
         HLX_TRY(require(count >= forOneMatrixEach && std::min(count / own, shape.getSubgroup()) <= config.getOther(),
                         "each matrix of own rows needs a subgroup, and each thread of a row one of the other rows"));
-      else if (config.getEngine() == Engine::SubgroupMatrices)
-        HLX_TRY(require(count == forOneMatrixEach, "each subgroup must own the rows of one matrix"));
       else
         HLX_TRY(require(count <= forOneMatrixEach && count >= config.getOther(),
                         "each subgroup must own whole matrices, and each of the other rows needs a thread"));
     }
-    return require(config.getEngine() == Engine::SubgroupMatrices || isAddressable(context, pass),
-                   "tensor_addressing needs coopmat2, and strided bf16 heads of a multiple of 16 elements");
+    return {};
   }
 
   const KernelContext &context;

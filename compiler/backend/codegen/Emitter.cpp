@@ -1,6 +1,7 @@
 #include "compiler/backend/codegen/Emitter.h"
 
 #include "compiler/backend/target/GraphQueries.h"
+#include "compiler/backend/target/Sizes.h"
 #include "compiler/ir/Builder.h"
 
 #include <set>
@@ -192,6 +193,25 @@ void Emitter::storeResults(ArrayRef<unsigned> results, const Index &flat, const 
     block("if (" + condition + ")", storeAll);
 }
 
+void Emitter::storePacks(ArrayRef<unsigned> results, const Index &flat) {
+  const Index halves[] = {flat, flat + kLanes};
+  for (unsigned result : results)
+    for (const Index &half : halves)
+      loadAhead(shader.context.results()[result], half);
+  SmallVector<std::string> packs;
+  for (unsigned result : results) {
+    Value stored = shader.context.results()[result];
+    auto packed = [&](const Index &half) {
+      return joined(elementOf(stored).isBF16() ? "packBF16(" : "packF16(", value(stored, half).asVector().text, ")");
+    };
+    std::string first = packed(halves[0]);
+    packs.push_back(joined("uvec4(", first, ", ", packed(halves[1]), ")"));
+  }
+  for (auto [result, pack] : llvm::zip(results, packs))
+    line(joined(shader.element(shader.context.result(result), (flat / (2 * kLanes)).text(), 2 * kLanes, true), " = ",
+                pack, ";"));
+}
+
 Expression Emitter::value(Value wanted, const Index &flat) {
   std::pair key(wanted.getAsOpaquePointer(), flat.text());
   for (const auto &scope : known)
@@ -279,7 +299,7 @@ Expression Emitter::dequantize(DequantizeOp op, const Index &flat) {
     return byLanes(op, flat);
   }
   Memory stored = shader.context.operand(cast<mlir::BlockArgument>(op.getStored()));
-  std::string vector = shader.decode(op.getEncoding(), stored, (flat / kLanes).text());
+  std::string vector = shader.decode(op.getEncoding(), stored, flat / kDecodedRun, flat % kDecodedRun / kLanes);
   return temporary(flat.hasLane() ? vector : joined(vector, "[", (flat % kLanes).text(), "]"), elementOf(op),
                    flat.hasLane());
 }

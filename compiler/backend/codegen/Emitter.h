@@ -45,6 +45,8 @@ public:
   void store(const Memory &memory, const Index &flat, const Expression &value);
   /// Computes these results of the kernel and then stores them, so that one may overwrite an operand of another.
   void storeResults(ArrayRef<unsigned> results, const Index &flat, const std::string &condition = "");
+  /// The same for the vector at `flat` and the next, which are stored together as a pack of 16-bit elements.
+  void storePacks(ArrayRef<unsigned> results, const Index &flat);
 
   /// The key of one example's random numbers.
   std::string randomKey(Value key, int64_t stream, const Index &example);

@@ -54,6 +54,15 @@ struct KernelContext {
     return {Slot::Result, index, elementOf(value), sizeOf(value), layouts.lookup(value)};
   }
 
+  /// Whether every result is whole packs of eight elements in the target's 16-bit operand type.
+  bool storesPacks() const {
+    return target() != Target::Portable && llvm::all_of(llvm::seq<unsigned>(results().size()), [&](unsigned index) {
+             Memory memory = result(index);
+             return memory.element == operandType(target(), kernel.getContext()) && memory.layout.isDense() &&
+                    memory.size % 8 == 0;
+           });
+  }
+
   /// The kernel's configuration, or that of each dispatch if they differ.
   SmallVector<mlir::Attribute, 2> configs() const {
     if (auto several = dyn_cast<mlir::ArrayAttr>(configuration))

@@ -12,7 +12,7 @@ KernelCode forEachElement(const KernelContext &context, int64_t size,
   Shader shader(context);
   Emitter emitter(shader);
   int64_t items = size / config.getWidth();
-  body(emitter, config.getWidth() > 1 ? Index::vector("item", items) : Index::variable("item", items));
+  body(emitter, Index::variable("item", items) * config.getWidth() + (config.getWidth() > 1 ? Index::lane() : 0));
   emitter.finishHook("void computeItem(uint item)");
   shader.constant("ITEMS", items);
   shader.launch(ceilDiv(items, config.getThreads()), config.getThreads());
@@ -22,8 +22,12 @@ KernelCode forEachElement(const KernelContext &context, int64_t size,
 } // namespace
 
 KernelCode generateMap(const KernelContext &context) {
-  return forEachElement(context, sizeOf(context.results().front()),
-                        [&](Emitter &emitter, const Index &flat) { emitter.storeResults(allResults(context), flat); });
+  return forEachElement(context, sizeOf(context.results().front()), [&](Emitter &emitter, const Index &flat) {
+    if (context.config<MapConfigAttr>().getWidth() > kLanes)
+      emitter.storePacks(allResults(context), flat);
+    else
+      emitter.storeResults(allResults(context), flat);
+  });
 }
 
 KernelCode generateInsert(const KernelContext &context) {

@@ -1,4 +1,4 @@
-// Products. The GLSL is in skeletons/matmul_*.glsl and matvec.glsl, which name the hooks and sizes that they expect.
+// Products. The GLSL is in skeletons/matmul_*.glsl and matvec*.glsl, which name the hooks and sizes that they expect.
 #include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/MatrixOperands.h"
 #include "compiler/backend/codegen/Skeletons.h"
@@ -40,7 +40,7 @@ public:
     switch (config.getEngine()) {
     case Engine::Matvec:
       shader.require(plan::Feature::SubgroupOperations);
-      return inFloats("matvec.glsl", 16 * threads);
+      return tileK == kDecodedRun ? byRuns() : inFloats("matvec.glsl", 16 * threads);
     case Engine::Registers:
       return region.isInt8() ? byDotProducts() : inFloats("matmul_registers.glsl", 4 * tileK * (tileM + tileN + 8));
     case Engine::SubgroupMatrices:
@@ -142,6 +142,19 @@ private:
     return shader.finish(skeleton);
   }
 
+  DispatchCode byRuns() {
+    const HookAxes &columns = rhs.axes;
+    HookAxes runs{{columns.sizes[0], size.n, region.depth / tileK, tileK},
+                  {columns.strides[0], columns.strides[1], tileK * columns.strides[2], columns.strides[2]}};
+    emitVectorLoad(emitter, "loadA", lhs.value, tiled(lhs, tileM));
+    emitVectorLoad(emitter, "loadB", rhs.value, runs.tiledBy({1, 1, 1, tileK}));
+    emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
+    int64_t threadsDown = threads * config.getStages() / tileN;
+    shader.code.sharedBytes += threadsDown * (4 * (tileK + kLanes) + tileN);
+    shader.launch(workgroups, threads);
+    return shader.finish("matvec_runs.glsl");
+  }
+
   DispatchCode byDotProducts() {
     shader.require(plan::Feature::IntegerDotProduct);
     emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
@@ -162,7 +175,8 @@ private:
     emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
 
     // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
-    int64_t operandPacks = stagedPacks(lhs, tileM, tileK) + stagedPacks(rhs, tileN, tileK);
+    int64_t stagedK = tileK / config.getHalves();
+    int64_t operandPacks = stagedPacks(lhs, tileM, stagedK) + stagedPacks(rhs, tileN, stagedK);
     if (config.getThin())
       operandPacks = std::max(operandPacks, emitThinProduct(config.getThin()));
     int64_t mostPacks = 0;
@@ -170,7 +184,7 @@ private:
       int64_t across = config.getSubgroupsAcross()[index];
       int64_t strips = stripBytes(shape, threads, tileN / across) / kPackBytes;
       int64_t packs = std::max(operandPacks, strips);
-      Dims constants{across, packs};
+      Dims constants{across, packs, config.getHalves()};
       if (region.isInt8())
         constants.push_back(shape.getInt8K());
       shader.launchForShape(index, workgroups, threads, constants);

@@ -45,6 +45,15 @@ MatrixOperand ProductRegion::rhs(LoadOrder order) const { return rightOperand(op
 MatrixOperand ProductRegion::thinLhs(LoadOrder order) const { return leftOperand(fused.getThinLhs(), order); }
 MatrixOperand ProductRegion::thinRhs(LoadOrder order) const { return rightOperand(fused.getThinRhs(), order); }
 
+bool ProductRegion::decodesRuns(LoadOrder rhsOrder) const {
+  // A lookup picks the weights of an expert.
+  Operation *source = op.getRhs().getDefiningOp();
+  while (source && (isView(source) || isFloatCast(source) || isa<GatherOp>(source)))
+    source = source->getOperand(0).getDefiningOp();
+  auto weight = llvm::dyn_cast_or_null<DequantizeOp>(source);
+  return weight && !isFloat(weight.getStored()) && !rhs(rhsOrder).isDepthMajor && depth % kDecodedRun == 0;
+}
+
 bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const {
   Type operandElement = operandType(context.target(), op->getContext());
   auto reachesOperand = [&](const MatrixOperand &operand) {
@@ -71,11 +80,6 @@ StringRef passName(AttentionPass pass) {
   return pass == AttentionPass::Forward ? "forward" : pass == AttentionPass::QueryGrad ? "query_grad" : "key_grad";
 }
 
-std::optional<StridedTensor> HeadTensor::strided(const KernelContext &context) const {
-  return isWritten ? asStrided(context.result(positionOfResult(context, value)), axes())
-                   : asStrided(context, value, axes());
-}
-
 SmallVector<HeadTensor> tensorsOf(AttentionOpInterface op, AttentionPass pass) {
   SmallVector<HeadTensor> tensors{{"Query", op.getQuery()}, {"Key", op.getKey()}, {"Value", op.getValue()}};
   if (pass == AttentionPass::Forward) {
@@ -89,18 +93,6 @@ SmallVector<HeadTensor> tensorsOf(AttentionOpInterface op, AttentionPass pass) {
   else
     tensors.append({{"KeyGrad", gradient.getKeyGrad(), true}, {"ValueGrad", gradient.getValueGrad(), true}});
   return tensors;
-}
-
-bool isAddressable(const KernelContext &context, AttentionPass pass) {
-  constexpr int64_t kMaxElements = int64_t(1) << 31;
-  auto reaches = [&](const HeadTensor &head) {
-    std::optional<StridedTensor> tensor = head.strided(context);
-    int64_t headSize = shapeOf(head.value).back();
-    return tensor && headSize % 16 == 0 && tensor->memory.element.isBF16() && tensor->hasAlignedRows(head.axes()) &&
-           tensor->stride(1) >= headSize && tensor->memory.extent() < kMaxElements;
-  };
-  return context.target() == Target::Coopmat2 &&
-         llvm::all_of(tensorsOf(context.find<AttentionOpInterface>(), pass), reaches);
 }
 
 } // namespace hlx

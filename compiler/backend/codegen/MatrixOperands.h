@@ -26,6 +26,8 @@ struct ProductRegion {
   int64_t thinDepth() const { return fused && fused.getThinLhs() ? shapeOf(fused.getThinLhs())[1] : 0; }
   MatrixOperand thinLhs(LoadOrder order) const;
   MatrixOperand thinRhs(LoadOrder order) const;
+  /// Whether the right operand is a weight in blocks, and each of its columns is whole runs of them.
+  bool decodesRuns(LoadOrder rhsOrder) const;
   /// Whether tensor addressing can reach the operands and the results.
   bool isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const;
 
@@ -53,6 +55,13 @@ inline int64_t sharedTileBytes(int64_t own, int64_t other, int64_t head) {
   return 4 * (own + other) * (head + 8) + 4 * own * (other + 4) + 2 * own * (other + 8);
 }
 
+/// The most shared memory that attention_matrices.glsl takes on any matrix shape.
+inline int64_t matrixTileBytes(AttentionSize size, int64_t own, int64_t other) {
+  int64_t otherPacks = other * ((roundUp(size.querySize, 16) + roundUp(size.valueSize, 16)) / kPackElements + 2);
+  int64_t packs = std::max({otherPacks + 5 * own, own * (size.paddedHead() / kPackElements + 1), 10 * own});
+  return kPackBytes * (packs + 6) + 8 * own + 16 * std::max(own, other);
+}
+
 /// The backward pass of attention is two dispatches, so that each gradient has one writer and needs no atomics.
 enum class AttentionPass { Forward, QueryGrad, KeyGrad };
 
@@ -67,13 +76,9 @@ struct HeadTensor {
   bool isWritten = false;
 
   HookAxes axes() const { return HookAxes::rowMajor(shapeOf(value)); }
-  std::optional<StridedTensor> strided(const KernelContext &context) const;
 };
 
 /// Those that it reads come first.
 SmallVector<HeadTensor> tensorsOf(AttentionOpInterface op, AttentionPass pass);
-
-/// Whether tensor addressing can reach all the tensors of the pass.
-bool isAddressable(const KernelContext &context, AttentionPass pass);
 
 } // namespace hlx

@@ -46,6 +46,7 @@ void Shader::useMatrices() {
   require(Feature::CooperativeMatrix | Feature::Storage16 | (isBFloat ? Feature::BFloat16 : Feature::Float16));
   define("Operand", isBFloat ? "bfloat16_t" : "float16_t");
   define("packOperands(vector)", isBFloat ? "packBF16(vector)" : "packF16(vector)");
+  define("toOperand(x)", isBFloat ? "toModerateBF16(x)" : "float16_t(x)");
 }
 
 std::string Shader::bind(const Memory &memory, bool isWrite) {
@@ -78,11 +79,11 @@ std::string Shader::element(const Memory &memory, const std::string &index, int6
   return joined(type, "(advance(", address, ", ", index, ", ", stride, "u)).at[0]");
 }
 
-std::string Shader::decode(StringRef encoding, Memory stored, const std::string &index) {
+std::string Shader::decode(StringRef encoding, Memory stored, const Index &run, const Index &vector) {
   hasDecoders = true;
   // The decoders read words, which need no feature.
   stored.element = mlir::IntegerType::get(stored.element.getContext(), 32);
-  return joined("decode_", encoding.str(), "(", bind(stored, false), ", ", index, ")");
+  return joined("decode_", encoding.str(), "(", bind(stored, false), ", ", run.text(), ", ", vector.text(), ")");
 }
 
 plan::VariantT &Shader::addVariant(int64_t workgroups, int64_t threads) {
@@ -139,6 +140,7 @@ std::string Shader::extensions() const {
       {Feature::IntegerDotProduct, "GL_EXT_integer_dot_product"},
       {Feature::CooperativeMatrix, "GL_KHR_memory_scope_semantics"},
       {Feature::CooperativeMatrix, "GL_KHR_cooperative_matrix"},
+      {Feature::CooperativeMatrix, "GL_KHR_shader_subgroup_vote"},
       {Feature::CooperativeMatrix2, "GL_NV_cooperative_matrix2"},
   };
   std::string text;

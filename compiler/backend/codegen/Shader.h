@@ -29,7 +29,7 @@ public:
   void define(StringRef name, StringRef text) { definitions += joined("#define ", name.str(), " ", text.str(), "\n"); }
   void addHook(const std::string &text) { hooks += text + "\n"; }
   void require(plan::Feature feature) { code.features |= feature; }
-  /// Defines `Operand` as the target's 16-bit type.
+  /// Defines `Operand` as the target's 16-bit type, and the conversions to it.
   void useMatrices();
 
   /// The GLSL for the device address of `memory`, which becomes one of the dispatch's bindings.
@@ -37,8 +37,8 @@ public:
   /// The GLSL for the `index`th group of `width` elements, which is 1, 4 or a whole pack of raw bits.
   std::string element(const Memory &memory, const std::string &index, int64_t width, bool isWrite);
 
-  /// The GLSL for the `index`th vector of a weight in an encoding.
-  std::string decode(StringRef encoding, Memory stored, const std::string &index);
+  /// The GLSL for one of the vectors in a run of a weight in an encoding.
+  std::string decode(StringRef encoding, Memory stored, const Index &run, const Index &vector);
 
   /// Makes the number of workgroups and the `sizes` specialization constants, which the file `declarations` names.
   void specialize(StringRef declarations, ArrayRef<int64_t> sizes);

@@ -11,7 +11,7 @@ constexpr int64_t kLongestHeadOnMatrices = 256;
 
 DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize size, const DeviceProfile &profile) {
   constexpr int64_t kThreadsPerKey = 2, kMostKeys = 1024;
-  int64_t threads = size.paddedHead() / kLanes < 128 ? 128 : 256;
+  int64_t threads = size.fewestDecodingThreads();
   int64_t rows = size.batch * size.heads * size.queries, keys = threads / kThreadsPerKey;
   while (rows * ceilDiv(size.keys, keys) > kMostWorkgroupsPerUnit * profile.computeUnits && keys < kMostKeys)
     keys *= 2;
@@ -22,28 +22,30 @@ class PassConfigurer {
 public:
   PassConfigurer(const KernelContext &context, const BackendOptions &options, AttentionPass pass)
       : context(context), options(options), profile(*options.profile), pass(pass),
-        head(AttentionSize::of(context.find<AttentionOpInterface>()).paddedHead()) {}
+        size(AttentionSize::of(context.find<AttentionOpInterface>())), head(size.paddedHead()) {}
 
   AttentionConfigAttr run() const {
     if (head > kLongestHeadOnMatrices)
       return forLongHeads();
     if (options.target == Target::Portable)
       return inRegisters();
-    if (isAddressable(context, pass)) {
-      if (std::optional<Dims> forced = takeOverride(context.kernel, options, "attention_" + passName(pass).str()))
-        return describe(Engine::TensorAddressing, (*forced)[0], (*forced)[1], (*forced)[2]);
-      return withRowsOfSubgroups(Engine::TensorAddressing, profile.attentionByTensorAddressing);
-    }
     AttentionConfigAttr shared = head > profile.registers.longestHeadInRegisters ? withRowsInSharedMemory() : nullptr;
-    return shared ? shared : withRowsOfSubgroups(Engine::SubgroupMatrices, profile.attentionOnSubgroupMatrices);
+    return shared ? shared : withRowsInRegisters();
   }
 
 private:
-  AttentionConfigAttr describe(Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads,
-                               bool fewRegisters = false) const {
+  AttentionConfigAttr describe(Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads, bool fewRegisters,
+                               int64_t pieces = 1) const {
+    // A band fills the GPU a few times over.
+    constexpr int64_t kWorkgroupsPerUnit = 6;
+    bool ownsKeys = pass == AttentionPass::KeyGrad;
+    int64_t tiles = pieces * ceilDiv(ownsKeys ? size.keys : size.queries, own);
+    int64_t band = std::min(ceilDiv(kWorkgroupsPerUnit * profile.computeUnits, tiles),
+                            size.batch * (ownsKeys ? size.keyHeads : size.heads));
+    bool isUnrolled = engine == Engine::SubgroupMatrices && !fewRegisters && !profile.registers.rollsAttention;
     MLIRContext *mlirContext = context.kernel.getContext();
     return AttentionConfigAttr::get(mlirContext, engine, own, other, mlir::DenseI64ArrayAttr::get(mlirContext, threads),
-                                    fewRegisters);
+                                    fewRegisters, band, pieces, isUnrolled);
   }
 
   int64_t otherRows(AttentionTile tile) const { return head <= 128 ? tile.other : tile.otherOfLargeHeads; }
@@ -65,12 +67,24 @@ private:
     return describe(Engine::Registers, own, kThreadsPerRow, kThreadsPerRow * own, true);
   }
 
-  /// Each subgroup owns the rows of one matrix.
-  AttentionConfigAttr withRowsOfSubgroups(Engine engine, AttentionTile tile) const {
+  /// Each subgroup owns the rows of one matrix, unless an override gives it more.
+  AttentionConfigAttr withRowsInRegisters() const {
+    AttentionTile tile = profile.attentionOnSubgroupMatrices;
+    // The gradients of the keys and of the values take twice the registers of the other sums.
+    bool ownsKeys = pass == AttentionPass::KeyGrad;
+    int64_t own = tile.own, other = ownsKeys && head > 64 ? tile.otherOfLargeHeads : otherRows(tile), matrices = 1;
+    int64_t pieces = head <= 128 || pass == AttentionPass::Forward ? 1 : ownsKeys ? 4 : 2;
+    while (matrixTileBytes(size, own, other) > limitsOf(options.target).sharedBytes)
+      own /= 2;
+    if (std::optional<Dims> forced = takeOverride(context.kernel, options, "attention_" + passName(pass).str())) {
+      std::tie(own, other) = std::pair((*forced)[0], (*forced)[1]);
+      // The threads are those of NVIDIA's shape, where two share each row of one matrix.
+      matrices = ceilDiv(2 * own, (*forced)[2]);
+    }
     SmallVector<int64_t> threads;
     for (MatrixShapeAttr shape : context.device.getShapes())
-      threads.push_back(tile.own / shape.getM() * shape.getSubgroup());
-    return describe(engine, tile.own, otherRows(tile), threads);
+      threads.push_back(own / (matrices * shape.getM()) * shape.getSubgroup());
+    return describe(Engine::SubgroupMatrices, own, other, threads, false, pieces);
   }
 
   /// The most rows that fit both the registers and the shared memory. Null if the head is too large for any.
@@ -90,6 +104,7 @@ private:
   const BackendOptions &options;
   const DeviceProfile &profile;
   AttentionPass pass;
+  AttentionSize size;
   int64_t head;
 };
 

@@ -22,6 +22,8 @@ public:
     switch (context.kernel.getRoot()) {
     case KernelRoot::Map: {
       Memory result = context.result(0);
+      if (context.storesPacks())
+        return MapConfigAttr::get(mlirContext, profile.streamingThreads, 2 * kLanes);
       return map(result.layout.isDense() ? result.size : result.layout.rowLength);
     }
     case KernelRoot::Insert:

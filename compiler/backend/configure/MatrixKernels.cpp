@@ -7,6 +7,9 @@
 namespace hlx {
 namespace {
 
+/// Each workgroup of a matrix-vector product computes the left operand again, so more than this many do harm.
+constexpr int64_t kMatvecsPerUnit = 8;
+
 class MatmulConfigurer {
 public:
   MatmulConfigurer(const KernelContext &context, const BackendOptions &options)
@@ -19,18 +22,24 @@ public:
                               : region.hasRowPrologue          ? MatmulOperands::Reduced
                               : region.isAddressable(lhs, rhs) ? MatmulOperands::Plain
                                                                : MatmulOperands::Computed;
-    TileChoice choice = chooseTile(options, size, operands, region.grouped || region.fused);
+    auto split = region.op->getAttrOfType<mlir::IntegerAttr>(kSplitAttribute);
+    // The other parts of a grouped product fill the GPU too.
+    MatmulSize inFlight = size;
+    inFlight.batch = split ? split.getInt() : size.batch;
+    TileChoice choice = chooseTile(options, inFlight, operands, region.grouped || region.fused);
     if (!choice.forcedBy.empty())
       takeOverride(context.kernel, options, choice.forcedBy);
     tile = choice.tile;
-    if (tile.engine == Engine::Matvec)
-      tile.n = kLanes * overridden("matvec_vectors", overridden("matvec_quads", matvecThreadsAcross(rhs)));
+    if (tile.engine == Engine::Matvec) {
+      tile.k = region.decodesRuns(rhs) ? kDecodedRun : kLanes;
+      int64_t vectors = tile.k == kLanes ? matvecThreadsAcross(rhs) : vectorsOfRuns();
+      tile.n = kLanes * overridden("matvec_vectors", overridden("matvec_quads", vectors));
+    }
 
-    auto split = region.op->getAttrOfType<mlir::IntegerAttr>(kSplitAttribute);
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
     return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
                                  split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(), rowPrologue(),
-                                 thinOperands());
+                                 thinOperands(), tile.halves);
   }
 
 private:
@@ -69,17 +78,29 @@ private:
     int64_t across = rhs == LoadOrder::RowMajor ? 4 : 1;
     auto leavesThreadsIdle = [&] { return tile.threads / across >= 2 * ceilDiv(region.depth, kLanes); };
     auto workgroups = [&] { return size.batch * size.n / (kLanes * across); };
-    while (across < tile.threads &&
-           (leavesThreadsIdle() || workgroups() > kMostWorkgroupsPerUnit * profile.computeUnits))
+    while (across < tile.threads && (leavesThreadsIdle() || workgroups() > kMatvecsPerUnit * profile.computeUnits))
       across *= 2;
     return across;
   }
 
+  /// Decoding is arithmetic too, so these workgroups are fewer still. The narrowest has 64 threads along K.
+  int64_t vectorsOfRuns() const {
+    constexpr int64_t kMostVectors = 8;
+    int64_t vectors = region.depth / kDecodedRun > tile.threads / 8 ? 1 : 2;
+    while (vectors < kMostVectors &&
+           2 * size.batch * size.n / (kLanes * vectors) > kMatvecsPerUnit * profile.computeUnits)
+      vectors *= 2;
+    return vectors;
+  }
+
   int64_t stages() const {
+    if (tile.engine == Engine::Matvec && tile.k == kDecodedRun)
+      return std::clamp<int64_t>(tile.n / 8, 1, 16);
     if (tile.engine == Engine::Matvec) {
-      // The fewest rounds of loads, and all of one length.
+      // The fewest rounds of loads, and all of one length. Longer ones leave registers for too few workgroups.
+      constexpr int64_t kLongestRound = 3;
       int64_t threadsDown = ceilDiv(kLanes * tile.threads, tile.n), steps = ceilDiv(region.depth, kLanes * threadsDown);
-      return ceilDiv(steps, ceilDiv(steps, kLoadsInFlight));
+      return ceilDiv(steps, ceilDiv(steps, kLongestRound));
     }
     if (tile.engine != Engine::TensorAddressing)
       return tile.engine == Engine::SubgroupMatrices ? profile.registers.matrixStages : 2;
@@ -100,10 +121,9 @@ private:
     SmallVector<int64_t> counts;
     for (MatrixShapeAttr shape : context.device.getShapes()) {
       int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
-      auto stripsAreLarge = [&] {
-        return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes && tile.n / across > shape.getN();
-      };
-      while ((4 * across * across <= subgroups * tile.n / tile.m || stripsAreLarge()) && across < subgroups)
+      auto stripsAreLarge = [&] { return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes; };
+      while ((4 * across * across <= subgroups * tile.n / tile.m || stripsAreLarge()) && across < subgroups &&
+             tile.n / across > shape.getN())
         across *= 2;
       counts.push_back(across);
     }

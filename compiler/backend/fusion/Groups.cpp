@@ -155,6 +155,9 @@ private:
       return rowPrologueWins(node) && llvm::none_of(group.nodes, decodesInline);
     if (group.domain.root != KernelRoot::Matmul || llvm::any_of(group.nodes, isMatvec))
       return true;
+    // A part of a split product would wait for the others, if it added them up.
+    if (group.nodes.front()->op->hasAttr(kSplitAttribute))
+      return false;
     // The row kernel that follows computes it for the same bytes, and keeps the matrix units' kernel short.
     bool feedsRows = llvm::any_of(readers.lookup(node.op->getResult(0)),
                                   [](const Node *reader) { return reader->domain.root == KernelRoot::Row; });

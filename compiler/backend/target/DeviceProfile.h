@@ -25,10 +25,11 @@ inline constexpr MatrixShape kLavapipeMatrix{8, 8, 8, 8, 8};
 inline constexpr MatrixShape kKnownMatrices[] = {kNvidiaMatrix, kRadeonMatrix, kArcBMatrix, kArcAMatrix,
                                                  kLavapipeMatrix};
 
-/// A workgroup of `threads` computes `m` by `n` sums, in steps of `k`.
+/// A workgroup of `threads` computes `m` by `n` sums, in steps of `k`. A step passes through shared memory whole, or
+/// in two `halves`.
 struct MatmulTile {
   Engine engine;
-  int64_t m, n, k, threads;
+  int64_t m, n, k, threads, halves = 1;
 };
 
 struct MatmulCandidate {
@@ -52,8 +53,9 @@ struct RegisterBudget {
   int64_t longestHeadInRegisters = 256;
   /// Beyond it, the threads of a workgroup, and the most sums that each may hold.
   int64_t attentionThreads = 256, attentionSums = 64;
-  /// For attention in f32: whether its loops stay rolled, and how many threads share a row.
+  /// Whether the loops of attention may stay rolled.
   bool rollsAttention = false;
+  /// For attention in f32.
   int64_t threadsPerAttentionRow = 4;
 };
 
@@ -89,7 +91,7 @@ struct DeviceProfile {
   /// A product reads its rows again after reducing them, and a tile of longer ones has left the cache by then.
   int64_t longestPrologueRow;
 
-  AttentionTile attentionInRegisters, attentionOnSubgroupMatrices, attentionByTensorAddressing;
+  AttentionTile attentionInRegisters, attentionOnSubgroupMatrices;
   RegisterBudget registers;
 
   bool runs(Target target) const;

@@ -11,7 +11,10 @@ inline int64_t roundUp(int64_t value, int64_t multiple) { return ceilDiv(value, 
 /// Up to this many rows, a product is bound by reading its right operand, and runs as matrix-vector kernels in f32.
 inline constexpr int64_t kMatvecRows = 4;
 
-/// On a product whose batch is the parts of a longer K: how many there are.
+/// An encoded weight is decoded in runs of this many elements, which share their scales.
+inline constexpr int64_t kDecodedRun = 32;
+
+/// On a product whose batch is the parts of a longer K, or a grouped one that is one such part: how many there are.
 inline constexpr llvm::StringLiteral kSplitAttribute = "hlx.split_k";
 
 struct MatmulSize {
@@ -50,6 +53,8 @@ struct AttentionSize {
 
   /// The larger of the two head sizes, in whole matrices.
   int64_t paddedHead() const { return roundUp(std::max(querySize, valueSize), 16); }
+  /// One thread stores each vector of the head, and another the row's statistics.
+  int64_t fewestDecodingThreads() const { return paddedHead() < 512 ? 128 : 256; }
   /// So few queries cannot fill a matrix.
   bool isDecoding() const { return queries <= kMatvecRows; }
 };

@@ -16,7 +16,7 @@ bool canRun(Engine engine, Target target, MatmulOperands operands) {
 /// Operand tiles leave a quarter of the shared memory to their padding and to a row prologue.
 bool fitsEveryDevice(const MatmulTile &tile, Target target) {
   return tile.engine != Engine::SubgroupMatrices ||
-         2 * (tile.m + tile.n) * tile.k <= limitsOf(target).sharedBytes * 3 / 4;
+         2 * (tile.m + tile.n) * tile.k / tile.halves <= limitsOf(target).sharedBytes * 3 / 4;
 }
 
 /// How many tiles the busiest compute unit gets.
@@ -53,6 +53,15 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
   return best;
 }
 
+/// A forced tile that the profile lists is staged as it says.
+MatmulTile asListed(const DeviceProfile &profile, const MatmulTile &forced) {
+  auto sizesOf = [](const MatmulTile &tile) { return std::tie(tile.engine, tile.m, tile.n, tile.k, tile.threads); };
+  for (const MatmulCandidate &candidate : profile.matmulCandidates)
+    if (sizesOf(candidate.tile) == sizesOf(forced))
+      return candidate.tile;
+  return forced;
+}
+
 std::string keyFor(const char *stem, MatmulSize size) { return joined(stem, ".", size.m, "x", size.n, "x", size.k); }
 
 } // namespace
@@ -75,13 +84,16 @@ TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOper
     if (std::optional<Dims> forced = findOverride(options, key)) {
       MatmulTile tile{Engine((*forced)[0]), (*forced)[1], (*forced)[2], (*forced)[3], (*forced)[4]};
       if (canRun(tile.engine, options.target, operands))
-        return {.tile = forOperands(tile, operands), .forcedBy = key};
+        return {.tile = forOperands(asListed(*options.profile, tile), operands), .forcedBy = key};
     }
   return fastestTile(options, size, operands);
 }
 
-int64_t chooseDepthSplit(const BackendOptions &options, MatmulOp op) {
-  constexpr int64_t kMaxParts = 64, kMinDepth = 256;
+int64_t chooseDepthSplit(const BackendOptions &options, ProductOpInterface op) {
+  constexpr int64_t kMinDepth = 256;
+  // The parts of a grouped product are kernels of their own, so they are few, but need not be equal.
+  bool isGrouped = isa<GroupedMatmulOp>(op);
+  int64_t mostParts = isGrouped ? 8 : 64;
   MatmulSize size = MatmulSize::of(op);
   if (size.batch != 1 || size.isMatvec())
     return 1;
@@ -93,13 +105,13 @@ int64_t chooseDepthSplit(const BackendOptions &options, MatmulOp op) {
   int64_t best = 1;
   // A split gives up the epilogue, so it has to win clearly.
   double bestTime = 0.9 * fastestTile(options, size, MatmulOperands::Plain).microseconds;
-  for (int64_t parts = 2; parts <= kMaxParts && size.k / parts >= kMinDepth; ++parts) {
-    if (size.k % parts != 0 || (size.k % 8 == 0 && size.k / parts % 8 != 0))
+  for (int64_t parts = 2; parts <= mostParts && size.k / parts >= kMinDepth; ++parts) {
+    if (!isGrouped && (size.k % parts != 0 || (size.k % 8 == 0 && size.k / parts % 8 != 0)))
       continue;
     // Each partial sum is written and read again.
     double traffic = 8.0 * double(parts * size.m * size.n) / profile.bytesPerMicrosecond;
     double time = fastestTile(options, {parts, size.m, size.n, size.k / parts}, MatmulOperands::Plain).microseconds +
-                  2 * profile.dispatchMicroseconds + traffic;
+                  profile.dispatchMicroseconds + traffic;
     if (time < bestTime)
       std::tie(best, bestTime) = std::pair(parts, time);
   }

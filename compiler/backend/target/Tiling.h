@@ -37,7 +37,7 @@ bool keepsRows(const MatmulTile &tile, MatmulSize size);
 /// The elements that a thread of a row prologue visits, over all the tiles of one compute unit.
 int64_t prologueLength(const DeviceProfile &profile, const MatmulTile &tile, MatmulSize size);
 
-/// Into how many equal parts to cut K, so that a product with a small result fills the GPU.
-int64_t chooseDepthSplit(const BackendOptions &options, MatmulOp op);
+/// Into how many parts to cut K, so that a product with a small result fills the GPU.
+int64_t chooseDepthSplit(const BackendOptions &options, ProductOpInterface op);
 
 } // namespace hlx

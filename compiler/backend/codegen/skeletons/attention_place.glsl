@@ -5,15 +5,23 @@ struct Place {
   uint example, head, first;
 };
 
-// Under a causal mask the last queries have the most work, so they start first.
+// Under a causal mask, tiles differ in their work. The heaviest start first, so that the GPU ends on light ones. That
+// holds within each BAND of heads, which stay in the cache together. A `weight` of zero is the lightest tile.
+Place placeByWeight(uint heads, uint tiles, out uint weight) {
+  uint fromEnd = (WORKGROUPS - 1u - WORKGROUP_INDEX) / PIECES, inBand = fromEnd % (BAND * tiles);
+  uint start = fromEnd / (BAND * tiles) * BAND, size = min(BAND, BATCH * heads - start), pair = start + inBand % size;
+  weight = inBand / size;
+  return Place(pair / heads, pair % heads, 0u);
+}
+
 Place placeAmongQueries() {
-  const uint TILES = CEIL_DIV(QUERIES, OWN);
-  uint pair = WORKGROUP_INDEX / TILES;
-  return Place(pair / HEADS, pair % HEADS, (TILES - 1u - WORKGROUP_INDEX % TILES) * OWN);
+  uint weight;
+  Place place = placeByWeight(HEADS, CEIL_DIV(QUERIES, OWN), weight);
+  return Place(place.example, place.head, weight * OWN);
 }
 
 Place placeAmongKeys() {
-  const uint TILES = CEIL_DIV(KEYS, OWN);
-  uint pair = WORKGROUP_INDEX / TILES;
-  return Place(pair / KEY_HEADS, pair % KEY_HEADS, WORKGROUP_INDEX % TILES * OWN);
+  uint weight;
+  Place place = placeByWeight(KEY_HEADS, CEIL_DIV(KEYS, OWN), weight);
+  return Place(place.example, place.head, (CEIL_DIV(KEYS, OWN) - 1u - weight) * OWN);
 }

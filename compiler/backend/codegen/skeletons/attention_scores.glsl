@@ -102,6 +102,10 @@ Dropout dropoutOf(uint example) {
   return Dropout(loadRandomKey(example), uint(ceil(rate * 16777216.0)) << 8, 1.0 / (1.0 - rate));
 }
 
+bool isKept(Dropout dropout, uint head, uint query, uint key) {
+  return randomBits(dropout.key, (head * QUERIES + query) * KEYS + key) >= dropout.threshold;
+}
+
 float keepFactor(Dropout dropout, uint head, uint query, uint key) {
-  return randomBits(dropout.key, (head * QUERIES + query) * KEYS + key) >= dropout.threshold ? dropout.gain : 0.0;
+  return isKept(dropout, head, query, key) ? dropout.gain : 0.0;
 }

@@ -1,4 +1,4 @@
-// The tile arithmetic under attention_forward, attention_query_grad and attention_key_grad, in three implementations.
+// The tile arithmetic under attention_forward, attention_query_grad and attention_key_grad, in two implementations.
 // There are two of each of these, told apart by `which`:
 //
 //   own[OWN][HEAD]        the workgroup's rows, held throughout       fetchOwn

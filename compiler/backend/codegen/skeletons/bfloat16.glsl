@@ -13,6 +13,12 @@ NEAREST_BF16(vec4)
 bfloat16_t toBF16(float x) { return bfloat16_t(nearestBF16(x)); }
 bf16vec4 toBF16(vec4 vector) { return bf16vec4(nearestBF16(vector)); }
 
+// For the operands of an inner loop. Veltkamp's splitting rounds a number below 1e33 in fewer instructions.
+bfloat16_t toModerateBF16(float x) {
+  precise float high = fma(x, -65536.0, x * 65537.0);
+  return bfloat16_t(high);
+}
+
 vec4 unpackBF16(uvec2 words) { return uintBitsToFloat((words.xxyy << uvec4(16, 0, 16, 0)) & 0xffff0000u); }
 
 uvec2 packBF16(vec4 vector) {

@@ -65,7 +65,8 @@ float hlx_round_f16(float x) {
 }
 
 float hlx_sqrt(float x) { return x < 0.0 ? NAN : sqrt(x); }
-float hlx_rsqrt(float x) { return x < 0.0 ? NAN : x == 0.0 ? withSignOf(x, INFINITY) : inversesqrt(x); }
+// Without branches, which would hold back the loads that follow a norm.
+float hlx_rsqrt(float x) { return mix(mix(inversesqrt(x), withSignOf(x, INFINITY), x == 0.0), NAN, x < 0.0); }
 
 // log(1 + x) = 2 atanh(x / (2 + x)), for |x| below 0.3. There the built-in's error is absolute, not relative.
 float logNearOne(float x) {

@@ -20,61 +20,12 @@ uint left() { return gl_SubgroupID % SUBGROUPS_ACROSS * BLOCK_N; }
 #include "matmul_subgroup_floats.glsl"
 #endif
 
-// A row of a tile has one pack more than it needs, against bank conflicts.
-const uint ACROSS_A = (A_DEPTH_MAJOR ? TILE_M : TILE_K) / PACK, ACROSS_B = (B_DEPTH_MAJOR ? TILE_N : TILE_K) / PACK;
-const uint PITCH_A = ACROSS_A + 1u, PITCH_B = ACROSS_B + 1u, START_B = (A_DEPTH_MAJOR ? TILE_K : TILE_M) * PITCH_A;
-const uint PACKS_A = TILE_M * TILE_K / PACK / THREADS, PACKS_B = TILE_N * TILE_K / PACK / THREADS;
-const uint SLICES = TILE_K / SLICE;
-shared uvec4 staged[SHARED_PACKS];
+#include "matmul_subgroup_staging.glsl"
 
-uvec4 nextA[PACKS_A], nextB[PACKS_B];
+const uint SLICES = STAGED_K / SLICE;
 // The operands of two slices of K: one is read while the other is multiplied.
 LeftOperand a[2][MATRICES_M];
 RightOperand b[2][MATRICES_N];
-
-// The row of a thread's i-th pack. Eight threads store at once, and two short rows share no bank if they are four
-// apart.
-uint rowOf(uint i, uint across) {
-  uint row = THREAD_INDEX / across;
-  return i * (THREADS / across) + (across == 4u ? (row & ~7u) + row % 2u * 4u + row / 2u % 4u : row);
-}
-
-#define FETCH(packs, count, load, batch, first, across, isDepthMajor) \
-  EACH(i, count) { \
-    packs[i] = isDepthMajor ? load(batch, depth + rowOf(i, across), first / PACK + THREAD_INDEX % across) \
-                            : load(batch, first + rowOf(i, across), depth / PACK + THREAD_INDEX % across); \
-    if (stepNumber % ROUNDS == 1u) packs[i] = packs[i].zwxy; \
-  }
-#define FETCH_A(load) FETCH(nextA, PACKS_A, load, tile.batchA, tile.row, ACROSS_A, A_DEPTH_MAJOR)
-#define FETCH_B(load) FETCH(nextB, PACKS_B, load, tile.batchB, tile.column, ACROSS_B, B_DEPTH_MAJOR)
-
-// The first tile of B is on its way while the prologue runs.
-void fetchFirst(Tile tile, uint stepNumber) {
-  uint depth = tile.depthBegin + stepNumber / ROUNDS * TILE_K;
-  if (K % TILE_K == 0u) FETCH_B(loadClampedB)
-  else FETCH_B(loadB)
-  runRowPrologue(tile);
-  if (K % TILE_K == 0u) FETCH_A(loadClampedA)
-  else FETCH_A(loadA)
-}
-
-void fetch(Tile tile, uint stepNumber) {
-#ifdef INT8
-  // The partial step has a second round.
-  if (ROUNDS > 1u) {
-    fetchFirst(tile, stepNumber);
-    return;
-  }
-#endif
-  uint depth = tile.depthBegin + stepNumber * TILE_K;
-  FETCH_A(loadClampedA)
-  FETCH_B(loadClampedB)
-}
-
-void stage() {
-  EACH(i, PACKS_A) staged[rowOf(i, ACROSS_A) * PITCH_A + THREAD_INDEX % ACROSS_A] = nextA[i];
-  EACH(i, PACKS_B) staged[START_B + rowOf(i, ACROSS_B) * PITCH_B + THREAD_INDEX % ACROSS_B] = nextB[i];
-}
 
 // Loads the matrix at `outer` and `k` from a tile that begins at `start`.
 #define READ(matrix, start, pitch, isDepthMajor, outer, k, pack, layoutIfDepthMajor, otherLayout) { \
@@ -99,43 +50,66 @@ void readSlice(uint slice) {
   EACH(j, MATRICES_N) readRight(b[slice % 2u][j], j, slice);
 }
 
-void multiplySlice(uint slice, uint fromColumn, uint toColumn) {
-  EACH(j, MATRICES_N) if (j >= fromColumn && j < toColumn)
-    EACH(i, MATRICES_M) products[i][j] = coopMatMulAdd(a[slice % 2u][i], b[slice % 2u][j], products[i][j]);
-}
+// With a condition or a second loop in here, NVIDIA's compiler gives up unrolling, and the sums leave the registers.
+#define MULTIPLY_COLUMNS(slice, first, count) \
+  EACH(n, (count) * MATRICES_M) { \
+    uint i = n % MATRICES_M, j = first + n / MATRICES_M; \
+    products[i][j] = coopMatMulAdd(a[(slice) % 2u][i], b[(slice) % 2u][j], products[i][j]); \
+  }
+#define MULTIPLY_SLICE(slice) MULTIPLY_COLUMNS(slice, 0u, MATRICES_N)
 
-// Half of the last slice hides the stores to shared memory, and half the first reads of the next step. Past the end the
-// last tile is fetched again, since a branch there is much slower.
-void multiplyTiles(Tile tile, uint steps) {
-  fetchFirst(tile, steps - 1u);
-  stage();
-  barrier();
-  fetch(tile, steps - min(2u, steps));
-  readSlice(0u);
-  [[dont_unroll]] for (uint done = 0u; done < steps; ++done) {
-    EACH(slice, SLICES - 1u) {
-      readSlice(slice + 1u);
-      multiplySlice(slice, 0u, MATRICES_N);
-    }
-    barrier();
-    stage();
-    fetch(tile, steps - min(done + 3u, steps));
-    multiplySlice(SLICES - 1u, 0u, MATRICES_N / 2u);
-    barrier();
-    readSlice(0u);
-    multiplySlice(SLICES - 1u, MATRICES_N / 2u, MATRICES_N);
+// Leaves the last slice in registers, so that its products can hide the next stores to shared memory.
+void multiplyToLastSlice() {
+  EACH(slice, SLICES - 1u) {
+    readSlice(slice + 1u);
+    MULTIPLY_SLICE(slice)
   }
   barrier();
 }
 
+// Half of that slice hides the stores, and half the first reads.
+void advanceTo(uint nthHalf) {
+  stage(nthHalf);
+  MULTIPLY_COLUMNS(SLICES - 1u, 0u, MATRICES_N / 2u)
+  barrier();
+  readSlice(0u);
+  MULTIPLY_COLUMNS(SLICES - 1u, MATRICES_N / 2u, MATRICES_N - MATRICES_N / 2u)
+  multiplyToLastSlice();
+}
+
+void beginStaged() {
+  barrier();
+  readSlice(0u);
+  multiplyToLastSlice();
+}
+
+// NVIDIA's compiler moves loads to the top of their loop, and takes apart each operand that lives from one turn to the
+// next. So a turn starts where the fetched registers have just come free, and no operand is in use.
+void multiplyTiles(Tile tile, uint steps) {
+  stage(0u);
+  if (HALVES > 1u) {
+    beginStaged();
+    stage(1u);
+    MULTIPLY_SLICE(SLICES - 1u)
+  }
+  [[dont_unroll]] for (uint stepNumber = steps - 1u; stepNumber > 0u; --stepNumber) {
+    fetch(tile, stepNumber - 1u);
+    beginStaged();
+    if (HALVES > 1u) advanceTo(0u);
+    stage(HALVES - 1u);
+    MULTIPLY_SLICE(SLICES - 1u)
+  }
+  beginStaged();
+  MULTIPLY_SLICE(SLICES - 1u)
+}
+
 // With one stage, a subgroup holds the operands of one slice only. The loop over slices stays rolled, or drivers would
-// move the reads up and spill.
+// move the reads up and spill. Past the end the last tile is fetched again, since a branch there is much slower.
 void multiplyTilesInFewRegisters(Tile tile, uint steps) {
-  fetchFirst(tile, steps - 1u);
-  [[dont_unroll]] for (uint done = 0u; done < steps; ++done) {
-    stage();
+  [[dont_unroll]] for (uint done = 0u; done < HALVES * steps; ++done) {
+    stage(done % HALVES);
     barrier();
-    fetch(tile, steps - min(done + 2u, steps));
+    if (done % HALVES == HALVES - 1u) fetch(tile, steps - min(done / HALVES + 2u, steps));
     [[dont_unroll]] for (uint slice = 0u; slice < SLICES; ++slice) {
       EACH(i, MATRICES_M) readLeft(a[0][i], i, slice);
       EACH(j, MATRICES_N) {
@@ -149,6 +123,9 @@ void multiplyTilesInFewRegisters(Tile tile, uint steps) {
 
 #ifdef THIN_K
 #include "matmul_thin.glsl"
+#else
+#define fetchThin(tile, depth)
+#define addThinProduct(tile)
 #endif
 
 void storeSums(Tile tile) {
@@ -167,17 +144,24 @@ void storeSums(Tile tile) {
   }
 }
 
+// The second product's loads travel with the first tiles, or while integer sums are scaled.
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
+  uint steps = tile.depthBegin < tile.depthEnd ? ROUNDS * CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K) : 0u;
   startProducts(tile);
-  if (tile.depthBegin < tile.depthEnd) {
-    uint steps = ROUNDS * CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K);
-    if (STAGES == 1u) multiplyTilesInFewRegisters(tile, steps);
-    else multiplyTiles(tile, steps);
-  }
+#ifndef INT8
+  fetchThin(tile, 0u);
+#endif
+  if (steps > 0u) fetchFirst(tile, steps - 1u);
+#ifndef INT8
+  addThinProduct(tile);
+#endif
+  if (steps > 0u && STAGES == 1u) multiplyTilesInFewRegisters(tile, steps);
+  if (steps > 0u && STAGES > 1u) multiplyTiles(tile, steps);
+#ifdef INT8
+  fetchThin(tile, 0u);
   finishProducts();
-#ifdef THIN_K
   addThinProduct(tile);
 #endif
   storeSums(tile);

@@ -1,5 +1,5 @@
-// Adds C x D to the sums of matmul_subgroup.glsl. C is [M, THIN_K] and D is [N, THIN_K], both of 16-bit floats. There
-// are too few steps to fetch one ahead of another, and a tile may have fewer packs than there are threads.
+// Adds C x D to the sums of matmul_subgroup.glsl. C is [M, THIN_K] and D is [N, THIN_K], both of 16-bit floats. A tile
+// may have fewer packs than there are threads.
 const uint ACROSS_C = (C_DEPTH_MAJOR ? TILE_M : THIN_STEP) / 8u, ACROSS_D = (D_DEPTH_MAJOR ? TILE_N : THIN_STEP) / 8u;
 const uint ALL_PACKS_C = TILE_M * THIN_STEP / 8u, ALL_PACKS_D = TILE_N * THIN_STEP / 8u;
 const uint PACKS_C = CEIL_DIV(ALL_PACKS_C, THREADS), PACKS_D = CEIL_DIV(ALL_PACKS_D, THREADS);
@@ -28,14 +28,20 @@ void multiplyThinSlice(uint k) {
   }
 }
 
+uvec4 nextC[PACKS_C], nextD[PACKS_D];
+
+void fetchThin(Tile tile, uint depth) {
+  FETCH_THIN(nextC, PACKS_C, ALL_PACKS_C, loadC, tile.row, ACROSS_C, C_DEPTH_MAJOR)
+  FETCH_THIN(nextD, PACKS_D, ALL_PACKS_D, loadD, tile.column, ACROSS_D, D_DEPTH_MAJOR)
+}
+
+// The first step must have been fetched.
 void addThinProduct(Tile tile) {
   [[dont_unroll]] for (uint depth = 0u; depth < THIN_K; depth += THIN_STEP) {
-    uvec4 nextC[PACKS_C], nextD[PACKS_D];
-    FETCH_THIN(nextC, PACKS_C, ALL_PACKS_C, loadC, tile.row, ACROSS_C, C_DEPTH_MAJOR)
-    FETCH_THIN(nextD, PACKS_D, ALL_PACKS_D, loadD, tile.column, ACROSS_D, D_DEPTH_MAJOR)
     STAGE_THIN(nextC, PACKS_C, ALL_PACKS_C, 0u, ACROSS_C)
     STAGE_THIN(nextD, PACKS_D, ALL_PACKS_D, START_D, ACROSS_D)
     barrier();
+    if (depth + THIN_STEP < THIN_K) fetchThin(tile, depth + THIN_STEP);
     [[dont_unroll]] for (uint k = 0u; k < THIN_STEP; k += MMA_K) multiplyThinSlice(k);
     barrier();
   }

@@ -1,9 +1,23 @@
 // C = A x B with bf16 operands and f32 sums, on VK_NV_cooperative_matrix2. The driver lays the tile out over the
 // workgroup and pipelines the loads. It does so within an unrolled stretch of STAGES steps along K.
 // matmul_workgroup_epilogue.glsl explains EPILOGUE.
-#define MATRIX_SCOPE gl_ScopeWorkgroup
-#include "tensor_addressing.glsl"
 #include "matmul_tile.glsl"
+
+layout(buffer_reference, buffer_reference_align = 16) buffer AlignedBF16 { bfloat16_t at[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer AlignedF32 { float at[]; };
+
+#define Left(rows, columns) coopmat<Operand, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseA>
+#define Right(rows, columns) coopmat<Operand, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseB>
+#define SumsOf(type, rows, columns) coopmat<type, gl_ScopeWorkgroup, rows, columns, gl_MatrixUseAccumulator>
+#define Sums(rows, columns) SumsOf(float, rows, columns)
+
+// A checked access gives zeros outside the tensor and stores nothing there, but is slower.
+#define CLAMP_MODE(isChecked) \
+  ((isChecked) ? gl_CooperativeMatrixClampModeConstantNV : gl_CooperativeMatrixClampModeUndefinedNV)
+#define TENSOR(isChecked, rows, columns, pitch) \
+  setTensorLayoutStrideNV(setTensorLayoutDimensionNV(createTensorLayoutNV(2, CLAMP_MODE(isChecked)), rows, columns), \
+                          pitch, 1u)
+#define TRANSPOSED createTensorViewNV(2, false, 1, 0)
 
 #define STEP(isChecked, depth) { \
   Left(TILE_M, TILE_K) a; \
@@ -46,13 +60,13 @@ void main() {
   bool isWhole = (M % TILE_M == 0u || tile.row + TILE_M <= M) && (N % TILE_N == 0u || tile.column + TILE_N <= N);
   Sums(TILE_M, TILE_N) sums = Sums(TILE_M, TILE_N)(0.0);
 
-  uint steps = (tile.depthEnd - tile.depthBegin) / TILE_K, checkedFrom = tile.depthBegin;
+  uint steps = K / TILE_K, checkedFrom = 0u;
   if (isWhole) {
     [[dont_unroll]] for (uint stretch = 0u; stretch < steps / STAGES; ++stretch)
-      EACH(i, STAGES) STEP(false, tile.depthBegin + (stretch * STAGES + i) * TILE_K)
-    [[dont_unroll]] for (uint i = steps / STAGES * STAGES; i < steps; ++i) STEP(false, tile.depthBegin + i * TILE_K)
-    checkedFrom += steps * TILE_K;
+      EACH(i, STAGES) STEP(false, (stretch * STAGES + i) * TILE_K)
+    [[dont_unroll]] for (uint i = steps / STAGES * STAGES; i < steps; ++i) STEP(false, i * TILE_K)
+    checkedFrom = steps * TILE_K;
   }
-  [[dont_unroll]] for (uint depth = checkedFrom; depth < tile.depthEnd; depth += TILE_K) STEP(true, depth)
+  [[dont_unroll]] for (uint depth = checkedFrom; depth < K; depth += TILE_K) STEP(true, depth)
   EPILOGUE
 }

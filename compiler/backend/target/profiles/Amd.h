@@ -31,6 +31,7 @@ inline constexpr std::array kRadeonTiles = std::to_array<MatmulTile>({
     {Engine::SubgroupMatrices, 128, 128, 32, 256},
     {Engine::SubgroupMatrices, 64, 64, 64, 128},
     {Engine::SubgroupMatrices, 32, 32, 128, 128},
+    {Engine::SubgroupMatrices, 64, 16, 128, 128},
     {Engine::SubgroupMatrices, 16, 64, 128, 128},
 });
 inline constexpr std::array kRdna3Matmuls = estimateRates(kRx7900Xtx, kRadeonTiles);

@@ -51,7 +51,6 @@ constexpr DeviceProfile untimedProfile(const char *name, DataSheet sheet, std::s
       .longestPrologueRow = 512,
       .attentionInRegisters = {32, 16, 8},
       .attentionOnSubgroupMatrices = {64, 32, 16},
-      .attentionByTensorAddressing = {64, 32, 32},
       .registers = registers,
   };
 }

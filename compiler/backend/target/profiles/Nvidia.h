@@ -4,16 +4,20 @@
 
 namespace hlx {
 
-// The H100 and H200. The sizes are what their Vulkan driver reports, and the rates come from timing HLX's kernels on an
-// H100. A plan falls back on this profile's kernels, so they serve every matrix shape.
+// The H100 and H200. The sizes are what their Vulkan driver reports, and the rates come from timing HLX's kernels on
+// them. Timing also shows that the workgroups of a compute unit get only 48 KiB of shared memory together, so a tile
+// that needs over half of that runs alone. A plan falls back on this profile's kernels, so they serve every matrix
+// shape.
 inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::Registers, 128, 128, 8, 256}, 32, 0.7},
     {{Engine::Registers, 64, 64, 16, 256}, 22, 0.6},
-    {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 345, 0.62},
+    {{Engine::SubgroupMatrices, 128, 128, 64, 128, 2}, 360, 1.3},
+    {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 290, 0.7},
     {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 190, 0.5},
-    {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 70, 0.5},
-    {{Engine::SubgroupMatrices, 16, 64, 128, 128}, 55, 0.6},
-    {{Engine::SubgroupMatrices, 16, 128, 128, 256}, 70, 0.7},
+    {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 80, 0.55},
+    {{Engine::SubgroupMatrices, 64, 16, 128, 128}, 70, 0.65},
+    {{Engine::SubgroupMatrices, 16, 64, 128, 128}, 70, 0.65},
+    {{Engine::SubgroupMatrices, 16, 128, 128, 256}, 70, 0.75},
     {{Engine::TensorAddressing, 128, 256, 64, 256}, 295, 0.9},
     {{Engine::TensorAddressing, 128, 128, 64, 256}, 270, 0.6},
 };
@@ -37,7 +41,6 @@ inline constexpr DeviceProfile kHopper{
     .longestPrologueRow = 512,
     .attentionInRegisters = {32, 16, 8},
     .attentionOnSubgroupMatrices = {64, 32, 16},
-    .attentionByTensorAddressing = {64, 32, 32},
 };
 
 // GeForce from Turing on. A thread has Hopper's 255 registers (CUDA C++ Programming Guide, "Compute Capabilities"), so
@@ -47,14 +50,16 @@ inline constexpr DataSheet kRtx4090{.computeUnits = 128,
                                     .gigabytesPerSecond = 1008,
                                     .floatTeraflops = 82.6,
                                     .matrixTeraflops = 165};
-inline constexpr std::array kGeforceMatmuls = estimateRates(kRtx4090, std::to_array<MatmulTile>({
-                                                                          {Engine::Registers, 128, 128, 8, 256},
-                                                                          {Engine::Registers, 64, 64, 16, 256},
-                                                                          {Engine::SubgroupMatrices, 128, 128, 32, 128},
-                                                                          {Engine::SubgroupMatrices, 64, 64, 64, 128},
-                                                                          {Engine::SubgroupMatrices, 32, 32, 128, 128},
-                                                                          {Engine::SubgroupMatrices, 16, 64, 128, 128},
-                                                                      }));
+inline constexpr std::array kGeforceMatmuls =
+    estimateRates(kRtx4090, std::to_array<MatmulTile>({
+                                {Engine::Registers, 128, 128, 8, 256},
+                                {Engine::Registers, 64, 64, 16, 256},
+                                {Engine::SubgroupMatrices, 128, 128, 64, 128, 2},
+                                {Engine::SubgroupMatrices, 64, 64, 64, 128},
+                                {Engine::SubgroupMatrices, 32, 32, 128, 128},
+                                {Engine::SubgroupMatrices, 64, 16, 128, 128},
+                                {Engine::SubgroupMatrices, 16, 64, 128, 128},
+                            }));
 inline constexpr DeviceProfile kGeforce = untimedProfile("geforce", kRtx4090, kGeforceMatmuls, kKnownMatrices, {});
 
 } // namespace hlx

@@ -23,6 +23,7 @@ inline constexpr DeviceProfile kCpu = [] {
   profile.name = "cpu";
   profile.matrixShapes = std::span(&kLavapipeMatrix, 1);
   profile.registers.matrixStages = 1;
+  profile.registers.rollsAttention = true;
   return profile;
 }();
 
