@@ -97,6 +97,9 @@ using LargeTileTest = KernelTest;
 
 TEST_P(LargeTileTest, MatchesInterpreter) {
   std::vector<std::string> tiles{GetParam().target == Target::Portable ? "1x128x128x8x256" : "2x128x128x32x128"};
+  // This one passes through shared memory in halves.
+  if (GetParam().target != Target::Portable)
+    tiles.emplace_back("2x128x128x64x128");
   // Tensor addressing takes no grouped product, and an override that nothing follows is refused.
   if (GetParam().target == Target::Coopmat2 && !hasOp<GroupedMatmulOp>(example))
     tiles.insert(tiles.end(), {"3x128x128x64x256", "3x128x256x64x256"});
@@ -180,11 +183,22 @@ Cases casesOfTiles() {
   return casesNamed({"adapter_of_rank_16", "attention_block", "feed_forward_gelu", "grouped_rows"});
 }
 
+/// Only so many rows fill the GPU when a few of them go to each workgroup.
+Cases casesOfColumnSumsInRows() {
+  return {{"layer_norm_of_many_rows", [](Graph &g) {
+             constexpr int64_t kWidth = 288;
+             Value biased = g.add(g.floats({8192, kWidth}), g.weight({kWidth}));
+             Value normed = g.norm(NormKind::Layer, biased, 1e-5).getResult();
+             g.output(g.add(g.mul(normed, g.weight({kWidth})), g.weight({kWidth})));
+           }}};
+}
+
 const ::testing::PrintToStringParamName kNamed;
 
 INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesForDevice(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, KernelTest, valuesForDevice(seededCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Long, KernelTest, valuesOf(longCases(100), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Sums, KernelTest, valuesOf(casesOfColumnSumsInRows(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeCases() : Cases(), FuseMode::Auto),
                          kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);

@@ -122,6 +122,18 @@ Configure cached(int64_t position) {
   };
 }
 
+/// Each key scores higher than all before it, by so much in all that f16 could not hold the last weights unless the
+/// running maximum followed.
+void risingScores(Graph &g) {
+  constexpr int64_t kKeys = 96, kDepth = 16;
+  Elements ramp;
+  for (int64_t key = 0; key < kKeys; ++key)
+    ramp.push_back(double(key) / 64 - 0.75);
+  Value key = g.add(g.weight({1, kKeys, 1, kDepth}, -0.1, 0.1), g.floatsOf({kKeys, 1, 1}, ramp));
+  Value query = g.weight({1, 20, 1, kDepth}, 0.5, 1);
+  g.output(g.attention(query, key, g.weight({1, kKeys, 1, kDepth}), {.scale = 1}).getResult());
+}
+
 /// One projection for queries, keys and values, which attention reads through slices.
 void attentionBlock(Graph &g, int64_t tokens, int64_t heads, int64_t depth) {
   int64_t width = heads * depth;
@@ -219,6 +231,8 @@ void addAttentionCases(Cases &cases) {
                             options.ahead = 0;
                             options.position = g.intsOf({3}, {70, -1, 3});
                           }),
+                {"attention_rising_scores", risingScores},
+                attention("head_in_pieces", {.queries = 20, .keys = 20, .heads = 1, .groups = 1, .depth = 144}, causal),
                 attention("longest_head", {.queries = 9, .keys = 9, .heads = 1, .groups = 1, .depth = 512}, causal),
                 attention("decode_longest_head", {.queries = 1, .keys = 150, .depth = 512}, cached(140)),
                 {"attention_block", [](Graph &g) { attentionBlock(g, 10, 2, 16); }}});

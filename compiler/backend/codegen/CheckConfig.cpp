@@ -90,6 +90,9 @@ private:
     HLX_TRY(checkThreads(config.getThreads()));
     int64_t fewest = context.find<QuantizeRowsOp>() ? QuantizeRowsOp::kRotation / kLanes : 1;
     HLX_TRY(requirePowerOfTwo("threads_per_row", config.getThreadsPerRow(), fewest, config.getThreads()));
+    int64_t held = kLanes * config.getThreadsPerRow() * config.getVectorsInFlight(), length = context.rowSize().length;
+    HLX_TRY(require(context.columnSums().empty() || (length <= held && length % kLanes == 0),
+                    "with column sums, the threads must hold a whole row in vectors"));
     return requireRange("vectors_in_flight", config.getVectorsInFlight(), 1, kMaxUnrolled);
   }
 

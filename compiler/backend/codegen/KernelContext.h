@@ -4,6 +4,7 @@
 #include "compiler/backend/codegen/Index.h"
 #include "compiler/backend/codegen/KernelCode.h"
 #include "compiler/backend/memory/Layout.h"
+#include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Target.h"
 #include "dialects/hlx/KernelConfig.h"
 
@@ -43,6 +44,16 @@ struct KernelContext {
   Op find() const {
     auto ops = body().getOps<Op>();
     return ops.empty() ? Op() : *ops.begin();
+  }
+
+  /// For a row kernel: the size of its rows, and the sums that it takes down the columns of each few of them.
+  ReductionSize rowSize() const {
+    auto sizes = llvm::map_range(body().getOps<ReductionOpInterface>(), ReductionSize::of);
+    return *llvm::find_if(sizes, [](ReductionSize size) { return size.inner == 1; });
+  }
+  SmallVector<ReduceOp> columnSums() const {
+    auto isDownColumns = [](ReduceOp op) { return op.getKernelRoot() == KernelRoot::Column; };
+    return llvm::to_vector(llvm::make_filter_range(body().getOps<ReduceOp>(), isDownColumns));
   }
 
   Memory operand(mlir::BlockArgument argument) const {

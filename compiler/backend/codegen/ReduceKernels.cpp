@@ -27,15 +27,15 @@ struct Accumulator {
   }
 };
 
-/// The kernel's reductions in passes, each of which needs only the results of earlier ones.
-SmallVector<SmallVector<Accumulator>> reductionPasses(mlir::Block &body) {
+/// The kernel's reductions along rows, or down columns, in passes. Each pass needs only the results of earlier ones.
+SmallVector<SmallVector<Accumulator>> reductionPasses(mlir::Block &body, KernelRoot direction) {
   SmallVector<SmallVector<Accumulator>> passes;
   DenseMap<Value, size_t> passesBefore;
   for (Operation &op : body.without_terminator()) {
     size_t before = 0;
     for (Value operand : op.getOperands())
       before = std::max(before, passesBefore.lookup(operand));
-    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getKernelRoot() == direction) {
       passes.resize(std::max(passes.size(), ++before));
       passes[before - 1].push_back({reduce});
     }
@@ -129,6 +129,39 @@ void emitQuantize(Emitter &emitter, RowWalker &walker, QuantizeRowsOp op) {
   });
 }
 
+/// The column sums of a row kernel. They outlive a row, so they are variables of the shader.
+std::string columnSum(size_t sum, size_t vector) { return joined("columnSums[", sum, "][", vector, "]"); }
+
+void addToColumnSums(Shader &shader, RowWork &work, ArrayRef<ReduceOp> sums) {
+  shader.addHook(joined("vec4 ", columnSum(sums.size(), work.vectorsInFlight), ";"));
+  for (ReduceOp sum : sums)
+    llvm::erase(work.results, positionOfResult(shader.context, sum));
+  work.onVector = [sums, vector = size_t(0)](Emitter &emitter, const Index &flat, const std::string &) mutable {
+    for (size_t index = 0; index < sums.size(); ++index) {
+      Expression terms = emitter.value(ReduceOp(sums[index]).getInput(), flat);
+      emitter.line(joined(columnSum(index, vector), " += ", terms.asVector().text, ";"));
+    }
+    ++vector;
+  };
+}
+
+void emitColumnSumHooks(Shader &shader, const RowWork &work, ArrayRef<ReduceOp> sums, int64_t parts) {
+  Emitter emitter(shader);
+  for (size_t index = 0; index < sums.size(); ++index)
+    for (int64_t vector = 0; vector < work.vectorsInFlight; ++vector)
+      emitter.line(columnSum(index, vector) + " = vec4(0);");
+  emitter.finishHook("void clearColumnSums()");
+
+  RowWalker walker(emitter, work, Index::variable("part", parts));
+  for (size_t index = 0; index < sums.size(); ++index)
+    for (auto [vector, visit] : llvm::enumerate(walker.residentVisits())) {
+      ReduceOp sum = sums[index];
+      emitter.bind(sum, Expression{columnSum(index, vector), elementOf(sum), true});
+      emitter.storeResults(positionOfResult(shader.context, sum), visit.flat, visit.condition);
+    }
+  emitter.finishHook("void storeColumnSums(uint part, uint thread)");
+}
+
 } // namespace
 
 int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThreads) {
@@ -154,8 +187,10 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
         emitter.loadAhead(value, visit.flat);
   };
   loadAhead(walker.residentVisits(), stored);
+  for (ReduceOp sum : shader.context.columnSums())
+    loadAhead(walker.residentVisits(), sum.getInput());
 
-  for (SmallVector<Accumulator> &pass : reductionPasses(shader.context.body())) {
+  for (SmallVector<Accumulator> &pass : reductionPasses(shader.context.body(), KernelRoot::Row)) {
     for (Accumulator &sum : pass)
       sum.declare(emitter, false);
     walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
@@ -206,20 +241,27 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
 
 KernelCode generateRow(const KernelContext &context) {
   auto config = context.config<RowConfigAttr>();
-  ReductionSize size = ReductionSize::of(context.find<ReductionOpInterface>());
+  ReductionSize size = context.rowSize();
   RowWork work{size.outer, size.length, config.getThreadsPerRow(), config.getVectorsInFlight(), allResults(context)};
-  int64_t threads = config.getThreads();
+  SmallVector<ReduceOp> sums = context.columnSums();
+  int64_t threads = config.getThreads(), parts = sums.empty() ? work.rows : ReductionSize::of(sums.front()).outer;
 
   Shader shader(context);
+  if (!sums.empty())
+    addToColumnSums(shader, work, sums);
   shader.code.sharedBytes = emitRowHook(shader, work, threads);
   shader.constant("ROWS", work.rows);
-  shader.launch(ceilDiv(work.rows, threads / work.threads), threads);
-  return oneDispatch(shader.finish("row.glsl"));
+  shader.launch(ceilDiv(parts, threads / work.threads), threads);
+  if (sums.empty())
+    return oneDispatch(shader.finish("row.glsl"));
+  emitColumnSumHooks(shader, work, sums, parts);
+  shader.constant("PARTS", parts);
+  return oneDispatch(shader.finish("row_with_column_sums.glsl"));
 }
 
 KernelCode generateColumn(const KernelContext &context) {
   auto config = context.config<ColumnConfigAttr>();
-  SmallVector<Accumulator> sums = reductionPasses(context.body()).front();
+  SmallVector<Accumulator> sums = reductionPasses(context.body(), KernelRoot::Column).front();
   ReductionSize size = ReductionSize::of(sums.front().op);
   int64_t length = size.length, inner = size.inner, items = size.outer * inner / config.getWidth();
   int64_t threads = config.getThreads(), down = config.getThreadsPerColumn(), unroll = config.getRowsInFlight();

@@ -29,7 +29,7 @@ public:
     case KernelRoot::Insert:
       return map(shapeOf(context.find<InsertOp>()).back());
     case KernelRoot::Row:
-      return row(ReductionSize::of(context.find<ReductionOpInterface>()));
+      return row(context.rowSize());
     case KernelRoot::Column:
       return column(ReductionSize::of(context.find<ReductionOpInterface>()));
     case KernelRoot::QuantizeColumns:
@@ -62,6 +62,10 @@ private:
     int64_t tensors =
         llvm::count_if(context.kernel.getOperands(), isWalked) + llvm::count_if(context.results(), isWalked);
     int64_t inFlight = tensors > kMostTensors ? kLoadsInFlight / 2 : kLoadsInFlight;
+    if (!context.columnSums().empty()) {
+      int64_t threads = threadsToHoldRow(size.length, kVectorsWithColumnSums, limit);
+      return RowConfigAttr::get(mlirContext, threads, threads, ceilDiv(size.length, kLanes * threads));
+    }
     int64_t perRow = threadsToHoldRow(size.length, inFlight, limit);
     while (size.outer * perRow < profile.residentThreads() / 4 && perRow < std::min(size.length / kLanes, limit))
       perRow *= 2;

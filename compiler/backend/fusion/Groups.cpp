@@ -2,9 +2,10 @@
 //   map(root(x))       ->  an epilogue of the root
 //   row(map(x))        ->  one row kernel, and likewise row(row(x))
 //   row(x) x w         ->  a matmul that reduces its own rows first: norm + projection
-// Afterwards, independent kernels of one shape are batched.
+// Afterwards, column sums join the row kernels that hold their terms, and independent kernels of one shape are batched.
 #include "compiler/backend/fusion/Groups.h"
 
+#include "compiler/backend/fusion/ColumnSums.h"
 #include "compiler/backend/fusion/ShaderLimits.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
@@ -34,6 +35,8 @@ size_t totalCodeOf(const Group &group) {
 
 bool isQuantize(const Node *node) { return isa<QuantizeRowsOp>(node->op); }
 
+bool isColumnSum(const Node *node) { return node->domain.root == KernelRoot::Column; }
+
 bool isMatvec(const Node *node) {
   return isa<MatmulOp>(node->op) && MatmulSize::of(cast<MatmulOp>(node->op)).isMatvec();
 }
@@ -53,8 +56,10 @@ public:
   std::vector<Group> run() {
     for (const Node &node : nodes)
       place(node);
-    if (options.fuse != FuseMode::None)
+    if (options.fuse != FuseMode::None) {
+      joinColumnSums();
       batchSiblings();
+    }
     std::vector<Group> result;
     for (Group &group : groups)
       if (!group.nodes.empty())
@@ -101,9 +106,13 @@ private:
         producer->hasConsumers = true;
   }
 
+  bool hasRoomFor(const Node &node, const Group &group) const {
+    return group.nodes.size() < kMaxKernelNodes && totalCodeOf(group) + totalCodeOf(node) <= kMaxKernelCode &&
+           outsideInputs(group).size() + node.inputs.size() <= kMaxKernelInputs;
+  }
+
   bool isLegal(const Node &node, const Group &group) const {
-    if (group.nodes.size() >= kMaxKernelNodes || totalCodeOf(group) + totalCodeOf(node) > kMaxKernelCode ||
-        outsideInputs(group).size() + node.inputs.size() > kMaxKernelInputs)
+    if (!hasRoomFor(node, group))
       return false;
     // A group that others wait for cannot move to a later level: one of them may be what the node waits for.
     if (group.nodes.front()->isAssembled || (group.hasConsumers && earliestLevel(node, &group) > group.level))
@@ -205,13 +214,63 @@ private:
     return bytes;
   }
 
+  void merge(Group &group, Group &host) {
+    for (const Node *node : group.nodes)
+      owners[node->op] = &host;
+    host.nodes.append(group.nodes);
+    host.hasConsumers |= group.hasConsumers;
+    group.nodes.clear();
+  }
+
+  void joinColumnSums() {
+    for (Group &group : groups) {
+      const Domain &domain = group.domain;
+      if (domain.root != KernelRoot::Column || group.nodes.size() != 1 ||
+          !suitsRowKernel({domain.outer, domain.length, domain.inner}, options))
+        continue;
+      auto sum = cast<ReduceOp>(group.nodes.front()->op);
+      if (Group *host = findRowKernelFor(group); host && sum.getKind() == ReduceKind::Sum && isFloat(sum))
+        merge(group, *host);
+    }
+  }
+
+  /// One that makes or reads a whole tensor of the sum's terms.
+  Group *findRowKernelFor(const Group &group) const {
+    const Node &sum = *group.nodes.front();
+    for (const NodeInput &input : sum.inputs) {
+      if (sizeOf(input.value) != sum.domain.size * sum.domain.length)
+        continue;
+      SmallVector<Group *> holders{groupOf(input)};
+      for (const Node *reader : readers.lookup(input.value))
+        holders.push_back(owners.lookup(reader->op));
+      for (Group *host : holders)
+        if (host && host->level <= group.level && takesColumnSum(*host, sum))
+          return host;
+    }
+    return nullptr;
+  }
+
+  bool takesColumnSum(const Group &host, const Node &sum) const {
+    const Domain &rows = host.domain;
+    auto isAtHand = [&](const NodeInput &input) {
+      return groupOf(input) != &host || (input.divisor == NodeInput::kInStep && sizeOf(input.value) == rows.size) ||
+             (input.divisor == rows.length && sizeOf(input.value) == rows.outer);
+    };
+    auto sums = llvm::to_vector(llvm::make_filter_range(host.nodes, isColumnSum));
+    return rows.root == KernelRoot::Row && rows.length == sum.domain.inner &&
+           rows.outer == sum.domain.outer * sum.domain.length && earliestLevel(sum, &host) <= host.level &&
+           sums.size() < kMaxColumnSumsOfRowKernel && (sums.empty() || sums.front()->domain == sum.domain) &&
+           hasRoomFor(sum, host) && llvm::all_of(sum.inputs, isAtHand);
+  }
+
   /// Groups of one level are independent. Batching saves a dispatch, and a second read of what they share.
   void batchSiblings() {
     std::map<std::tuple<int64_t, KernelRoot, int64_t, int64_t, int64_t>, SmallVector<Group *>> hosts;
     for (Group &group : groups) {
       const Domain &domain = group.domain;
       if (!llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Column}, domain.root) ||
-          group.nodes.front()->isAssembled)
+          group.nodes.empty() || group.nodes.front()->isAssembled ||
+          (domain.root == KernelRoot::Row && llvm::any_of(group.nodes, isColumnSum)))
         continue;
       // All decoded or rounded weights are on the first level until the schedule delays each to just before its
       // product.
@@ -237,11 +296,7 @@ private:
         candidates.push_back(&group);
         continue;
       }
-      for (const Node *node : group.nodes)
-        owners[node->op] = *found;
-      (*found)->nodes.append(group.nodes);
-      (*found)->hasConsumers |= group.hasConsumers;
-      group.nodes.clear();
+      merge(group, **found);
     }
   }
 

@@ -1,3 +1,4 @@
+#include "compiler/backend/fusion/ColumnSums.h"
 #include "compiler/backend/fusion/Fusion.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
@@ -79,24 +80,30 @@ void splitHeadGroups(AttentionGradOp op, const DeviceProfile &profile) {
                                    sumOfParts(split.getValueGrad(), op.getValueGrad())});
 }
 
-/// reduce(x[O, L, I])   ->   reduce(reduce(x[O, P, L/P, I]))
-void splitReduction(ReduceOp op, const DeviceProfile &profile) {
-  // Enough workgroups to fill the GPU several times, each with enough to read.
+/// Enough to fill the GPU several times, each with enough to read. They divide the length if they can.
+int64_t partsForOwnKernel(ReduceOp op, int64_t quantum, const DeviceProfile &profile) {
   constexpr int64_t kWorkgroupsPerUnit = 8, kMinElements = 16384, kColumnsPerWorkgroup = 128;
   auto [outer, length, inner] = ReductionSize::of(op);
   int64_t workgroups = outer * ceilDiv(inner, kColumnsPerWorkgroup);
   int64_t wanted = std::min(kWorkgroupsPerUnit * profile.computeUnits / workgroups,
                             length * std::min(inner, kColumnsPerWorkgroup) / kMinElements);
   if (wanted < 8)
-    return;
+    return 1;
+  for (int64_t parts = wanted; parts >= wanted / 2; --parts)
+    if (length % (parts * quantum) == 0)
+      return parts;
+  // Only a sum can be padded with zeros.
+  return op.getKind() == ReduceKind::Sum ? wanted : 1;
+}
 
-  int64_t quantum = inner == 1 ? 4 : 1, parts = wanted;
-  while (parts > wanted / 2 && length % (parts * quantum) != 0)
-    --parts;
-  bool divides = length % (parts * quantum) == 0;
-  if (!divides && op.getKind() != ReduceKind::Sum)
+/// reduce(x[O, L, I])   ->   reduce(reduce(x[O, P, L/P, I]))
+void splitReduction(ReduceOp op, const BackendOptions &options) {
+  auto [outer, length, inner] = ReductionSize::of(op);
+  int64_t quantum = inner == 1 ? 4 : 1, parts = partsForRowKernel(op, options);
+  if (parts == 1)
+    parts = partsForOwnKernel(op, quantum, *options.profile);
+  if (parts == 1)
     return;
-  parts = divides ? parts : wanted;
   int64_t partLength = roundUp(ceilDiv(length, parts), quantum);
 
   Builder builder = Builder::before(op);
@@ -117,7 +124,7 @@ void splitForParallelism(ModuleOp module, const BackendOptions &options) {
       else if (auto attention = dyn_cast<AttentionGradOp>(op))
         splitHeadGroups(attention, *options.profile);
       else if (auto reduce = dyn_cast<ReduceOp>(op))
-        splitReduction(reduce, *options.profile);
+        splitReduction(reduce, options);
     }
     eraseDeadOps(entry);
   }

@@ -14,6 +14,9 @@ inline constexpr int64_t kMatvecRows = 4;
 /// An encoded weight is decoded in runs of this many elements, which share their scales.
 inline constexpr int64_t kDecodedRun = 32;
 
+/// A thread of a row kernel that also sums columns holds this many vectors of a row, and of each sum.
+inline constexpr int64_t kVectorsWithColumnSums = 2;
+
 /// On a product whose batch is the parts of a longer K, or a grouped one that is one such part: how many there are.
 inline constexpr llvm::StringLiteral kSplitAttribute = "hlx.split_k";
 
