@@ -18,7 +18,7 @@ struct CompileOptions {
   bool int8Products = false;
   /// The rows of logits that exist at a time. Zero stands for all, and by default the size is chosen.
   int64_t lossChunk = -1;
-  SmallVector<Target> targets{kAllTargets.begin(), kAllTargets.end()};
+  SmallVector<Target> targets{kDefaultTargets.begin(), kDefaultTargets.end()};
   /// Its target is ignored.
   BackendOptions backend;
 };

@@ -30,9 +30,7 @@ std::string targetOf(const Selection &selection) { return selection.program->tar
 /// another order than the interpreter's.
 double toleranceOf(const plan::Program &program) {
   auto uses = [&](plan::Feature feature) { return (program.features() & feature) != plan::Feature::NONE; };
-  return uses(plan::Feature::BFloat16)                                        ? 4e-2
-         : uses(plan::Feature::CooperativeMatrix) || hasInt8Products(program) ? 5e-3
-                                                                              : 1e-4;
+  return uses(plan::Feature::BFloat16) ? 4e-2 : uses(plan::Feature::Float16) || hasInt8Products(program) ? 5e-3 : 1e-4;
 }
 
 double relativeError(std::span<const float> result, std::span<const float> answer) {

@@ -40,6 +40,7 @@ bool runsOnDevice(Target target) {
     return llvm::is_contained(llvm::split(*chosen, ','), targetName(target));
   static const plan::Feature kOffered = featuresOfDevice();
   plan::Feature needed = target == Target::Portable      ? plan::Feature::NONE
+                         : target == Target::PackedF16   ? plan::Feature::Float16 | plan::Feature::Storage16
                          : target == Target::Coopmat     ? plan::Feature::CooperativeMatrix
                          : target == Target::CoopmatBf16 ? plan::Feature::CooperativeMatrix | plan::Feature::BFloat16
                                                          : plan::Feature::CooperativeMatrix2;
@@ -53,9 +54,7 @@ void TargetTest::SetUp() {
 
 std::string nameOfTarget(const ::testing::TestParamInfo<Target> &info) { return targetName(info.param).str(); }
 
-double toleranceOf(Target target) {
-  return target == Target::Portable ? 2e-5 : target == Target::Coopmat ? 5e-3 : 4e-2;
-}
+double toleranceOf(Target target) { return target == Target::Portable ? 2e-5 : usesF16(target) ? 5e-3 : 4e-2; }
 
 Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &example, CompileOptions options) {
   Model model{.module = example.model.module.get().clone(), .weights = example.model.weights};

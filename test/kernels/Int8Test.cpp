@@ -98,8 +98,7 @@ TEST_P(Int8Test, MatchesInterpreter) {
 
 TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
   Case block{"block_with_adapter", blockWithAdapter};
-  bool isPortable = GetParam() == Target::Portable;
-  check(block, {.tuning = {isPortable ? "matmul=1x128x128x8x256" : "matmul=2x128x128x64x128"}});
+  check(block, {.tuning = {usesMatrixUnits(GetParam()) ? "matmul=2x128x128x64x128" : "matmul=1x128x128x8x256"}});
   if (GetParam() != Target::Coopmat2)
     check(block, {}, "generic");
   check(oneLayer(20, 48, 64, true), {.fuse = FuseMode::None});

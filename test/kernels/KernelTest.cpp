@@ -96,9 +96,9 @@ TEST_P(SmallLimitsTest, MatchesInterpreter) {
 using LargeTileTest = KernelTest;
 
 TEST_P(LargeTileTest, MatchesInterpreter) {
-  std::vector<std::string> tiles{GetParam().target == Target::Portable ? "1x128x128x8x256" : "2x128x128x32x128"};
+  std::vector<std::string> tiles{usesMatrixUnits(GetParam().target) ? "2x128x128x32x128" : "1x128x128x8x256"};
   // This one passes through shared memory in halves.
-  if (GetParam().target != Target::Portable)
+  if (usesMatrixUnits(GetParam().target))
     tiles.emplace_back("2x128x128x64x128");
   // Tensor addressing takes no grouped product, and an override that nothing follows is refused.
   if (GetParam().target == Target::Coopmat2 && !hasOp<GroupedMatmulOp>(example))
@@ -122,10 +122,10 @@ TEST_P(ChunkedLossTest, MatchesInterpreter) {
 using ProfileTest = KernelTest;
 
 TEST_P(ProfileTest, MatchesInterpreter) {
-  bool isPortable = GetParam().target == Target::Portable;
+  bool hasMatrices = usesMatrixUnits(GetParam().target);
   if (GetParam().target == Target::Coopmat2)
     GTEST_SKIP() << "coopmat2 has no variants";
-  for (const char *profile : {isPortable ? "rdna2" : "rdna3", isPortable ? "intel_integrated" : "generic"}) {
+  for (const char *profile : {hasMatrices ? "rdna3" : "rdna2", hasMatrices ? "generic" : "intel_integrated"}) {
     // The cost model would give these small products only AMD's smallest tiles.
     std::vector<std::string> tuning;
     if (profile == StringRef("rdna3"))
@@ -153,13 +153,13 @@ auto valuesOf(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, Fu
   return ::testing::ValuesIn(trialsOf(cases, modes));
 }
 
-/// lavapipe takes seconds to compile each product on its matrices, so it runs them in the other modes for one case
+/// lavapipe takes seconds to compile each product in f16, so it runs them in the other modes for one case
 /// only.
 auto valuesForDevice(const Cases &cases) {
   std::vector<Trial> trials = trialsOf(cases, {FuseMode::Auto, FuseMode::All, FuseMode::None});
   if (!areTargetsChosen())
     llvm::erase_if(trials, [](const Trial &trial) {
-      return trial.target == Target::Coopmat && trial.fuse != FuseMode::Auto && trial.item.name != "attention_block";
+      return usesF16(trial.target) && trial.fuse != FuseMode::Auto && trial.item.name != "attention_block";
     });
   return ::testing::ValuesIn(trials);
 }

@@ -44,7 +44,7 @@ Status checkGains(Target target, double lastPlace) {
 using RoundingTest = TargetTest;
 
 TEST_P(RoundingTest, GradientsAreNotBiased) {
-  Status status = checkGains(GetParam(), GetParam() == Target::Coopmat ? 0x1p-10 : 0x1p-7);
+  Status status = checkGains(GetParam(), usesF16(GetParam()) ? 0x1p-10 : 0x1p-7);
   EXPECT_TRUE(status.ok()) << status.message();
 }
 

@@ -11,7 +11,7 @@ using llvm::StringRef;
 std::string backendOptions(StringRef values) {
   std::string options;
   for (StringRef value : llvm::split(values, ',')) {
-    if (llvm::is_contained({"portable", "coopmat", "coopmat_bf16", "coopmat2"}, value))
+    if (llvm::is_contained({"portable", "coopmat", "coopmat_bf16", "coopmat2", "packed_f16"}, value))
       options += "target=";
     else if (llvm::is_contained({"auto", "all", "none"}, value))
       options += "fuse=";

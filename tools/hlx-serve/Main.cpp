@@ -44,7 +44,8 @@ void addOptions(CLI::App &app, Arguments &arguments) {
       ->type_name("FILE")
       ->check(isGiven);
   app.add_option("--device", arguments.session.device, "A device's number in hlx-run --list-devices")->type_name("N");
-  app.add_option("--target", arguments.session.target, "portable, coopmat or coopmat2")->type_name("NAME");
+  app.add_option("--target", arguments.session.target, "One of the plan's targets (default: the fastest that runs)")
+      ->type_name("NAME");
 }
 
 Status servePlan(Arguments &arguments) {

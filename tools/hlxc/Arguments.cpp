@@ -66,9 +66,9 @@ SmallVector<Target> parseTargets(ArrayRef<std::string> names) {
   for (StringRef name : names) {
     std::optional<Target> target = parseTarget(name.trim().lower());
     if (!target && !name.equals_insensitive("all"))
-      throw CLI::ValidationError("--target",
-                                 inQuotes(name) + " is not one of portable|coopmat|coopmat_bf16|coopmat2|all");
-    llvm::append_range(targets, target ? ArrayRef(*target) : ArrayRef(kAllTargets));
+      throw CLI::ValidationError(
+          "--target", inQuotes(name) + " is not one of portable|coopmat|coopmat_bf16|coopmat2|all|packed_f16");
+    llvm::append_range(targets, target ? ArrayRef(*target) : ArrayRef(kDefaultTargets));
   }
   return targets;
 }
@@ -198,7 +198,8 @@ private:
   void addCodeOptions() {
     BackendOptions &backend = arguments.compile.backend;
     app.option_defaults()->group("Code");
-    addList(app, "--target", "LIST", "Of portable, coopmat, coopmat_bf16 and coopmat2 (default: all)", targets)
+    addList(app, "--target", "LIST",
+            "Of portable, coopmat, coopmat_bf16 and coopmat2 (default: all of these), and packed_f16", targets)
         ->delimiter(',');
     addChoice(app, "--matmul", "auto takes the target's floats; int8 is faster and less exact",
               arguments.compile.int8Products, {{"auto", false}, {"int8", true}});

@@ -8,7 +8,8 @@ namespace {
 bool writeSelfTest(const char *path, bool withInt8Products) {
   mlir::MLIRContext context;
   hlx::Model model = hlx::buildSelfTestModel(context, withInt8Products);
-  llvm::FailureOr<hlx::SharedBytes> plan = hlx::compileToPlan(model, {.loss = hlx::plan::Loss::None});
+  llvm::FailureOr<hlx::SharedBytes> plan = hlx::compileToPlan(
+      model, {.loss = hlx::plan::Loss::None, .targets = {hlx::kAllTargets.begin(), hlx::kAllTargets.end()}});
   return succeeded(plan) && succeeded(hlx::report(context, hlx::writeFile(path, plan->text())));
 }
 

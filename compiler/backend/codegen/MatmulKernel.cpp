@@ -42,7 +42,7 @@ public:
       shader.require(plan::Feature::SubgroupOperations);
       return tileK == kDecodedRun ? byRuns() : inFloats("matvec.glsl", 16 * threads);
     case Engine::Registers:
-      return region.isInt8() ? byDotProducts() : inFloats("matmul_registers.glsl", 4 * tileK * (tileM + tileN + 8));
+      return region.isInt8() ? byDotProducts() : inRegisters();
     case Engine::SubgroupMatrices:
       return onSubgroupMatrices();
     case Engine::TensorAddressing:
@@ -140,6 +140,14 @@ private:
     shader.code.sharedBytes += sharedBytes;
     shader.launch(workgroups, threads);
     return shader.finish(skeleton);
+  }
+
+  DispatchCode inRegisters() {
+    bool isPacked = elementOf(lhs.value).isF16() && elementOf(rhs.value).isF16();
+    shader.defineIf("PACKED_F16", isPacked);
+    if (isPacked)
+      shader.require(plan::Feature::Float16 | plan::Feature::Storage16);
+    return inFloats("matmul_registers.glsl", (isPacked ? 2 : 4) * tileK * (tileM + tileN + 8));
   }
 
   DispatchCode byRuns() {

@@ -168,7 +168,7 @@ std::string Shader::addresses() {
 }
 
 DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
-  if (context.target() == Target::Coopmat && (code.features & Feature::Storage16) == Feature::Storage16)
+  if (usesF16(context.target()) && (code.features & Feature::Storage16) == Feature::Storage16)
     require(Feature::Float16);
   std::string types;
   if ((code.features & Feature::BFloat16) == Feature::BFloat16)

@@ -27,7 +27,7 @@ public:
   AttentionConfigAttr run() const {
     if (head > kLongestHeadOnMatrices)
       return forLongHeads();
-    if (options.target == Target::Portable)
+    if (!usesMatrixUnits(options.target))
       return inRegisters();
     AttentionConfigAttr shared = head > profile.registers.longestHeadInRegisters ? withRowsInSharedMemory() : nullptr;
     return shared ? shared : withRowsInRegisters();

@@ -80,7 +80,7 @@ void foldSum(BinaryOp sum, const BackendOptions &options) {
 
 void foldThinProducts(ModuleOp module, const BackendOptions &options) {
   // In f32 the arithmetic outweighs the traffic that this saves.
-  if (options.target == Target::Portable || options.fuse == FuseMode::None)
+  if (!usesMatrixUnits(options.target) || options.fuse == FuseMode::None)
     return;
   for (EntryOp entry : module.getOps<EntryOp>()) {
     for (BinaryOp op : llvm::to_vector(entry.getOps<BinaryOp>()))

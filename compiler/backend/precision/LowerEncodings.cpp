@@ -44,7 +44,7 @@ Value spreadScales(Builder &b, Value scales, ArrayRef<int64_t> shape) {
 bool isLoadedAsFloats(DequantizeOp op, Target target) {
   Type stored = elementOf(op.getStored());
   if (stored.isF16() || stored.isBF16())
-    return usesBf16(target) || (target == Target::Coopmat && stored.isF16());
+    return usesBf16(target) || (usesF16(target) && stored.isF16());
   return isa<mlir::FloatType>(stored);
 }
 

@@ -33,13 +33,13 @@ public:
   FailureOr<CompiledProgram> run() {
     Target target = *parseTarget(device.getTarget());
     program.target = targetName(target);
-    program.initial_loss_scale = target == Target::Coopmat ? kInitialLossScale : 1;
+    program.initial_loss_scale = usesF16(target) ? kInitialLossScale : 1;
     std::vector<EntryWork> entries;
     for (EntryOp entry : module.getOps<EntryOp>())
       if (failed(generate(entry, entries.emplace_back())))
         return failure();
     // Even if this model has no product, the target's name promises a device with matrix units.
-    if (target != Target::Portable)
+    if (usesMatrixUnits(target))
       program.features |= plan::Feature::CooperativeMatrix;
     if (usesBf16(target))
       program.features |= plan::Feature::BFloat16;

@@ -16,7 +16,7 @@ constexpr const DeviceProfile *kProfiles[] = {&kHopper, &kGeforce,         &kRdn
 bool DeviceProfile::runs(Target target) const {
   if (this == &kCpu && usesBf16(target))
     return false;
-  Engine needed = target == Target::Portable   ? Engine::Registers
+  Engine needed = !usesMatrixUnits(target)     ? Engine::Registers
                   : target == Target::Coopmat2 ? Engine::TensorAddressing
                                                : Engine::SubgroupMatrices;
   return llvm::any_of(matmulCandidates, [&](const MatmulCandidate &one) { return one.tile.engine == needed; });
@@ -32,7 +32,7 @@ const DeviceProfile *findProfile(StringRef name) {
 }
 
 SmallVector<MatrixShape> matrixShapesFor(const DeviceProfile &profile, Target target, bool hasInt8Products) {
-  if (target == Target::Portable)
+  if (!usesMatrixUnits(target))
     return {};
   SmallVector<MatrixShape> shapes;
   for (MatrixShape shape : target == Target::Coopmat2 ? profile.matrixShapes.first(1) : profile.matrixShapes) {

@@ -8,6 +8,7 @@ namespace hlx {
 
 inline llvm::cl::ValuesClass targetValues() {
   return llvm::cl::values(clEnumValN(Target::Portable, "portable", "f32 on any Vulkan device"),
+                          clEnumValN(Target::PackedF16, "packed_f16", "f16 without matrix units"),
                           clEnumValN(Target::Coopmat, "coopmat", "f16 on VK_KHR_cooperative_matrix"),
                           clEnumValN(Target::CoopmatBf16, "coopmat_bf16", "bf16 on VK_KHR_cooperative_matrix"),
                           clEnumValN(Target::Coopmat2, "coopmat2", "bf16 on VK_NV_cooperative_matrix2"));

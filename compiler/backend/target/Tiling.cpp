@@ -10,7 +10,7 @@ namespace {
 bool canRun(Engine engine, Target target, MatmulOperands operands) {
   if (engine == Engine::TensorAddressing)
     return target == Target::Coopmat2 && operands == MatmulOperands::Plain;
-  return (engine == Engine::Registers) == (target == Target::Portable);
+  return (engine == Engine::Registers) != usesMatrixUnits(target);
 }
 
 /// Operand tiles leave a quarter of the shared memory to their padding and to a row prologue.
@@ -50,13 +50,17 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
     if (time < best.microseconds)
       best = {forOperands(candidate.tile, operands), time};
   }
+  // Sums in f16 are widened after each step, which must be long enough to pay for that.
+  constexpr int64_t kPackedTerms = 16;
+  if (options.target == Target::PackedF16 && operands != MatmulOperands::Int8)
+    best.tile.k = kPackedTerms;
   return best;
 }
 
-/// A forced tile that the profile lists is staged as it says.
-MatmulTile asListed(const DeviceProfile &profile, const MatmulTile &forced) {
+/// A forced tile that the default profile lists is staged as it says.
+MatmulTile asListed(const MatmulTile &forced) {
   auto sizesOf = [](const MatmulTile &tile) { return std::tie(tile.engine, tile.m, tile.n, tile.k, tile.threads); };
-  for (const MatmulCandidate &candidate : profile.matmulCandidates)
+  for (const MatmulCandidate &candidate : defaultProfile().matmulCandidates)
     if (sizesOf(candidate.tile) == sizesOf(forced))
       return candidate.tile;
   return forced;
@@ -84,7 +88,7 @@ TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOper
     if (std::optional<Dims> forced = findOverride(options, key)) {
       MatmulTile tile{Engine((*forced)[0]), (*forced)[1], (*forced)[2], (*forced)[3], (*forced)[4]};
       if (canRun(tile.engine, options.target, operands))
-        return {.tile = forOperands(asListed(*options.profile, tile), operands), .forcedBy = key};
+        return {.tile = forOperands(asListed(tile), operands), .forcedBy = key};
     }
   return fastestTile(options, size, operands);
 }

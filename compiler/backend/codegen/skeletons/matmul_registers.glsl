@@ -2,11 +2,12 @@
 // through shared memory as [K][outer], and the next ones are fetched while these are multiplied.
 #include "matmul_tile.glsl"
 
-// The loops work on words. A word is a float, or four 8-bit integers along K.
+// The loops work on words. A word is a float of 32 or 16 bits, or four 8-bit integers along K.
 #ifdef INT8
 #include "matmul_scales.glsl"
 const uint PER_WORD = 4u;
 #define Words ivec4
+#define Sums ivec4
 ivec4 multiply(int a, ivec4 b) {
   return ivec4(dotPacked4x8EXT(a, b.x), dotPacked4x8EXT(a, b.y), dotPacked4x8EXT(a, b.z), dotPacked4x8EXT(a, b.w));
 }
@@ -15,7 +16,12 @@ vec4 resultOf(ivec4 sums, uint row, uint nthVector) {
 }
 #else
 const uint PER_WORD = 1u;
+#ifdef PACKED_F16
+#define Words f16vec4
+#else
 #define Words vec4
+#endif
+#define Sums vec4
 #define stageScales(tile)
 #define multiply(a, b) ((a) * (b))
 #define resultOf(sums, row, nthVector) (sums)
@@ -41,27 +47,45 @@ shared Words tileA[STEP_WORDS * PITCH_A], tileB[STEP_WORDS * PITCH_B];
     else EACH_EVEN_ON_CPU(lane, 4u) staged[(4u * minor + lane) * pitch + major / 4u][major % 4u] = vectors[i][lane]; \
   }
 
+const uint SUMS = BLOCKS_M * 4u * BLOCKS_N;
+Sums sums[SUMS];
+
+#define MULTIPLY_TILES(totals) \
+  EACH(k, STEP_WORDS) EACH_EVEN_ON_CPU(i, BLOCKS_M) { \
+    Words a = tileA[k * PITCH_A + 16u * i + down]; \
+    EACH_EVEN_ON_CPU(j, BLOCKS_N) { \
+      Words b = tileB[k * PITCH_B + 16u * j + across]; \
+      EACH_EVEN_ON_CPU(lane, 4u) totals[(4u * i + lane) * BLOCKS_N + j] += multiply(a[lane], b); \
+    } \
+  }
+
+void addStep(uint down, uint across) {
+#ifdef PACKED_F16
+  // One instruction multiplies and adds two pairs, but its sums have 16 bits too. So they last for one step only.
+  Words partials[SUMS];
+  EACH_EVEN_ON_CPU(i, SUMS) partials[i] = Words(0);
+  MULTIPLY_TILES(partials)
+  EACH_EVEN_ON_CPU(i, SUMS) sums[i] += Sums(partials[i]);
+#else
+  MULTIPLY_TILES(sums)
+#endif
+}
+
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
   runRowPrologue(tile);
   stageScales(tile);
   uint down = gl_LocalInvocationIndex / 16u, across = gl_LocalInvocationIndex % 16u;
-  Words sums[BLOCKS_M * 4u * BLOCKS_N], nextA[VECTORS_A], nextB[VECTORS_B];
-  EACH_EVEN_ON_CPU(i, BLOCKS_M * 4u * BLOCKS_N) sums[i] = Words(0);
+  Words nextA[VECTORS_A], nextB[VECTORS_B];
+  EACH_EVEN_ON_CPU(i, SUMS) sums[i] = Sums(0);
 
   [[dont_unroll]] for (uint depth = tile.depthBegin;; depth += TILE_K) {
     if (depth < tile.depthEnd) {
       FETCH(nextA, VECTORS_A, loadA, tile.batchA, tile.row, TILE_M, A_DEPTH_MAJOR)
       FETCH(nextB, VECTORS_B, loadB, tile.batchB, tile.column, TILE_N, B_DEPTH_MAJOR)
     }
-    if (depth > tile.depthBegin) EACH(k, STEP_WORDS) EACH_EVEN_ON_CPU(i, BLOCKS_M) {
-      Words a = tileA[k * PITCH_A + 16u * i + down];
-      EACH_EVEN_ON_CPU(j, BLOCKS_N) {
-        Words b = tileB[k * PITCH_B + 16u * j + across];
-        EACH_EVEN_ON_CPU(lane, 4u) sums[(4u * i + lane) * BLOCKS_N + j] += multiply(a[lane], b);
-      }
-    }
+    if (depth > tile.depthBegin) addStep(down, across);
     if (depth >= tile.depthEnd) break;
     barrier();
     STAGE(nextA, VECTORS_A, tileA, PITCH_A, TILE_M, A_DEPTH_MAJOR)
@@ -70,8 +94,8 @@ void main() {
   }
 
   // A rolled loop puts the array that it indexes in memory, which the loop above must not pay for.
-  Words finished[BLOCKS_M * 4u * BLOCKS_N];
-  EACH_EVEN_ON_CPU(i, BLOCKS_M * 4u * BLOCKS_N) finished[i] = sums[i];
+  Sums finished[SUMS];
+  EACH_EVEN_ON_CPU(i, SUMS) finished[i] = sums[i];
   EACH(i, BLOCKS_M * 4u) EACH(j, BLOCKS_N) {
     uint row = i / 4u * 64u + 4u * down + i % 4u, nthVector = 16u * j + across;
     storeResult(tile.batch, tile.row + row, tile.column / 4u + nthVector,
