@@ -42,7 +42,7 @@ def QuantizeProductsPass : Pass<"quantize-products", "::mlir::ModuleOp"> {
 }
 
 def SplitPass : BackendPass<"split"> {
-  let summary = "Cut long sums with small results into two stages";
+  let summary = "Cut long sums with small results into two stages, and large encoded weights into parts";
 }
 
 def FoldProductsPass : BackendPass<"fold-products"> {

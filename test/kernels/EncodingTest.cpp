@@ -21,17 +21,17 @@ float largestOf(std::span<const float> values) {
 }
 
 /// Random bits, which reach every field and subnormal scales. Blocks with values above one are drawn again.
-HostTensor randomWeight(ElementType type) {
+HostTensor randomWeight(ElementType type, int64_t rows) {
   auto length = int64_t(blockLength(type));
   std::mt19937 engine;
   std::vector<uint8_t> bytes, block(storedBytes(type, length));
-  while (bytes.size() < storedBytes(type, kRows * kColumns)) {
+  while (bytes.size() < storedBytes(type, rows * kColumns)) {
     llvm::for_each(block, [&](uint8_t &byte) { byte = engine(); });
     float largest = largestOf(HostTensor{type, {length}, SharedBytes::adopt(block)}.toFloats());
     if (largest <= 1 && largest > 1e-30F)
       llvm::append_range(bytes, block);
   }
-  return {type, {kRows, kColumns}, SharedBytes::adopt(std::move(bytes))};
+  return {type, {rows, kColumns}, SharedBytes::adopt(std::move(bytes))};
 }
 
 using EncodingTrial = std::tuple<std::string, Target>;
@@ -44,9 +44,9 @@ protected:
   }
 
   /// `body` gets the encoded weight. Fills `results` and `expected`.
-  Status run(llvm::function_ref<void(Graph &, Value)> body) {
-    Example example = Graph::build(context, [&](Graph &g) { body(g, g.weight({kRows, kColumns})); });
-    const HostTensor &stored = example.model.weights[kWeight] = randomWeight(encoding.storedType);
+  Status run(llvm::function_ref<void(Graph &, Value)> body, int64_t rows = kRows, CompileOptions options = {}) {
+    Example example = Graph::build(context, [&](Graph &g) { body(g, g.weight({rows, kColumns})); });
+    const HostTensor &stored = example.model.weights[kWeight] = randomWeight(encoding.storedType, rows);
     std::vector<float> values = stored.toFloats();
     example.contents[kWeight].assign(values.begin(), values.end());
     example.model.module->lookupSymbol<BufferOp>(kWeight).setRole(Role::Frozen);
@@ -56,7 +56,8 @@ protected:
 
     markSources(example.model);
     EXPECT_TRUE(succeeded(encodeWeights(*example.model.module, {&encoding, true})));
-    HLX_ASSIGN(auto plan, DeviceRun::compile(example, {.targets = {target}}));
+    options.targets = {target};
+    HLX_ASSIGN(auto plan, DeviceRun::compile(example, options));
     std::vector<std::string> entries{step::kForwardEntry};
     if (example.trains())
       entries.emplace_back(step::kGradientsEntry);
@@ -103,6 +104,20 @@ TEST_P(EncodedProductTest, MatchesInterpreter) {
   expectAgreement(results, expected, toleranceOf(target));
 }
 
+using DecodedInPartsTest = EncodingTest;
+
+/// The forward entry has plain products, and the chunks of the loss have grouped ones.
+TEST_P(DecodedInPartsTest, MatchesInterpreter) {
+  constexpr int64_t kTokens = 400, kClasses = 1096;
+  auto head = [](Graph &g, Value weight) {
+    Value logits = g.matmul(g.weight({kTokens, kColumns}, -0.1, 0.1), g.swapAxes(weight, 0, 1));
+    g.output(g.crossEntropy(logits, g.ints({kTokens}, -100, kClasses - 1)).getLosses());
+  };
+  Status status = run(head, kClasses, {.lossChunk = 384, .backend = {.tuning = {"decoded_bytes=262144"}}});
+  ASSERT_TRUE(status.ok()) << status.message();
+  expectAgreement(results, expected, toleranceOf(target));
+}
+
 std::vector<std::string> encodingsWithDecoders() {
   std::vector<std::string> names;
   for (const WeightEncoding &encoding : weightEncodings())
@@ -123,6 +138,7 @@ INSTANTIATE_TEST_SUITE_P(All, EncodingTest, Combine(ValuesIn(encodingsWithDecode
                          nameOfTrial);
 INSTANTIATE_TEST_SUITE_P(Some, EncodedProductTest, Combine(Values("bf16", "q4_k", "q6_k"), ValuesIn(kAllTargets)),
                          nameOfTrial);
+INSTANTIATE_TEST_SUITE_P(Some, DecodedInPartsTest, Combine(Values("q4_k"), ValuesIn(kDefaultTargets)), nameOfTrial);
 
 } // namespace
 } // namespace hlx::testing

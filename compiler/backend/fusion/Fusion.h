@@ -10,6 +10,9 @@ void legalize(ModuleOp module, const BackendOptions &options);
 /// Cuts long sums with small results into two stages, so that they fill the GPU.
 void splitForParallelism(ModuleOp module, const BackendOptions &options);
 
+/// Cuts each product whose decoded weight would be too large. splitForParallelism() starts with this.
+void decodeInParts(EntryOp entry, const BackendOptions &options);
+
 /// Makes a product with a short sum part of another product that it is added to.
 void foldThinProducts(ModuleOp module, const BackendOptions &options);
 

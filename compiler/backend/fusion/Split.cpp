@@ -116,6 +116,7 @@ void splitReduction(ReduceOp op, const BackendOptions &options) {
 
 void splitForParallelism(ModuleOp module, const BackendOptions &options) {
   for (EntryOp entry : module.getOps<EntryOp>()) {
+    decodeInParts(entry, options);
     for (Operation &op : llvm::make_early_inc_range(*entry.getBody())) {
       if (auto matmul = dyn_cast<MatmulOp>(op))
         splitDepth(matmul, options);

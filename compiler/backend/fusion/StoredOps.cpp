@@ -111,23 +111,34 @@ bool isWritten(Value value) {
   });
 }
 
-/// Attention's three gradients go straight into the gradient of a joint projection.
+/// As beforeViews, but it stops at a view that is marked to be stored.
+Operation *sourceOf(Value value) {
+  Operation *op = value.getDefiningOp();
+  return isView(op) && !op->hasAttr(kStoredAttribute) ? sourceOf(op->getOperand(0)) : op;
+}
+
+bool hasOneReader(Value value) {
+  return llvm::count_if(value.getUses(), [](mlir::OpOperand &use) { return !isAnchor(use); }) == 1;
+}
+
+/// Attention's three gradients go straight into the gradient of a joint projection, and the products with the parts of
+/// a weight into the whole product.
 bool canAssemble(ConcatOp concat) {
   // Every row of every part must start on 16 bytes.
   constexpr int64_t kAlignedElements = 8;
   if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat))
     return false;
-  bool hasAttention = false;
+  bool pays = concat->hasAttr(kStoredAttribute);
   for (Value part : concat.getInputs()) {
     if (product(shapeOf(part).drop_front(concat.getAxis())) % kAlignedElements != 0)
       return false;
     while (part.hasOneUse() && part.getDefiningOp<ReshapeOp>())
       part = part.getDefiningOp<ReshapeOp>().getInput();
-    if (!part.hasOneUse() || isInMemory(part.getDefiningOp()) || part.getDefiningOp<ConcatOp>())
+    if (!hasOneReader(part) || isInMemory(part.getDefiningOp()) || part.getDefiningOp<ConcatOp>())
       return false;
-    hasAttention |= isAttention(part.getDefiningOp());
+    pays |= isAttention(part.getDefiningOp());
   }
-  return hasAttention;
+  return pays;
 }
 
 class StoreChooser {
@@ -176,7 +187,8 @@ private:
 
   bool mustBeStored(Operation *op) {
     const Usage &usage = usages[op];
-    if (usage.isDemanded || usage.depth > kMaxExpressionDepth || usage.nesting + branchLevelsOf(op) > kMaxNesting)
+    if (usage.isDemanded || op->hasAttr(kStoredAttribute) || usage.depth > kMaxExpressionDepth ||
+        usage.nesting + branchLevelsOf(op) > kMaxNesting)
       return true;
     if (isFreeToRepeat(op) || usage.isPrologue)
       return false;
@@ -204,7 +216,9 @@ private:
   /// Matrix operands are loaded once for each tile, so they are stored first unless a prologue pays.
   void decideMatrixOperands(Operation *op) {
     for (mlir::OpOperand &use : op->getOpOperands()) {
-      Operation *source = beforeViews(use.get()).getDefiningOp();
+      Operation *source = sourceOf(use.get());
+      if (source->hasAttr(kStoredAttribute))
+        continue;
       if (!isMatrixOperand(use))
         usages[source].isRepeated = true;
       else if (isMatmul(op) && reorderingWins(use))
@@ -271,12 +285,11 @@ private:
            });
   }
 
-  /// A product of many rows is faster on a copy of its weight that is decoded just before it. An output head's copy
-  /// would take more memory than a layer's activations do.
+  /// A product of many rows is faster on a copy of its weight that is decoded just before it. The pass `split` has cut
+  /// most weights whose copy would be too large.
   bool decodingPrologueWins(Operation *weight, int64_t reloads) const {
-    constexpr int64_t kMostDecodings = 2, kLargestCopy = 256 << 20;
     return reloads <= kMostDecodings ||
-           bytesOf(weight->getResult(0)) > takeOverride(weight, options, "decoded_bytes", kLargestCopy);
+           bytesOf(weight->getResult(0)) > takeOverride(weight, options, "decoded_bytes", kLargestDecodedCopy);
   }
 
   bool activationPrologueWins(UnaryOp activation, int64_t reloads) const {
