@@ -46,6 +46,8 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
   if (options.recompute) {
     passes.addPass(createRecomputePass());
     passes.addPass(createSimplifyPass());
+  } else {
+    passes.addPass(createRepeatActivationsPass());
   }
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/training/Lora.h"
 #include "compiler/training/Recompute.h"
 #include "compiler/training/Reference.h"
+#include "compiler/training/RepeatActivations.h"
 #include "compiler/training/Training.h"
 
 namespace hlx {
@@ -13,6 +14,7 @@ namespace hlx {
 #define GEN_PASS_DEF_ADDTRAININGPASS
 #define GEN_PASS_DEF_CHUNKLOSSPASS
 #define GEN_PASS_DEF_RECOMPUTEPASS
+#define GEN_PASS_DEF_REPEATACTIVATIONSPASS
 #include "compiler/training/Passes.h.inc"
 
 namespace {
@@ -58,6 +60,10 @@ struct ChunkLossPass : impl::ChunkLossPassBase<ChunkLossPass> {
   void runOnOperation() override {
     chunkLoss(getOperation(), rows < 0 ? std::nullopt : std::optional(rows.getValue()));
   }
+};
+
+struct RepeatActivationsPass : impl::RepeatActivationsPassBase<RepeatActivationsPass> {
+  void runOnOperation() override { repeatActivations(getOperation()); }
 };
 
 struct RecomputePass : impl::RecomputePassBase<RecomputePass> {

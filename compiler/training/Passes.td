@@ -40,6 +40,10 @@ def ChunkLossPass : Pass<"chunk-loss", "::mlir::ModuleOp"> {
   let options = [Option<"rows", "rows", "int64_t", "-1", "The rows of a chunk. Zero: no chunks. Negative: choose">];
 }
 
+def RepeatActivationsPass : Pass<"repeat-activations", "::mlir::ModuleOp"> {
+  let summary = "Compute the result of an activation again beside its slope";
+}
+
 def RecomputePass : Pass<"recompute", "::mlir::ModuleOp"> {
   let summary = "Compute activations again in the backward pass";
 }

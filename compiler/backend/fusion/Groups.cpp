@@ -140,6 +140,9 @@ private:
                                           : host == own && allInputs(inStepOrPerRow);
     if (own.root != KernelRoot::Map)
       return false;
+    if (readsNothingNew(node, group))
+      return own.size == host.size &&
+             llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Matmul}, host.root);
     switch (host.root) {
     case KernelRoot::Row:
       return own.size == host.size ? allInputs(inStepOrPerRow) : own.size == host.outer && allInputs(inStep);
@@ -152,6 +155,19 @@ private:
     default:
       return false;
     }
+  }
+
+  /// Whether the node only waits for the group, which loads all that the node reads at the same indices anyway.
+  bool readsNothingNew(const Node &node, const Group &group) const {
+    return llvm::all_of(node.inputs, [&](const NodeInput &input) {
+      if (groupOf(input) == &group)
+        return input.divisor == NodeInput::kAnchor;
+      auto isSame = [&](const NodeInput &other) {
+        return other.value == input.value && other.divisor == input.divisor;
+      };
+      return input.divisor == NodeInput::kInStep &&
+             llvm::any_of(group.nodes, [&](const Node *other) { return llvm::any_of(other->inputs, isSame); });
+    });
   }
 
   static bool isFromPrologue(const NodeInput &input, const Group &group) {

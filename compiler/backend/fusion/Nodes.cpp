@@ -61,7 +61,9 @@ Domain Domain::of(Operation *op) {
 int64_t divisorThrough(mlir::OpOperand &use, int64_t divisor) {
   Operation *op = use.getOwner();
   auto view = dyn_cast<ViewOpInterface>(op);
-  if (isElementwise(op) || (view && view.keepsOrder() && !isAnchor(use)))
+  if (isAnchor(use))
+    return NodeInput::kAnchor;
+  if (isElementwise(op) || (view && view.keepsOrder()))
     return divisor;
   auto broadcast = dyn_cast<BroadcastOp>(op);
   if (!broadcast)

@@ -25,6 +25,8 @@ struct NodeInput {
   static constexpr int64_t kInStep = 1;
   /// For a transpose, a lookup, and whatever else no divisor describes.
   static constexpr int64_t kOtherOrder = 0;
+  /// The node only waits for the tensor.
+  static constexpr int64_t kAnchor = -1;
 
   Value value;
   int64_t divisor;
