@@ -1,6 +1,6 @@
 // Runs examples through the whole compiler and the executor.
 //
-// HLX_TEST_TARGETS=portable,coopmat,coopmat_bf16,coopmat2 names the targets to run, and adds the cases that only a GPU
+// HLX_TEST_TARGETS=portable,coopmat2 names the targets to run, and adds the cases that only a GPU
 // is fast enough for. HLX_TEST_DEVICE=N picks the device. HLX_TEST_SEEDS=N sets the number of random graphs.
 #pragma once
 

@@ -11,7 +11,7 @@ namespace {
 
 /// Whether a few elementwise ops link the terms with a reduction along rows of the same shape, before or after them.
 bool isNearRowReduction(Value terms, ReductionSize rows) {
-  constexpr size_t kMostValues = 32;
+  constexpr size_t kMostValues = 128;
   llvm::SetVector<Value> linked;
   linked.insert(terms);
   for (size_t next = 0; next < std::min(linked.size(), kMostValues); ++next) {

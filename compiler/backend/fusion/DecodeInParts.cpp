@@ -43,7 +43,8 @@ void decodeInParts(ProductOpInterface op, const BackendOptions &options) {
   MatmulSize size = MatmulSize::of(op);
   Value result = op->getResult(0);
   std::optional<DecodedMatrix> weight = DecodedMatrix::of(op.getRhs(), size);
-  if (!weight || rankOf(result) != 2 ||
+  // Parts cannot be put side by side in a buffer, so they would double the memory of a result that goes to one.
+  if (!weight || rankOf(result) != 2 || isWritten(result) ||
       ceilDiv(size.m, chooseTile(options, size, MatmulOperands::Computed, true).tile.m) <= kMostDecodings)
     return;
   int64_t parts = ceilDiv(bytesOf(weight->values), takeOverride(op, options, "decoded_bytes", kLargestDecodedCopy));

@@ -105,12 +105,6 @@ bool readsLessThanItMakes(Operation *op) {
   return bytes < bytesOf(op->getResult(0));
 }
 
-bool isWritten(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
-    return isa<WriteOp>(user) || (isa<ReshapeOp>(user) && isWritten(user->getResult(0)));
-  });
-}
-
 /// As beforeViews, but it stops at a view that is marked to be stored.
 Operation *sourceOf(Value value) {
   Operation *op = value.getDefiningOp();

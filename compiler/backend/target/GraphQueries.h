@@ -46,6 +46,13 @@ bool isUseOf(mlir::OpOperand &use, mlir::OpOperand &(Op::*operand)()) {
   return op && &(op.*operand)() == &use;
 }
 
+/// Whether the value goes to a buffer.
+inline bool isWritten(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return isa<WriteOp>(user) || (isa<ReshapeOp>(user) && isWritten(user->getResult(0)));
+  });
+}
+
 /// An anchor only delays an op, which never reads it.
 inline bool isAnchor(mlir::OpOperand &use) { return isUseOf(use, &AfterOp::getAnchorMutable); }
 

@@ -2,9 +2,9 @@
 # RUN: hlxc %s --loss none --target portable --emit fused | FileCheck %s --check-prefix=DECODE
 
 # CHECK-LABEL: // target coopmat2
-# CHECK:       "attention" {{.*}} #hlx_config.attention<engine = tensor_addressing, own = 64, other = 32
+# CHECK:       "attention" {{.*}} #hlx_config.attention<engine = subgroup_matrices, own = 64, other = 32
 # The gradient is two dispatches.
-# CHECK:       "attention_grad" {{.*}} [#hlx_config.attention<engine = tensor_addressing{{.*}}, #hlx_config.attention<
+# CHECK:       "attention_grad" {{.*}} [#hlx_config.attention<engine = subgroup_matrices{{.*}}, #hlx_config.attention<
 # CHECK-LABEL: // target portable
 # CHECK:       "attention" {{.*}} #hlx_config.attention<engine = registers, own = 32, other = 16
 # DECODE-LABEL: hlx.entry @decode

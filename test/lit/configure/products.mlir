@@ -1,4 +1,5 @@
 // RUN: hlx-opt %s --hlx-kernels=target=portable | FileCheck %s --check-prefixes=ALL,PORTABLE
+// RUN: hlx-opt %s --hlx-kernels=target=packed_f16 | FileCheck %s --check-prefixes=ALL,PACKED
 // RUN: hlx-opt %s --hlx-kernels=target=coopmat | FileCheck %s --check-prefixes=ALL,COOPMAT
 // RUN: hlx-opt %s --hlx-kernels=target=coopmat2 | FileCheck %s --check-prefixes=ALL,COOPMAT2
 // RUN: hlx-opt %s --hlx-kernels='target=coopmat tune=matmul.4096x4096x4096=2x64x64x64x128,band=2' \
@@ -14,8 +15,9 @@
 
 // ALL-LABEL: hlx.entry @large
 // PORTABLE:  matmul<engine = registers, tile_m = 128, tile_n = 128, tile_k = 8, threads = 256, stages = 2, split_k = 1
-// COOPMAT:   matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 32, threads = 128, stages = 2
-// COOPMAT2:  matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 32, threads = 128, stages = 2
+// PACKED:    matmul<engine = registers, tile_m = 128, tile_n = 128, tile_k = 16, {{.*}} : (tensor<4096x4096xf16>)
+// COOPMAT:   matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} halves = 2>
+// COOPMAT2:  matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} halves = 2>
 // TENSORS:   matmul<engine = tensor_addressing, tile_m = 128, tile_n = 256, tile_k = 64, threads = 256, stages = 16
 // TUNED:     matmul<engine = subgroup_matrices, tile_m = 64, tile_n = 64, tile_k = 64, {{.*}} band = 2
 hlx.buffer input @a : tensor<4096x4096xf32>

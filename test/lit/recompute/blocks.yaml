@@ -2,7 +2,16 @@
 # RUN: hlxc %s --emit grad --recompute | FileCheck %s
 # RUN: hlxc %s --emit grad --recompute | tac | FileCheck %s --check-prefix=FIRST
 
+# Otherwise only the activation is, beside its slope, for the gradient of the next weight.
+# KEPT-LABEL: hlx.entry @gradients
+# KEPT: hlx.write @"$loss"
 # KEPT-NOT: hlx.after
+# KEPT: %[[SLOPE:.*]] = hlx.unary gelu_slope %[[INPUT:[0-9]+]]
+# KEPT-NEXT: %[[GRADIENT:.*]] = hlx.binary mul %{{.*}}, %[[SLOPE]]
+# KEPT-NEXT: %[[LATE:.*]] = hlx.after %[[INPUT]], %[[GRADIENT]]
+# KEPT-NEXT: %[[AGAIN:.*]] = hlx.unary gelu %[[LATE]]
+# KEPT: hlx.matmul %{{.*}}, %[[AGAIN]]
+# KEPT-NOT: hlx.attention %
 
 # Only the residual stream is kept, and each block is computed again from it once the gradient has come that far.
 # CHECK-LABEL: hlx.entry @gradients
