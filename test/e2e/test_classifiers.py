@@ -97,12 +97,14 @@ class ClassifierTest(FolderTest):
         tokens = ["<s>", "<pad>", "</s>", "<unk>", "a", "b", "ab", "Ġ"]
         vocabulary = json.dumps({token: index for index, token in enumerate(tokens)})
         model = self.encoder(model_type="roberta", max_position_embeddings=9, type_vocab_size=1)
-        self.build(model, {"vocab.json": vocabulary, "merges.txt": "#version: 0.2\na b\n"})
+        self.build(model, {"vocab.json": vocabulary, "merges.txt": "#version: 0.2\r  \ra b \r"})
         self.assert_read_as(
             [{"text": "ab ba"}, {"text": "a", "text_pair": "b"}],
             input_ids=[[0, 6, 7, 5, 4, 2, 1], [0, 4, 2, 2, 5, 2, 1]],
             attention_mask=[[1] * 6 + [0]] * 2,
         )
+        (model / "merges.txt").write_text("")
+        self.assert_refused(["hlxc", model, "--labels", "no,yes", "-o", self.plan], "merges.txt", "is empty")
 
     def test_a_decoder_is_padded_with_its_own_token(self):
         self.build(self.model)

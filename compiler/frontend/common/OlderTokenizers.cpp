@@ -18,18 +18,26 @@ bool hasFile(const path &folder, const char *name) {
   return std::filesystem::exists(folder / name, ignored);
 }
 
+/// No token of these formats starts or ends with a space, so an editor's are dropped.
 Result<std::vector<std::string>> readLines(const path &file) {
   constexpr size_t kMostBytes = 64 << 20, kMostLines = 1 << 22;
   HLX_ASSIGN(SharedBytes bytes, mapFile(file.string()));
   llvm::StringRef text = bytes.text();
-  if (text.size() > kMostBytes || text.count('\n') > kMostLines)
+  if (text.size() > kMostBytes || std::max(text.count('\n'), text.count('\r')) > kMostLines)
     return Status::error(printable(file.string()), ": has more than ", describeBytes(kMostBytes), " or ",
                          describeCount(kMostLines), " lines");
   HLX_TRY(checkUtf8(text, file));
   text.consume_front("\xEF\xBB\xBF");
+  text = text.rtrim("\r\n");
+  if (text.empty())
+    return Status::error(printable(file.string()), ": is empty");
   std::vector<std::string> lines;
-  for (llvm::StringRef line : llvm::split(text.rtrim("\r\n"), '\n'))
-    lines.emplace_back(line.rtrim('\r'));
+  while (!text.empty()) {
+    llvm::StringRef line = text.substr(0, text.find_first_of("\r\n"));
+    lines.emplace_back(line.trim(" \t"));
+    text = text.substr(line.size());
+    text = text.substr(text.starts_with("\r\n") ? 2 : 1);
+  }
   return lines;
 }
 
