@@ -21,6 +21,10 @@ bool Casts::isWeight(Value value) const {
 Value Casts::of(Value value, Type element) {
   if (elementOf(value) == element)
     return value;
+  // A weight that is stored in this type needs no copy.
+  if (auto widened = value.getDefiningOp<CastOp>();
+      widened && elementOf(widened.getInput()) == element && isWeight(widened.getInput()))
+    return widened.getInput();
   Value &known = casts[{value, element}];
   if (!known) {
     Builder builder = Builder::after(value.getDefiningOp());
