@@ -39,6 +39,11 @@ inline bool isRightOperandOfProduct(mlir::OpOperand &use) {
   return product && &use == &product.getRhsMutable();
 }
 
+inline bool isActivation(Operation *op) {
+  auto unary = llvm::dyn_cast_or_null<UnaryOp>(op);
+  return unary && unary.getFunction().has(FunctionProperty::IsActivation);
+}
+
 /// The `x` of `kind(x)`, or null.
 inline Value argumentOf(Value value, UnaryKind kind) {
   auto op = value.getDefiningOp<UnaryOp>();

@@ -8,16 +8,11 @@
 namespace hlx {
 namespace {
 
-UnaryOp asActivation(Operation *op) {
-  auto unary = dyn_cast<UnaryOp>(op);
-  return unary && unary.getFunction().has(FunctionProperty::IsActivation) ? unary : nullptr;
-}
-
 void repeatBeside(BinaryOp inputGrad, const DenseSet<Value> &gradients) {
   auto outputGrad = inputGrad.getLhs().getDefiningOp<MatmulOp>();
-  UnaryOp slope = asActivation(inputGrad.getRhs().getDefiningOp());
-  if (inputGrad.getKind() != BinaryKind::Mul || !outputGrad || !gradients.contains(outputGrad) || !slope ||
-      !slope->hasOneUse())
+  auto slope = inputGrad.getRhs().getDefiningOp<UnaryOp>();
+  if (inputGrad.getKind() != BinaryKind::Mul || !outputGrad || !gradients.contains(outputGrad) ||
+      !isActivation(slope) || !slope->hasOneUse())
     return;
   Value input = slope.getInput();
   auto isInWeightGrad = [&](mlir::OpOperand &use) {
@@ -27,7 +22,7 @@ void repeatBeside(BinaryOp inputGrad, const DenseSet<Value> &gradients) {
     return isa<MatmulOp>(user) && gradients.contains(user->getResult(0)) && outputGrad->isBeforeInBlock(use.getOwner());
   };
   for (Operation *activation : llvm::to_vector(input.getUsers())) {
-    if (!asActivation(activation) || !activation->isBeforeInBlock(outputGrad) ||
+    if (!isActivation(activation) || !activation->isBeforeInBlock(outputGrad) ||
         llvm::none_of(activation->getUses(), isInWeightGrad))
       continue;
     slope->moveAfter(outputGrad);

@@ -1,5 +1,7 @@
 #include "tools/hlx-opt/ShortOptions.h"
 
+#include "compiler/backend/target/Target.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -11,7 +13,7 @@ using llvm::StringRef;
 std::string backendOptions(StringRef values) {
   std::string options;
   for (StringRef value : llvm::split(values, ',')) {
-    if (llvm::is_contained({"portable", "coopmat", "coopmat_bf16", "coopmat2", "packed_f16"}, value))
+    if (parseTarget(value))
       options += "target=";
     else if (llvm::is_contained({"auto", "all", "none"}, value))
       options += "fuse=";

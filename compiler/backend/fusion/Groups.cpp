@@ -37,6 +37,12 @@ bool isQuantize(const Node *node) { return isa<QuantizeRowsOp>(node->op); }
 
 bool isColumnSum(const Node *node) { return node->domain.root == KernelRoot::Column; }
 
+/// Whether a row kernel that makes the input has it where it is read: element by element, or one for each row.
+bool isInStepOrPerRow(const NodeInput &input, const Domain &rows) {
+  return (input.divisor == NodeInput::kInStep && sizeOf(input.value) == rows.size) ||
+         (input.divisor == rows.length && sizeOf(input.value) == rows.outer);
+}
+
 bool isMatvec(const Node *node) {
   return isa<MatmulOp>(node->op) && MatmulSize::of(cast<MatmulOp>(node->op)).isMatvec();
 }
@@ -125,9 +131,7 @@ private:
     auto inStep = [&](const NodeInput &input) {
       return input.divisor == NodeInput::kInStep && sizeOf(input.value) == own.size;
     };
-    auto inStepOrPerRow = [&](const NodeInput &input) {
-      return inStep(input) || (input.divisor == host.length && sizeOf(input.value) == host.outer);
-    };
+    auto inStepOrPerRow = [&](const NodeInput &input) { return isInStepOrPerRow(input, host); };
 
     if (own.root == KernelRoot::Matmul)
       return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) && llvm::none_of(group.nodes, isQuantize) &&
@@ -245,7 +249,9 @@ private:
           !suitsRowKernel({domain.outer, domain.length, domain.inner}, options))
         continue;
       auto sum = cast<ReduceOp>(group.nodes.front()->op);
-      if (Group *host = findRowKernelFor(group); host && sum.getKind() == ReduceKind::Sum && isFloat(sum))
+      if (sum.getKind() != ReduceKind::Sum || !isFloat(sum))
+        continue;
+      if (Group *host = findRowKernelFor(group))
         merge(group, *host);
     }
   }
@@ -268,10 +274,7 @@ private:
 
   bool takesColumnSum(const Group &host, const Node &sum) const {
     const Domain &rows = host.domain;
-    auto isAtHand = [&](const NodeInput &input) {
-      return groupOf(input) != &host || (input.divisor == NodeInput::kInStep && sizeOf(input.value) == rows.size) ||
-             (input.divisor == rows.length && sizeOf(input.value) == rows.outer);
-    };
+    auto isAtHand = [&](const NodeInput &input) { return groupOf(input) != &host || isInStepOrPerRow(input, rows); };
     auto sums = llvm::to_vector(llvm::make_filter_range(host.nodes, isColumnSum));
     return rows.root == KernelRoot::Row && rows.length == sum.domain.inner &&
            rows.outer == sum.domain.outer * sum.domain.length && earliestLevel(sum, &host) <= host.level &&

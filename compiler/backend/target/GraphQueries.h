@@ -34,11 +34,6 @@ inline bool decodesWeight(Operation *op) {
   return isa<DequantizeOp>(op) || ((isView(op) || isFloatCast(op)) && decodesWeight(op->getOperand(0).getDefiningOp()));
 }
 
-inline bool isActivation(Operation *op) {
-  auto unary = llvm::dyn_cast_or_null<UnaryOp>(op);
-  return unary && unary.getFunction().has(FunctionProperty::IsActivation);
-}
-
 /// Whether the use is the given operand of an op of this kind, as in `isUseOf(use, &AfterOp::getAnchorMutable)`.
 template <typename Op>
 bool isUseOf(mlir::OpOperand &use, mlir::OpOperand &(Op::*operand)()) {

@@ -116,3 +116,13 @@ void visitTile(uint first) {
   [[dont_unroll]] for (uint offset = 0u; offset < OTHER; offset += MMA_K)
     if (first + offset + MMA_K > visibleToAny.x && first + offset < visibleToAny.y) visit(first, offset, MMA_K, false);
 }
+
+// For a workgroup that owns queries. The first tile of the range must have been fetched.
+#define VISIT_KEYS(keys) \
+  [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) { \
+    barrier(); \
+    stageOthers(); \
+    barrier(); \
+    if (first + OTHER < keys.y) fetchOthers(first + OTHER); \
+    visitTile(first); \
+  }

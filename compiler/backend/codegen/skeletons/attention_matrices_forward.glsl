@@ -101,13 +101,7 @@ void main() {
   clearSums(1u);
   EACH(i, DOWN) totals[i] = SumMatrix(0.0);
 
-  [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
-    barrier();
-    stageOthers();
-    barrier();
-    if (first + OTHER < keys.y) fetchOthers(first + OTHER);
-    visitTile(first);
-  }
+  VISIT_KEYS(keys)
   barrier();
   finishRows();
   barrier();

@@ -56,13 +56,7 @@ void main() {
   prepareVisits();
   clearSums(0u);
 
-  [[dont_unroll]] for (uint first = keys.x; first < keys.y; first += OTHER) {
-    barrier();
-    stageOthers();
-    barrier();
-    if (first + OTHER < keys.y) fetchOthers(first + OTHER);
-    visitTile(first);
-  }
+  VISIT_KEYS(keys)
   barrier();
   storeSums(0u);
 }
