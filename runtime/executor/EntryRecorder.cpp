@@ -1,6 +1,17 @@
 #include "runtime/executor/EntryRecorder.h"
 
 namespace hlx {
+namespace {
+
+double workOfLevel(const plan::Entry &entry, uint32_t first) {
+  const auto &dispatches = *entry.dispatches();
+  double work = estimateWork(*dispatches[first]);
+  for (uint32_t next = first + 1; next < dispatches.size() && !dispatches[next]->barrier(); ++next)
+    work += estimateWork(*dispatches[next]);
+  return work;
+}
+
+} // namespace
 
 EntryRecorder::EntryRecorder(const Session::State &session, CommandList &commands)
     : kernels(session.kernels), commands(commands) {}
@@ -8,10 +19,12 @@ EntryRecorder::EntryRecorder(const Session::State &session, CommandList &command
 void EntryRecorder::record(const plan::Entry &entry, const std::function<bool(uint32_t)> &afterDispatch) {
   for (uint32_t position = 0; position < entry.dispatches()->size(); ++position) {
     const plan::Dispatch &dispatch = *entry.dispatches()->Get(position);
-    if (!isQuiet && (dispatch.barrier() || position == 0))
+    bool startsLevel = dispatch.barrier() || position == 0;
+    if (!isQuiet && startsLevel)
       commands.computeBarrier();
+    // Two submissions never overlap, so a level is cut in the middle only if it is too long by itself.
     double cost = estimateWork(dispatch);
-    if (work > 0 && work + cost > kernels.limits.submission) {
+    if (work > 0 && work + (startsLevel ? workOfLevel(entry, position) : cost) > kernels.limits.submission) {
       commands.cut();
       work = 0;
     }

@@ -52,7 +52,7 @@ Status Step::waitForBucket(size_t index) {
 size_t Step::submissionCount() const { return state->commands->submissionCount(); }
 
 Result<std::vector<DispatchTime>> Step::dispatchTimes() {
-  if (!state->options.timed)
+  if (state->options.timing == Timing::None)
     return Status::error("the step was not recorded with timestamps");
   HLX_TRY(wait());
   const Device &device = *state->session->device;

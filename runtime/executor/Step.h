@@ -20,6 +20,15 @@ private:
   std::shared_ptr<State> state;
 };
 
+/// Where a step takes timestamps. See Step::dispatchTimes.
+enum class Timing {
+  None,
+  /// After every dispatch, each of which then has a barrier of its own.
+  Dispatches,
+  /// At the barriers that the plan has anyway. The last dispatch of a level gets the time of all.
+  Levels,
+};
+
 struct StepOptions {
   /// The inputs to upload. The others keep their values on the device.
   std::vector<std::string> inputs;
@@ -30,8 +39,7 @@ struct StepOptions {
   std::optional<GradientBuckets> downloadGradients;
   /// Copies all buckets back before the first entry.
   std::optional<GradientBuckets> uploadGradients;
-  /// Puts a barrier and a timestamp after every dispatch. See Step::dispatchTimes.
-  bool timed = false;
+  Timing timing = Timing::None;
 };
 
 struct DispatchTime {

@@ -46,7 +46,7 @@ private:
     if (!uploads.empty() || options.uploadGradients)
       commands.fullBarrier();
 
-    if (options.timed)
+    if (options.timing != Timing::None)
       HLX_TRY(startTiming(entries));
     EntryRecorder recorder(session, commands);
     for (const plan::Entry *entry : entries)
@@ -162,7 +162,9 @@ private:
 
   /// Returns whether it recorded a barrier.
   bool afterDispatch(const plan::Entry &entry, uint32_t position) {
-    if (options.timed) {
+    bool endsLevel = position + 1 == entry.dispatches()->size() || entry.dispatches()->Get(position + 1)->barrier();
+    bool isTimed = options.timing == Timing::Dispatches || (options.timing == Timing::Levels && endsLevel);
+    if (isTimed) {
       const plan::Dispatch *dispatch = entry.dispatches()->Get(position);
       step.timedDispatches.push_back({&entry, dispatch, session.selection.variantOf(*dispatch)});
       commands.timestamp(*step.timestamps, step.timedDispatches.size());
@@ -170,7 +172,7 @@ private:
     }
     bool downloaded = options.downloadGradients && entry.name()->string_view() == step::kGradientsEntry &&
                       downloadFinishedBuckets(position);
-    return options.timed || downloaded;
+    return isTimed || downloaded;
   }
 
   bool downloadFinishedBuckets(uint32_t position) {

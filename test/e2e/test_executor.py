@@ -145,6 +145,7 @@ class ExecutorTest(ToolTest):
         for key in ("dispatches", "device_bytes"):
             self.assertEqual(timed[key], info["targets"]["portable"][key])
         self.assertEqual(sum(kernel["count"] for kernel in timed["kernels"]), timed["dispatches"])
+        self.assertEqual(sum(level["count"] * len(level["kernels"]) for level in timed["levels"]), timed["dispatches"])
         self.assertEqual(len(json.loads(trace.read_text())["traceEvents"]), timed["dispatches"])
         self.assertAlmostEqual(timed["first_losses"][0], expected_results()["loss"], places=5)
         self.assertLess(timed["last_loss"], timed["first_losses"][0])

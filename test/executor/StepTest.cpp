@@ -49,6 +49,22 @@ TEST(Step, KeepsItsOwnInputsAndOutputsWhileOthersAreInFlight) {
   }
 }
 
+TEST(Step, IsCutBetweenLevelsUnlessOneIsTooLong) {
+  HandMadePlan made;
+  for (int index = 0; index < 4; ++index) {
+    plan::DispatchT &dispatch = made.dispatch("fill", "F(0)[i] = 1", {made.add(Role::Output, joined("y", index), {1})});
+    dispatch.flops = 1000;
+    dispatch.barrier = index != 2;
+  }
+  auto submissionsWith = [&](uint64_t limit) {
+    Session session = must(made.open({.debug = DebugOptions{.maxSubmission = limit}}));
+    return must(session.record({.entries = {"fill"}})).submissionCount();
+  };
+  // Two submissions would do, but only by cutting the middle level.
+  EXPECT_EQ(submissionsWith(2500), 3U);
+  EXPECT_EQ(submissionsWith(1500), 4U);
+}
+
 TEST(Step, RefusesAnIndexOutOfRangeBeforeItRuns) {
   Session session = must(summingPlan().open());
   Step step = must(session.record({{"a", "b", "c"}, {"add"}}));

@@ -72,8 +72,8 @@ private:
   int32_t stepsStarted = 0;
 };
 
-Result<std::vector<DispatchTime>> timeDispatches(Session &session, const Options &options) {
-  HLX_ASSIGN(Step step, session.record({.entries = options.entries, .timed = true}));
+Result<std::vector<DispatchTime>> timeDispatches(Session &session, const Options &options, Timing timing) {
+  HLX_ASSIGN(Step step, session.record({.entries = options.entries, .timing = timing}));
   constexpr size_t kFewestRuns = 3, kMostRuns = 101;
   std::vector<std::vector<DispatchTime>> runs;
   for (double end = now() + options.seconds / 4;
@@ -107,7 +107,7 @@ std::vector<KernelTime> groupByKernel(std::span<const DispatchTime> dispatches) 
     if (isNew)
       kernels.push_back({time.dispatch->name()->str()});
     KernelTime &kernel = kernels[slot->second];
-    ++kernel.count;
+    kernel.dispatches.push_back(time.dispatch);
     kernel.seconds += time.duration;
     kernel.flops += double(time.dispatch->flops());
     kernel.bytes += double(time.dispatch->bytes());
@@ -118,6 +118,32 @@ std::vector<KernelTime> groupByKernel(std::span<const DispatchTime> dispatches) 
   }
   std::ranges::stable_sort(kernels, std::greater(), &KernelTime::seconds);
   return kernels;
+}
+
+/// `ends` are the last dispatches of the levels.
+std::vector<LevelTime> groupByLevel(const Results &results, std::span<const DispatchTime> ends) {
+  std::map<const plan::Dispatch *, size_t> kernelOf;
+  for (size_t kernel = 0; kernel < results.kernels.size(); ++kernel)
+    for (const plan::Dispatch *dispatch : results.kernels[kernel].dispatches)
+      kernelOf[dispatch] = kernel;
+
+  std::vector<LevelTime> levels;
+  std::map<std::vector<size_t>, size_t> indices;
+  auto next = results.dispatches.begin();
+  for (const DispatchTime &end : ends) {
+    std::vector<size_t> kernels;
+    do
+      kernels.push_back(kernelOf[next->dispatch]);
+    while (next++->dispatch != end.dispatch);
+    std::ranges::sort(kernels);
+    auto [slot, isNew] = indices.emplace(kernels, levels.size());
+    if (isNew)
+      levels.push_back({std::move(kernels)});
+    ++levels[slot->second].count;
+    levels[slot->second].seconds += end.duration;
+  }
+  std::ranges::stable_sort(levels, std::greater(), &LevelTime::seconds);
+  return levels;
 }
 
 } // namespace
@@ -179,8 +205,10 @@ Result<Results> measure(train::Trainer &trainer, const Batch &batch, const Optio
   if (inputBytes > kLargestQueuedInputs)
     HLX_TRY(computeOnly.run(options.seconds / 2).status());
   HLX_ASSIGN(results.computeSeconds, computeOnly.run(options.seconds / 4));
-  HLX_ASSIGN(results.dispatches, timeDispatches(session, options));
+  HLX_ASSIGN(results.dispatches, timeDispatches(session, options, Timing::Dispatches));
   results.kernels = groupByKernel(results.dispatches);
+  HLX_ASSIGN(std::vector<DispatchTime> levelEnds, timeDispatches(session, options, Timing::Levels));
+  results.levels = groupByLevel(results, levelEnds);
   return results;
 }
 

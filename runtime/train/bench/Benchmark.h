@@ -15,9 +15,18 @@ struct Options {
 struct KernelTime {
   std::string name;
   std::vector<std::string> sources;
-  uint64_t count = 0;
+  std::vector<const plan::Dispatch *> dispatches;
   /// Sums over one step.
   double seconds = 0, flops = 0, bytes = 0;
+};
+
+/// The levels that run the same kernels side by side.
+struct LevelTime {
+  /// Places in `Results::kernels`.
+  std::vector<size_t> kernels;
+  uint64_t count = 0;
+  /// The sum over one step.
+  double seconds = 0;
 };
 
 struct Results {
@@ -36,6 +45,8 @@ struct Results {
   std::vector<DispatchTime> dispatches;
   /// Slowest first.
   std::vector<KernelTime> kernels;
+  /// Slowest first. Unlike the kernels' times, these add up to the step's.
+  std::vector<LevelTime> levels;
 };
 
 /// Valid values for each of the model's inputs that the session reads.

@@ -14,11 +14,16 @@ std::string describeSources(const std::vector<std::string> &sources) {
 }
 
 std::string kernelJson(const KernelTime &kernel) {
-  return joined("\n    {\"name\": ", jsonString(kernel.name), ", \"count\": ", kernel.count,
+  return joined("\n    {\"name\": ", jsonString(kernel.name), ", \"count\": ", kernel.dispatches.size(),
                 ", \"ms\": ", jsonNumber(kernel.seconds * 1e3),
                 ", \"tflop_per_s\": ", jsonNumber(rate(kernel.flops, kernel.seconds) * 1e-12),
                 ", \"gb_per_s\": ", jsonNumber(rate(kernel.bytes, kernel.seconds) * 1e-9), ", \"sources\": [",
                 commaSeparated(kernel.sources, jsonString), "]}");
+}
+
+std::string levelJson(const LevelTime &level) {
+  return joined("\n    {\"kernels\": [", commaSeparated(level.kernels, [](size_t kernel) { return joined(kernel); }),
+                "], \"count\": ", level.count, ", \"ms\": ", jsonNumber(level.seconds * 1e3), "}");
 }
 
 std::string traceEvent(const DispatchTime &time) {
@@ -43,10 +48,11 @@ std::string toTable(const Results &results) {
   std::string text = formatted("%-*s %5s %10s %6s %10s %8s %8s  sources\n", nameWidth, "kernel", "count", "ms", "share",
                                "us each", "TFLOP/s", "GB/s");
   for (const KernelTime &kernel : results.kernels)
-    text += formatted("%-*s %5d %10.4f %5.1f%% %10.1f %8.2f %8.1f  %s\n", nameWidth, printable(kernel.name).c_str(),
-                      int(kernel.count), kernel.seconds * 1e3, 100 * rate(kernel.seconds, total),
-                      kernel.seconds * 1e6 / double(kernel.count), rate(kernel.flops, kernel.seconds) * 1e-12,
-                      rate(kernel.bytes, kernel.seconds) * 1e-9, describeSources(kernel.sources).c_str());
+    text +=
+        formatted("%-*s %5d %10.4f %5.1f%% %10.1f %8.2f %8.1f  %s\n", nameWidth, printable(kernel.name).c_str(),
+                  int(kernel.dispatches.size()), kernel.seconds * 1e3, 100 * rate(kernel.seconds, total),
+                  kernel.seconds * 1e6 / double(kernel.dispatches.size()), rate(kernel.flops, kernel.seconds) * 1e-12,
+                  rate(kernel.bytes, kernel.seconds) * 1e-9, describeSources(kernel.sources).c_str());
   text += formatted("\n%zu dispatches, %.4f ms with a barrier after each\n", results.dispatches.size(), total * 1e3);
   if (!results.firstLosses.empty())
     text += formatted("loss %.4f at first, %.4f at last\n", results.firstLosses[0], results.lastLoss);
@@ -68,7 +74,8 @@ std::string toJson(const Results &results) {
     add("first_losses", "[" + commaSeparated(results.firstLosses, jsonNumber) + "]");
     add("last_loss", jsonNumber(results.lastLoss));
   }
-  return joined(text, "\n  \"kernels\": [", commaSeparated(results.kernels, kernelJson), "\n  ]\n}\n");
+  return joined(text, "\n  \"kernels\": [", commaSeparated(results.kernels, kernelJson), "\n  ],\n  \"levels\": [",
+                commaSeparated(results.levels, levelJson), "\n  ]\n}\n");
 }
 
 std::string toChromeTrace(const Results &results) {
