@@ -15,6 +15,7 @@ namespace hlx {
 #define GEN_PASS_DEF_CHECKSIZESPASS
 #define GEN_PASS_DEF_ASSIGNPRECISIONPASS
 #define GEN_PASS_DEF_QUANTIZEPRODUCTSPASS
+#define GEN_PASS_DEF_PREPAREWEIGHTSPASS
 #define GEN_PASS_DEF_SPLITPASS
 #define GEN_PASS_DEF_FOLDPRODUCTSPASS
 #define GEN_PASS_DEF_FUSEPASS
@@ -82,6 +83,10 @@ struct AssignPrecisionPass : WithBackendOptions<impl::AssignPrecisionPassBase<As
 
 struct QuantizeProductsPass : impl::QuantizeProductsPassBase<QuantizeProductsPass> {
   void runOnOperation() override { quantizeProducts(getOperation()); }
+};
+
+struct PrepareWeightsPass : impl::PrepareWeightsPassBase<PrepareWeightsPass> {
+  void runOnOperation() override { prepareFrozenWeights(getOperation()); }
 };
 
 struct SplitPass : WithBackendOptions<impl::SplitPassBase<SplitPass>> {

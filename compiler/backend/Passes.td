@@ -36,8 +36,15 @@ def AssignPrecisionPass : BackendPass<"assign-precision"> {
 def QuantizeProductsPass : Pass<"quantize-products", "::mlir::ModuleOp"> {
   let summary = "Multiply activations and weights as 8-bit integers";
   let description = [{
-    `matmul(x, w) -> fused_matmul(quantize_rows(x), quantize_rows(w')')`. Output heads, experts, adapters and the
-    short products of generation keep the target's floats.
+    `matmul(x, w) -> fused_matmul(quantize_rows(x), quantize_rows(w')')`. The gradient through an output head,
+    experts, adapters and the short products of generation keep the target's floats.
+  }];
+}
+
+def PrepareWeightsPass : Pass<"prepare-weights", "::mlir::ModuleOp"> {
+  let summary = "Round a frozen weight to 8 bits once, where the copies can take its place in memory";
+  let description = [{
+    `quantize_rows(read @w) -> read @w.integers, read @w.scales`, which a new entry `prepare.w` writes.
   }];
 }
 

@@ -62,8 +62,10 @@ void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOpti
   passes.addPass(createLegalizePass(forBackend<LegalizePassOptions>(options)));
   passes.addPass(createCheckSizesPass());
   passes.addPass(createAssignPrecisionPass(forBackend<AssignPrecisionPassOptions>(options)));
-  if (options.int8)
+  if (options.int8) {
     passes.addPass(createQuantizeProductsPass());
+    passes.addPass(createPrepareWeightsPass());
+  }
   passes.addPass(createSplitPass(forBackend<SplitPassOptions>(options)));
   passes.addPass(createFoldProductsPass(forBackend<FoldProductsPassOptions>(options)));
   passes.addPass(createFusePass(forBackend<FusePassOptions>(options)));

@@ -76,7 +76,7 @@ def Hlx_ReadOp : Hlx_Op<"read", [NoMemoryEffect, Hlx_NoGradient, DeclareOpInterf
 
 def Hlx_WriteOp : Hlx_Op<"write", [HasParent<"EntryOp">, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Sets the value that a buffer has when the entry ends";
-  let arguments = (ins FlatSymbolRefAttr:$buffer, Hlx_Tensor:$value);
+  let arguments = (ins FlatSymbolRefAttr:$buffer, Hlx_StoredTensor:$value);
   let assemblyFormat = "$buffer `,` $value attr-dict `:` type($value)";
 }
 

@@ -61,7 +61,7 @@ Result<Tiers> fitOnDevice(const Session::State &state, uint64_t largestBlock) {
   bool hasOwnMemory = device.kind != DeviceKind::Cpu || free == state.debug.maxMemory;
   Tiers tiers =
       Tiers::of(state.plan->table(), state.footprint, state.entries, hasOwnMemory ? free : UINT64_MAX, largestBlock);
-  uint64_t needed = totalBytes(tiers.deviceBlocks), onHost = totalBytes(tiers.hostBlocks);
+  uint64_t needed = tiers.deviceBytes(), onHost = totalBytes(tiers.hostBlocks);
   if (needed > free)
     return Status::error("the plan needs ", describeBytes(needed), " (", needed, " bytes) of device memory",
                          onHost ? " even with its frozen weights in host memory" : "", ", but ", device.name, " has ",

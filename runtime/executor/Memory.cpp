@@ -28,12 +28,18 @@ Result<std::unique_ptr<Memory>> Memory::allocate(Device &device, const Tiers &ti
     memory->hasCommands = true;
     total += bytes;
   }
+  memory->passing = tiers.passing;
+  if (uint64_t bytes = largestBytes(tiers.passing); bytes > 0) {
+    HLX_ASSIGN(memory->forPassing, device.allocate(alignUp(bytes, kBlockAlignment), MemoryKind::Device));
+  }
   HLX_ASSIGN(memory->staging, device.allocate(std::clamp(total, kLeastStaging, kMostStaging), MemoryKind::Host));
   HLX_TRY(memory->flush());
   return memory;
 }
 
 Location Memory::locate(ArenaRange range) const {
+  if (const ArenaRange *weight = findOverlap(passing, range); weight && weight->contains(range))
+    return {&forPassing, range.begin - weight->begin};
   const ArenaRange *block = findOverlap(ranges, range);
   return {&buffers[block - ranges.data()], range.begin - baseOf(*block)};
 }

@@ -22,7 +22,7 @@ public:
   static Result<std::unique_ptr<Memory>> allocate(Device &device, const Tiers &tiers, uint32_t fillWord);
 
   std::span<const ArenaRange> blocks() const { return ranges; }
-  /// The range must be within a block, and not empty.
+  /// The range must be within a block or a passing weight, and not empty.
   Location locate(ArenaRange range) const;
 
   /// Is given successive pieces of staging memory, each with its offset in the transfer. They are aligned to 16.
@@ -37,7 +37,8 @@ public:
 private:
   std::vector<ArenaRange> ranges;
   std::vector<Buffer> buffers;
-  Buffer staging;
+  std::vector<ArenaRange> passing;
+  Buffer forPassing, staging;
   uint64_t stagedBytes = 0;
   bool hasCommands = false;
   std::unique_ptr<CommandList> commands;

@@ -51,7 +51,9 @@ Status allocateMemory(Session::State &state) {
     state.placements[plan.tensors()->Get(placement->tensor())] = placement;
 
   bool poison = state.debug.poison;
-  Tiers allocated = poison ? Tiers{wholeArenas(program, state.footprint)} : state.tiers;
+  Tiers allocated =
+      poison ? Tiers{.deviceBlocks = wholeArenas(program, state.footprint), .passing = state.footprint.passing}
+             : state.tiers;
   HLX_ASSIGN(state.memory, Memory::allocate(*state.device, allocated, poison ? kPoisonWord : 0));
   if (poison)
     clearPersistentBytes(*state.memory, plan, state.footprint, state.entries);
@@ -73,15 +75,23 @@ void copyFrozenScalars(Session::State &state) {
     }
 }
 
-Status setFirstValues(Session::State &state, const WeightValues &weights) {
-  copyFrozenScalars(state);
-  HLX_TRY(setAll(state, weights));
-  for (const plan::Tensor *tensor : *state.plan->table().tensors()) {
-    if (hasStoredValue(tensor->role()) && state.placementOf(*tensor) && !weights.contains(tensor)) {
+Status uploadInitialValues(Session::State &state, Role role, const WeightValues &given) {
+  for (const plan::Tensor *tensor : state.plan->tensors(role)) {
+    if (state.placementOf(*tensor) && !given.contains(tensor)) {
       HLX_ASSIGN(HostTensor value, initialValue(*state.plan, *tensor, state.seed));
       HLX_TRY(state.upload(*tensor, value));
     }
   }
+  return {};
+}
+
+Status setFirstValues(Session::State &state, const WeightValues &weights) {
+  copyFrozenScalars(state);
+  // A weight is prepared as soon as it arrives, by kernels that may read constants.
+  HLX_TRY(uploadInitialValues(state, Role::Constant, weights));
+  HLX_TRY(setAll(state, weights));
+  for (Role role : {Role::Parameter, Role::Frozen})
+    HLX_TRY(uploadInitialValues(state, role, weights));
   if (const plan::Tensor *optimizer = state.plan->findTensor(Role::Optimizer, step::kOptimizer)) {
     std::array<float, step::OptimizerSlotCount> slots = {};
     slots[step::LossScale] = state.selection.program->initial_loss_scale();
@@ -118,7 +128,7 @@ Result<Session> Session::open(std::shared_ptr<const PlanFile> plan, const Sessio
 const PlanFile &Session::plan() const { return *state->plan; }
 const plan::Program &Session::program() const { return *state->selection.program; }
 const DeviceInfo &Session::device() const { return state->device->info; }
-uint64_t Session::deviceBytes() const { return totalBytes(state->tiers.deviceBlocks); }
+uint64_t Session::deviceBytes() const { return state->tiers.deviceBytes(); }
 
 std::string Session::describe() const {
   return joined(device().name, " (device ", device().index, "), target ", printable(program().target()->string_view()),

@@ -47,13 +47,22 @@ Status Session::State::upload(const plan::Tensor &tensor, const HostTensor &valu
   const plan::Placement &placement = *placementOf(tensor);
   ArenaRange range = ArenaRange::of(tensor, placement);
   needsPrepare |= hasStoredValue(tensor.role());
-  return memory->write(memory->locate(range), range.size(), [&](uint64_t offset, std::span<std::byte> piece) {
+  HLX_TRY(memory->write(memory->locate(range), range.size(), [&](uint64_t offset, std::span<std::byte> piece) {
     if (isBlockType(placement.type())) {
       std::ranges::copy(value.data.bytes.subspan(offset, piece.size()), piece.begin());
       return Status();
     }
     return encode(tensor, value, offset / deviceElementBytes(placement.type()), placement.type(), piece);
-  });
+  }));
+  auto preparesIt = [&](const plan::Entry *entry) {
+    return isPreparation(entry) && findOverlap(mergeRanges(boundRanges({&entry, 1})), range);
+  };
+  auto preparation = tensor.role() == Role::Frozen ? std::ranges::find_if(entries, preparesIt) : entries.end();
+  if (preparation == entries.end())
+    return {};
+  // The next passing weight takes this one's memory.
+  HLX_TRY(memory->flush());
+  return run(**preparation);
 }
 
 Result<HostTensor> Session::State::get(const plan::Tensor &tensor) {

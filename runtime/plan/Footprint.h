@@ -30,6 +30,7 @@ std::vector<ArenaRange> mergeRanges(std::vector<ArenaRange> ranges, std::optiona
 const ArenaRange *findOverlap(std::span<const ArenaRange> merged, ArenaRange range);
 
 uint64_t totalBytes(std::span<const ArenaRange> ranges);
+uint64_t largestBytes(std::span<const ArenaRange> ranges);
 
 /// The bindings of all the entries' dispatches.
 std::vector<ArenaRange> boundRanges(std::span<const plan::Entry *const> entries);
@@ -38,7 +39,10 @@ inline bool hasInt8Products(const plan::Program &program) {
   return (program.features() & (plan::Feature::Int8Matrices | plan::Feature::IntegerDotProduct)) != plan::Feature::NONE;
 }
 
-/// The named entries that the program has, and `prepare`.
+/// What a preparation leaves for other entries: the bindings that it writes and never reads.
+std::vector<ArenaRange> preparedRanges(const plan::Entry &preparation);
+
+/// The named entries that the program has, `prepare`, and the preparations of the weights that they use.
 std::vector<const plan::Entry *> entriesToLoad(const plan::Program &program, std::span<const std::string> names);
 /// The entries of the plan's usual step: `gradients` and `update` if it has a loss, else `forward`.
 std::vector<std::string> stepEntries(const PlanFile &plan);
@@ -46,15 +50,17 @@ std::vector<std::string> stepEntries(const PlanFile &plan);
 struct Footprint {
   /// The bytes of all bindings and of `tensors`, merged.
   std::vector<ArenaRange> used;
-  /// Cover `used`, in one allocation each.
+  /// Cover `used` except for `passing`, in one allocation each.
   std::vector<ArenaRange> blocks;
-  /// The tensors that the entries use. Each lies within a block.
+  /// The weights that only their preparations read. They take turns in one more allocation.
+  std::vector<ArenaRange> passing;
+  /// The tensors that the entries use. Each lies within a block, or is passing.
   std::vector<const plan::Placement *> tensors;
 
   /// A block passes `largestBlock` only where overlapping bindings allow no cut.
   static Footprint of(const plan::Plan &plan, const plan::Program &program, std::span<const plan::Entry *const> entries,
                       uint64_t largestBlock = UINT64_MAX);
-  uint64_t bytes() const { return totalBytes(blocks); }
+  uint64_t bytes() const { return totalBytes(blocks) + largestBytes(passing); }
 };
 
 } // namespace hlx

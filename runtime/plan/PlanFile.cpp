@@ -3,6 +3,7 @@
 #include "runtime/plan/PlanHeader.h"
 #include "runtime/plan/PlanVerifier.h"
 #include "runtime/plan/SharedWeights.h"
+#include "runtime/plan/StepProtocol.h"
 #include "runtime/plan/StoredWeights.h"
 #include "runtime/support/Lists.h"
 #include "runtime/support/Parallel.h"
@@ -105,8 +106,18 @@ const plan::Entry *findEntry(const plan::Program &program, std::string_view name
   return nullptr;
 }
 
+bool isPreparation(const plan::Entry *entry) {
+  return entry->name()->string_view().starts_with(step::kPreparationPrefix);
+}
+
+std::vector<const plan::Entry *> listedEntries(const plan::Program &program) {
+  std::vector<const plan::Entry *> entries(program.entries()->begin(), program.entries()->end());
+  std::erase_if(entries, isPreparation);
+  return entries;
+}
+
 std::string describeEntries(const plan::Program &program) {
-  return commaSeparated(*program.entries(),
+  return commaSeparated(listedEntries(program),
                         [](const plan::Entry *entry) { return printable(entry->name()->string_view()); });
 }
 

@@ -55,6 +55,10 @@ inline uint64_t placedBytes(const plan::Tensor &tensor, const plan::Placement &p
 /// Null if there is none.
 const plan::Entry *findEntry(const plan::Program &program, std::string_view name);
 /// "forward, gradients, update"
+/// Whether the entry writes copies of one frozen weight. The executor runs those by itself.
+bool isPreparation(const plan::Entry *entry);
+/// The entries but for the preparations.
+std::vector<const plan::Entry *> listedEntries(const plan::Program &program);
 std::string describeEntries(const plan::Program &program);
 
 } // namespace hlx

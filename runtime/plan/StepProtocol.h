@@ -8,6 +8,8 @@ namespace hlx::step {
 
 /// Derives what depends on the weights alone, such as their 16-bit copies. Runs after any weight is set, if present.
 inline constexpr const char *kPrepareEntry = "prepare";
+/// An entry whose name starts so writes copies of one frozen weight, and runs whenever that weight is set.
+inline constexpr const char *kPreparationPrefix = "prepare.";
 /// Writes the model's outputs.
 inline constexpr const char *kForwardEntry = "forward";
 /// Writes `$loss`.

@@ -13,8 +13,20 @@ std::vector<Weight> movableWeights(const plan::Plan &plan, const Footprint &foot
                                    std::span<const plan::Entry *const> entries) {
   // A gain or a bias is read by every workgroup, and frees next to nothing.
   constexpr size_t kLeastRank = 2;
-  std::vector<ArenaRange> bindings = boundRanges(entries), wholes = mergeRanges(bindings, std::nullopt);
+  std::vector<const plan::Entry *> steps;
   std::map<ArenaRange, int64_t> reads;
+  for (const plan::Entry *entry : entries) {
+    if (!isPreparation(entry)) {
+      steps.push_back(entry);
+      continue;
+    }
+    // Of a prepared weight, the copies move and their scales stay.
+    const std::vector<ArenaRange> prepared = preparedRanges(*entry);
+    for (ArenaRange range : prepared)
+      if (2 * range.size() > largestBytes(prepared))
+        reads[range] = 0;
+  }
+  std::vector<ArenaRange> bindings = boundRanges(steps), wholes = mergeRanges(bindings, std::nullopt);
   for (const plan::Placement *placement : footprint.tensors) {
     const plan::Tensor &tensor = *plan.tensors()->Get(placement->tensor());
     const ArenaRange *whole = findOverlap(wholes, ArenaRange::of(tensor, *placement));
@@ -50,7 +62,7 @@ std::vector<ArenaRange> without(std::span<const ArenaRange> blocks, std::span<co
 
 Tiers Tiers::of(const plan::Plan &plan, const Footprint &footprint, std::span<const plan::Entry *const> entries,
                 uint64_t deviceBytes, uint64_t largestBlock) {
-  Tiers tiers{footprint.blocks};
+  Tiers tiers{.deviceBlocks = footprint.blocks, .passing = footprint.passing};
   uint64_t needed = footprint.bytes();
   if (needed <= deviceBytes)
     return tiers;

@@ -87,6 +87,31 @@ class QuantisedTest(ToolTest):
         command = ["hlx-run", self.plan, "--train", "--data", self.text, "--no-checkpoint"]
         self.assert_refused(command, "even with", "--recompute", "--dim", env={"HLX_MAX_MEMORY": 1000})
 
+    def test_prepared_weights_may_stay_in_host_memory(self):
+        self.compile("--lora", 2, "--matmul", "int8")
+        on_device = self.train("device", "--steps", 2)[0]
+        info = json.loads(run("hlx-run", self.plan, "--info", "--json").stdout)["targets"]["portable"]
+        self.assertFalse([name for name in info["entries"] if name.startswith("prepare.")])
+        on_host, log = self.train("host", "--steps", 2, env={"HLX_MAX_MEMORY": info["device_bytes"] - 800_000})
+        self.assertIn("stay in host memory", log)
+        self.assert_same_bits(on_host, on_device)
+
+    def test_prepared_weights_follow_the_values_given(self):
+        base, flags = self.save_base(), ["--loss", "none", "--weight-type", "f32", "--matmul", "int8"]
+        self.compile("--weights", base, *flags)
+        stored = self.logits()
+        self.compile(*flags)
+        np.testing.assert_array_equal(self.logits("--weights", base), stored)
+
+    def test_prepared_weights_take_the_place_of_their_originals(self):
+        wide = SPEC.replace("width: 256", "width: 2048").replace("layers: 1", "layers: 4")
+        self.spec, needed = self.write("wide.yaml", wide.replace("heads: 4", "heads: 32")), {}
+        for matmul in "auto", "int8":
+            self.compile("--lora", 2, "--weight-type", "bf16", "--matmul", matmul)
+            info = json.loads(run("hlx-run", self.plan, "--info", "--json").stdout)
+            needed[matmul] = info["targets"]["portable"]["device_bytes"]
+        self.assertLess(needed["int8"], 1.1 * needed["auto"])
+
     def test_adapters_stay_beside_a_quantised_base(self):
         base = ["--weights", self.save_base(), "--weight-type", "q4_0"]
         self.compile(*base, "--lora", 2, "--lora-alpha", 8)

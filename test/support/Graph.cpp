@@ -39,7 +39,7 @@ BufferOp Graph::addBuffer(Role role, Type element, ArrayRef<int64_t> shape, Arra
   bool holdsFloats = isa<mlir::FloatType>(element);
   for (double &value : stored)
     value = holdsFloats ? float(value) : std::floor(value);
-  if (role == Role::Parameter)
+  if (role == Role::Parameter || role == Role::Frozen)
     example.model.weights[name] = HostTensor::fromFloats(shape.vec(), std::vector<float>(stored.begin(), stored.end()));
   return editor.addBuffer(role, name, RankedTensorType::get(shape, element));
 }
@@ -50,6 +50,10 @@ Value Graph::weight(ArrayRef<int64_t> shape, double low, double high) {
 
 Value Graph::weightOf(ArrayRef<int64_t> shape, ArrayRef<double> values) {
   return read(addBuffer(Role::Parameter, getF32Type(), shape, values));
+}
+
+Value Graph::frozen(ArrayRef<int64_t> shape, double low, double high) {
+  return read(addBuffer(Role::Frozen, getF32Type(), shape, draw(shape, low, high)));
 }
 
 Value Graph::floats(ArrayRef<int64_t> shape, double low, double high) {

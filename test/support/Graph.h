@@ -29,7 +29,9 @@ public:
   /// Floats that get a gradient.
   Value weight(ArrayRef<int64_t> shape, double low = -1, double high = 1);
   Value weightOf(ArrayRef<int64_t> shape, ArrayRef<double> values);
-  /// Inputs, which get none. Integers include `high`.
+  /// A weight that gets none.
+  Value frozen(ArrayRef<int64_t> shape, double low = -1, double high = 1);
+  /// Inputs, which get none either. Integers include `high`.
   Value floats(ArrayRef<int64_t> shape, double low = -1, double high = 1);
   Value floatsOf(ArrayRef<int64_t> shape, ArrayRef<double> values);
   Value ints(ArrayRef<int64_t> shape, int64_t low, int64_t high);

@@ -46,8 +46,9 @@ Interpreter startInterpreter(ModuleOp module, const Contents &contents) {
   for (const auto &[name, values] : contents)
     if (module.lookupSymbol(name))
       interpreter.set(name, values);
-  if (module.lookupSymbol(step::kPrepareEntry))
-    interpreter.run(step::kPrepareEntry);
+  for (EntryOp entry : module.getOps<EntryOp>())
+    if (entry.getSymName().starts_with(step::kPrepareEntry))
+      interpreter.run(entry.getSymName());
   return interpreter;
 }
 

@@ -74,7 +74,7 @@ std::string planJson(const PlanFile &plan) {
                                  [](auto size) { return joined(jsonString(size.first), ": ", size.second); }),
                   "}, \"matmul\": \"", hasInt8Products(*program) ? "int8" : "auto", "\", \"profiles\": [",
                   commaSeparated(profilesOf(*program), [](const std::string &name) { return jsonString(name); }),
-                  "], \"entries\": {", commaSeparated(*program->entries(), entryJson), "}}");
+                  "], \"entries\": {", commaSeparated(listedEntries(*program), entryJson), "}}");
   };
   std::string text = "{";
   auto add = [&](const char *key, const auto &...value) { text += joined("\n  \"", key, "\": ", value..., ","); };

@@ -18,4 +18,7 @@ inline constexpr const char *kOperandCopySuffix = ".operand";
 /// Makes the products of activations and weights work on 8-bit integers. Runs after precision is assigned.
 void quantizeProducts(ModuleOp module);
 
+/// Moves the rounding of frozen weights out of the step, where that takes no more memory.
+void prepareFrozenWeights(ModuleOp module);
+
 } // namespace hlx

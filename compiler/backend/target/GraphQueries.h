@@ -11,6 +11,9 @@ inline bool isAttention(Operation *op) { return isa<AttentionOpInterface>(op); }
 inline bool isInt8Product(Operation *op) { return isa<FusedMatmulOp>(op) && cast<FusedMatmulOp>(op).isInt8(); }
 inline bool isRoot(Operation *op) { return isa<RootOpInterface>(op); }
 
+/// Whether the entry is a step of generation.
+inline bool fillsCaches(EntryOp entry) { return !entry.getOps<InsertOp>().empty(); }
+
 /// Whether the op's result lies in memory before any kernel runs.
 inline bool isInMemory(Operation *op) {
   auto constant = dyn_cast<ConstantOp>(op);
@@ -71,7 +74,11 @@ inline bool isReadInStep(Value value, bool orByRows = false) {
       if (isElementwise(user) || isa<ReshapeOp>(user) || isUseOf(use, &UpdateOpInterface::getBaseMutable)) {
         if (seen.insert(user).second)
           pending.push_back(user->getResult(0));
-      } else if (!isa<YieldOp>(user) && !(orByRows && isa<ReductionOpInterface>(user))) {
+      } else if (orByRows && isa<ReductionOpInterface>(user)) {
+        // A norm or a softmax computes each element of its result from the input's.
+        if (sizeOf(user->getResult(0)) == sizeOf(value) && seen.insert(user).second)
+          pending.push_back(user->getResult(0));
+      } else if (!isa<YieldOp>(user)) {
         return false;
       }
     }
