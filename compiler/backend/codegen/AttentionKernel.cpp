@@ -187,7 +187,7 @@ private:
       shader.require(plan::Feature::SubgroupOperations);
       shader.code.stage = merges ? "merge" : "";
       shader.code.flops = merges ? 0 : flopsOf(AttentionPass::Forward);
-      shader.code.sharedBytes = 4 * partKeys + 24 * threads;
+      shader.code.sharedBytes = 4 * partKeys + 36 * threads;
       shader.launch(merges ? rows : rows * parts, threads);
       code.dispatches.push_back(shader.finish(merges ? "attention_cache_merge.glsl" : "attention_cache_part.glsl"));
     }

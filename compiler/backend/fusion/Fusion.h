@@ -19,6 +19,9 @@ void foldThinProducts(ModuleOp module, const BackendOptions &options);
 /// Gives each matrix-vector product that shares a norm with others a copy of its own. fuse() starts with this.
 void repeatNormsForMatvecs(EntryOp entry);
 
+/// Lets the attention of one new token run before its key and value are in the caches. fuse() starts with this too.
+void deferCacheInserts(EntryOp entry);
+
 /// Moves all computation into `hlx.kernel` ops. Only reads, writes, constants in memory, reshapes and concatenations
 /// that their producers fill in place stay outside.
 void fuse(ModuleOp module, const BackendOptions &options);

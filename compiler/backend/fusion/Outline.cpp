@@ -135,8 +135,10 @@ void outlineKernels(EntryOp entry, ArrayRef<Group> groups) { Outliner(entry, gro
 void fuse(ModuleOp module, const BackendOptions &options) {
   for (EntryOp entry : module.getOps<EntryOp>()) {
     eraseDeadOps(entry);
-    if (options.fuse != FuseMode::None)
+    if (options.fuse != FuseMode::None) {
       repeatNormsForMatvecs(entry);
+      deferCacheInserts(entry);
+    }
     std::deque<Node> nodes = findNodes(entry, options);
     outlineKernels(entry, groupNodes(nodes, options));
   }

@@ -184,7 +184,7 @@ private:
     if (usage.isDemanded || op->hasAttr(kStoredAttribute) || usage.depth > kMaxExpressionDepth ||
         usage.nesting + branchLevelsOf(op) > kMaxNesting)
       return true;
-    if (isFreeToRepeat(op) || usage.isPrologue)
+    if (isFreeToRepeat(op) || usage.isPrologue || op->hasAttr(kInlinedAttribute))
       return false;
     if (options.fuse == FuseMode::None)
       return !isFloatCast(op);
@@ -211,7 +211,7 @@ private:
   void decideMatrixOperands(Operation *op) {
     for (mlir::OpOperand &use : op->getOpOperands()) {
       Operation *source = sourceOf(use.get());
-      if (source->hasAttr(kStoredAttribute))
+      if (source->hasAttr(kStoredAttribute) || source->hasAttr(kInlinedAttribute))
         continue;
       if (!isMatrixOperand(use))
         usages[source].isRepeated = true;

@@ -5,12 +5,8 @@
 
 namespace hlx {
 
-/// On a part of a decoded weight, and on the concatenation of the products with such parts.
-inline constexpr llvm::StringLiteral kStoredAttribute = "hlx.stored";
-
-/// A weight that more tiles than this would each decode is decoded before its product, in copies of at most these
-/// bytes.
-inline constexpr int64_t kMostDecodings = 2, kLargestDecodedCopy = 256 << 20;
+/// A rewrite before fusion may settle an op's fate, as for the parts of a decoded weight or a deferred insert's row.
+inline constexpr llvm::StringLiteral kStoredAttribute = "hlx.stored", kInlinedAttribute = "hlx.inlined";
 
 struct StoredOps {
   DenseSet<Operation *> nodes;

@@ -14,6 +14,10 @@ inline constexpr int64_t kMatvecRows = 4;
 /// An encoded weight is decoded in runs of this many elements, which share their scales.
 inline constexpr int64_t kDecodedRun = 32;
 
+/// A weight that more tiles than this would each decode is decoded before its product, in copies of at most these
+/// bytes.
+inline constexpr int64_t kMostDecodings = 2, kLargestDecodedCopy = 256 << 20;
+
 /// A thread of a row kernel that also sums columns holds this many vectors of a row, and of each sum.
 inline constexpr int64_t kVectorsWithColumnSums = 2;
 

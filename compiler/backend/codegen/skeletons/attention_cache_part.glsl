@@ -3,13 +3,16 @@
 #include "attention_scores.glsl"
 #include "reduce_across.glsl"
 
-const uint VECTORS = HEAD / 4u, KEY_LANES = 2u, SLICES = THREADS / VECTORS, VALUES_AHEAD = 8u;
+// A thread has the same vector of every key and value that it visits, so it needs only that vector of the query. In a
+// batch it visits AHEAD_ROWS, which are SLICES apart.
+const uint VECTORS = HEAD / 4u, SLICES = THREADS / VECTORS, AHEAD_ROWS = 8u, BATCH_KEYS = AHEAD_ROWS * SLICES;
 shared float weights[PART_KEYS];
-shared vec4 sliceSums[THREADS];
+// Each thread's shares of its scores, and in the end its weighted sum.
+shared vec4 shares[2][THREADS];
 
-#define FETCH_VALUES(batch) EACH(i, VALUES_AHEAD) \
-  values[i] = loadValue(example, first + min(batch + i * SLICES + thread / VECTORS, PART_KEYS - 1u), \
-                        head / GROUP, thread % VECTORS);
+#define FETCH(rows, load, batch) EACH(i, AHEAD_ROWS) \
+  rows[i] = load(example, first + min(batch + i * SLICES + thread / VECTORS, PART_KEYS - 1u), head / GROUP, \
+                 thread % VECTORS);
 
 void main() {
   uint row = WORKGROUP_INDEX / PARTS, first = WORKGROUP_INDEX % PARTS * PART_KEYS, thread = THREAD_INDEX;
@@ -18,20 +21,25 @@ void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS || first < keys.x || first >= keys.y) return;
 
   // The first values are on their way while the scores are found.
-  vec4 values[VALUES_AHEAD];
-  FETCH_VALUES(0u)
+  vec4 values[AHEAD_ROWS], keyRows[AHEAD_ROWS], queryVector = loadQuery(example, query, head, thread % VECTORS);
+  FETCH(values, loadValue, 0u)
   float top = SCORE_FLOOR, total = 0.0;
-  for (uint batch = 0u; batch < PART_KEYS; batch += THREADS / KEY_LANES) {
-    uint place = batch + thread / KEY_LANES, key = first + place;
-    float product = 0.0;
-    EACH(i, VECTORS / KEY_LANES) {
-      uint vector = i * KEY_LANES + thread % KEY_LANES;
-      product += dot(loadQuery(example, query, head, vector), loadKey(example, key, head / GROUP, vector));
+  for (uint batch = 0u; batch < PART_KEYS; batch += BATCH_KEYS) {
+    FETCH(keyRows, loadKey, batch)
+    vec4 own[2];
+    EACH(i, AHEAD_ROWS) own[i / 4u][i % 4u] = dot(queryVector, keyRows[i]);
+    if (batch > 0u) barrier();
+    EACH(four, 2u) shares[four][thread] = own[four];
+    barrier();
+    for (uint key = thread; key < min(BATCH_KEYS, PART_KEYS - batch); key += THREADS) {
+      uint i = key / SLICES, slice = key % SLICES, place = batch + key;
+      float product = 0.0;
+      // Each slice starts at another vector, against bank conflicts.
+      EACH(vector, VECTORS) product += shares[i / 4u][slice * VECTORS + (vector + slice) % VECTORS][i % 4u];
+      weights[place] =
+          isVisible(example, query, first + place) ? scoreOf(product, example, head, query, first + place) : -INFINITY;
+      top = max(top, weights[place]);
     }
-    REDUCE_IN_SUBGROUP(product, reduce_sum, KEY_LANES)
-    float score = isVisible(example, query, key) ? scoreOf(product, example, head, query, key) : -INFINITY;
-    if (thread % KEY_LANES == 0u) weights[place] = score;
-    top = max(top, score);
   }
   barrier();
   REDUCE_ACROSS(top, max, THREADS)
@@ -46,16 +54,16 @@ void main() {
   REDUCE_ACROSS(total, reduce_sum, THREADS)
 
   vec4 sums = vec4(0);
-  for (uint batch = 0u; batch < PART_KEYS; batch += VALUES_AHEAD * SLICES) {
-    if (batch > 0u) FETCH_VALUES(batch)
-    EACH(i, VALUES_AHEAD) {
+  for (uint batch = 0u; batch < PART_KEYS; batch += BATCH_KEYS) {
+    if (batch > 0u) FETCH(values, loadValue, batch)
+    EACH(i, AHEAD_ROWS) {
       uint place = batch + i * SLICES + thread / VECTORS;
       if (place < PART_KEYS) sums += weights[place] * values[i];
     }
   }
-  sliceSums[thread] = sums;
+  shares[0][thread] = sums;
   barrier();
   if (thread > VECTORS) return;
-  if (thread < VECTORS) EACH(slice, SLICES - 1u) sums += sliceSums[(slice + 1u) * VECTORS + thread];
+  if (thread < VECTORS) EACH(slice, SLICES - 1u) sums += shares[0][(slice + 1u) * VECTORS + thread];
   PARTIALS[WORKGROUP_INDEX * (VECTORS + 1u) + thread] = thread < VECTORS ? sums : vec4(top, total, 0, 0);
 }

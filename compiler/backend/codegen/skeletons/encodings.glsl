@@ -55,10 +55,18 @@ uint fourBits(Block block, uint plane, uint vector) {
 
 uvec4 bytesOf(uint word) { return uvec4(word) >> uvec4(0, 8, 16, 24) & 255u; }
 // Each byte lands on the bits of an f16 that count ones, which takes fewer instructions than converting it.
-vec4 levelsOf(uint codes) {
+const float CODE_BASE = 1024.0;
+vec4 basePlus(uint codes) {
   uvec2 halves = uvec2(codes, codes >> 8) & 0x00ff00ffu | 0x64006400u;
-  precise vec4 levels = vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y)).xzyw - 1024.0;
+  return vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y)).xzyw;
+}
+vec4 levelsOf(uint codes, float codeOfZero) {
+  precise vec4 levels = basePlus(codes) - (CODE_BASE + codeOfZero);
   return levels;
+}
+// One instruction fewer than a product with levelsOf(), and exact as well: an f16 scale and a code have 11 bits each.
+vec4 scaledLevelsOf(uint codes, float codeOfZero, float scale) {
+  return fma(basePlus(codes), vec4(scale), vec4(-(CODE_BASE + codeOfZero) * scale));
 }
 vec4 curvedLevelsOf(uint codes) {
   const float LEVELS[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
@@ -71,7 +79,7 @@ vec4 applyGroupFactors(Block block, uint group, uint codes) {
   uvec4 header = U32x4In(block.words).at[0];
   uvec3 bytes = header.yzw >> (group % 4u * 8u);
   uvec2 factors = mix(uvec2(bytes.z, bytes.z >> 4) & 15u | bytes.xy >> 2 & 48u, bytes.xy & 63u, bvec2(group < 4u));
-  return fromF16(header.x) * float(factors.x) * levelsOf(codes) - fromF16(header.x >> 16) * float(factors.y);
+  return fromF16(header.x) * float(factors.x) * levelsOf(codes, 0.0) - fromF16(header.x >> 16) * float(factors.y);
 }
 
 // Declares the block of `length` elements in `bytes` that holds the run, and counts the run from the block's start.
@@ -91,29 +99,29 @@ vec4 decode_f16(uvec2 tensor, uint run, uint vector) {
 
 vec4 decode_q8_0(uvec2 tensor, uint run, uint vector) {
   LOCATE(32u, 34u);
-  return f16At(block, 0u) * (levelsOf(wordAt(block, 2u, vector) ^ 0x80808080u) - 128.0);
+  return scaledLevelsOf(wordAt(block, 2u, vector) ^ 0x80808080u, 128.0, f16At(block, 0u));
 }
 
 vec4 decode_q4_0(uvec2 tensor, uint run, uint vector) {
   LOCATE(32u, 18u);
-  return f16At(block, 0u) * (levelsOf(fourCodes(block, 2u, 4u, 16u, run, vector)) - 8.0);
+  return scaledLevelsOf(fourCodes(block, 2u, 4u, 16u, run, vector), 8.0, f16At(block, 0u));
 }
 
 vec4 decode_q4_1(uvec2 tensor, uint run, uint vector) {
   LOCATE(32u, 20u);
-  return f16At(block, 0u) * levelsOf(fourCodes(block, 4u, 4u, 16u, run, vector)) + f16At(block, 2u);
+  return scaledLevelsOf(fourCodes(block, 4u, 4u, 16u, run, vector), 0.0, f16At(block, 0u)) + f16At(block, 2u);
 }
 
 vec4 decode_q5_0(uvec2 tensor, uint run, uint vector) {
   LOCATE(32u, 22u);
   uint codes = fourCodes(block, 6u, 4u, 16u, run, vector) | fourBits(block, 2u, vector) << 4;
-  return f16At(block, 0u) * (levelsOf(codes) - 16.0);
+  return scaledLevelsOf(codes, 16.0, f16At(block, 0u));
 }
 
 vec4 decode_q5_1(uvec2 tensor, uint run, uint vector) {
   LOCATE(32u, 24u);
   uint codes = fourCodes(block, 8u, 4u, 16u, run, vector) | fourBits(block, 4u, vector) << 4;
-  return f16At(block, 0u) * levelsOf(codes) + f16At(block, 2u);
+  return scaledLevelsOf(codes, 0.0, f16At(block, 0u)) + f16At(block, 2u);
 }
 
 vec4 decode_iq4_nl(uvec2 tensor, uint run, uint vector) {
@@ -130,7 +138,7 @@ vec4 decode_iq4_xs(uvec2 tensor, uint run, uint vector) {
 vec4 decode_q2_k(uvec2 tensor, uint run, uint vector) {
   LOCATE(256u, 84u);
   uint factors = bitsAt(block, 2u * run + vector / 4u);
-  return f16At(block, 80u) * float(factors & 15u) * levelsOf(fourCodes(block, 16u, 2u, 32u, run, vector)) -
+  return f16At(block, 80u) * float(factors & 15u) * levelsOf(fourCodes(block, 16u, 2u, 32u, run, vector), 0.0) -
          f16At(block, 82u) * float(factors >> 4 & 15u);
 }
 
@@ -139,7 +147,7 @@ vec4 decode_q3_k(uvec2 tensor, uint run, uint vector) {
   uint group = 2u * run + vector / 4u;
   uint scale = oneCode(block, 96u, 4u, 8u, group) | oneCode(block, 104u, 2u, 4u, group) << 4;
   uint codes = fourCodes(block, 32u, 2u, 32u, run, vector) | fourCodes(block, 0u, 1u, 32u, run, vector) << 2;
-  return f16At(block, 108u) * (float(scale) - 32.0) * (levelsOf(codes) - 4.0);
+  return f16At(block, 108u) * (float(scale) - 32.0) * levelsOf(codes, 4.0);
 }
 
 vec4 decode_q4_k(uvec2 tensor, uint run, uint vector) {
@@ -157,6 +165,6 @@ vec4 decode_q6_k(uvec2 tensor, uint run, uint vector) {
   LOCATE(256u, 210u);
   int scale = int(bitsAt(block, 192u + 2u * run + vector / 4u)) << 24 >> 24;
   uint codes = fourCodes(block, 0u, 4u, 64u, run, vector) | fourCodes(block, 128u, 2u, 32u, run, vector) << 4;
-  return f16At(block, 208u) * float(scale) * (levelsOf(codes) - 32.0);
+  return f16At(block, 208u) * float(scale) * levelsOf(codes, 32.0);
 }
 #undef LOCATE
