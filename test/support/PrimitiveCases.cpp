@@ -174,6 +174,31 @@ void insertRows(Graph &g, Type element, Value position) {
   g.output(g.sum(g.convert(all, g.getF32Type()), {1}));
 }
 
+/// One new token of each of three texts, of which one is idle.
+void attendToNewRows(Graph &g) {
+  Value position = g.intsOf({3}, {70, -1, 0}), angles = g.takeRows(g.floats({90, 24}), position);
+  auto newRows = [&] { return g.div(g.convert(g.ints({3, 1, 24}, -8, 8), g.getF32Type()), 4.0); };
+  auto cached = [&](Value rows) {
+    BufferOp cache = g.state({3, 90, 24}, g.getF32Type());
+    Value all = g.make<InsertOp>(cache.getType(), g.read(cache), rows, position);
+    g.write(cache, all);
+    return g.reshape(all, {3, 90, 1, 24});
+  };
+  Value key = cached(g.mul(g.slice(newRows(), 2, 23, 24, -1), g.unsqueeze(angles, 1))), value = cached(newRows());
+  Value query = g.unary(UnaryKind::Neg, g.floats({3, 1, 2, 24}));
+  g.output(g.attention(query, key, value, {.scale = 0.2, .ahead = 0, .position = position}).getResult());
+}
+
+/// The norm's input dies with it, but is read out of step, so its result must not take its place.
+void mirroredNorm(Graph &g) {
+  constexpr int64_t kRows = 12, kLength = 24000;
+  Value input = g.matmul(g.floats({kRows, 8}), g.floats({8, kLength}));
+  Value normed = g.norm(NormKind::Rms, input, 1e-5).getResult();
+  g.output(g.matmul(g.floats({5, kRows}), g.sub(normed, g.slice(normed, 1, kLength - 1, kLength, -1))));
+  Value heads = g.mul(g.norm(NormKind::Rms, g.weight({5, 3, 2, 8}), 1e-5).getResult(), g.weight({8}));
+  g.output(g.add(heads, g.slice(heads, 3, 7, 8, -1)));
+}
+
 void reduceKind(Graph &g, ReduceKind kind) {
   double low = kind == ReduceKind::Prod ? 0.9 : -2, high = kind == ReduceKind::Prod ? 1.1 : 2;
   g.output(g.reduce(kind, g.weight({5, 67}, low, high), {1}));
@@ -251,6 +276,8 @@ void addMovementCases(Cases &cases) {
        {"empty_values", emptyValues},
        {"gathers", gathers},
        {"embedding", [](Graph &g) { g.output(g.takeRows(g.weight({37, 70}), g.ints({3, 101}, 0, 20))); }},
+       {"mirrored_norm", mirroredNorm},
+       {"attention_to_new_rows", attendToNewRows},
        {"insert_f32", [](Graph &g) { insertRows(g, g.getF32Type(), g.intsOf({}, 2.0)); }},
        {"insert_at_a_position_each", [](Graph &g) { insertRows(g, g.getF32Type(), g.intsOf({2}, {-1, 4})); }},
        {"insert_f16_past_the_end", [](Graph &g) { insertRows(g, g.getF16Type(), g.intsOf({}, 7.0)); }},

@@ -96,37 +96,62 @@ private:
   SmallVector<Visit> resident;
 };
 
-/// Prints the pass that finds a row's scale, and binds the op's results.
-void emitQuantize(Emitter &emitter, RowWalker &walker, QuantizeRowsOp op) {
-  auto rotate = [&emitter, input = op.getInput()](const Index &flat) {
-    std::string vector = emitter.value(input, flat).asVector().text;
-    return emitter.temporary("rotateAcrossThreads(" + vector + ")", elementOf(input), true).text;
-  };
-  // A row that stays in registers is rotated only once.
+/// The search for one row's scale, and then the op's results.
+class RowQuantizer {
+public:
+  RowQuantizer(Emitter &emitter, QuantizeRowsOp op) : emitter(emitter), op(op), bits(emitter.newName()) {
+    emitter.line(joined("int ", bits, " = 0;"));
+  }
+
+  /// The bits of a magnitude have its order, with NaN on top, and their maximum is one instruction.
+  void visit(const RowWalker::Visit &visit, bool isResident) {
+    std::string rotated = rotate(visit.flat);
+    if (isResident)
+      resident[visit.flat.text()] = rotated;
+    emitter.lineIf(visit.condition,
+                   joined(bits, " = reduce_max(", bits, ", floatBitsToInt(", rotated, ") & 0x7fffffff);"));
+  }
+
+  void bindResults() {
+    emitter.line(joined("REDUCE_ACROSS(", bits, ", reduce_max, ROW_THREADS)"));
+    Type real = elementOf(op.getScales());
+    emitter.bind(op.getScales(), emitter.temporary(joined("SCALE_OF(intBitsToFloat(", bits, "))"), real, false));
+    std::string factor = emitter.temporary(joined("FACTOR_OF(intBitsToFloat(", bits, "))"), real, false).text;
+    emitter.bind(op.getIntegers(), [self = *this, factor, real](const Index &flat) mutable {
+      auto known = self.resident.find(flat.text());
+      return Expression{joined(factor, " * ", known == self.resident.end() ? self.rotate(flat) : known->second), real,
+                        true};
+    });
+  }
+
+private:
+  std::string rotate(const Index &flat) {
+    std::string vector = emitter.value(op.getInput(), flat).asVector().text;
+    return emitter.temporary("rotateAcrossThreads(" + vector + ")", elementOf(op.getInput()), true).text;
+  }
+
+  Emitter &emitter;
+  QuantizeRowsOp op;
+  std::string bits;
+  /// A row that stays in registers is rotated only once.
   std::map<std::string, std::string> resident;
-  // The bits of a magnitude have its order, with NaN on top, and their maximum is one instruction.
-  std::string bits = emitter.newName();
-  emitter.line(joined("int ", bits, " = 0;"));
+};
+
+/// Prints one pass that finds the scales of all the ops.
+void emitQuantize(Emitter &emitter, RowWalker &walker, ArrayRef<QuantizeRowsOp> ops) {
+  std::vector<RowQuantizer> quantizers;
+  for (QuantizeRowsOp op : ops)
+    quantizers.emplace_back(emitter, op);
   walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
     for (const RowWalker::Visit &visit : visits)
-      emitter.loadAhead(op.getInput(), visit.flat);
-    for (const RowWalker::Visit &visit : visits) {
-      std::string rotated = rotate(visit.flat);
-      if (!walker.residentVisits().empty())
-        resident[visit.flat.text()] = rotated;
-      emitter.lineIf(visit.condition,
-                     joined(bits, " = reduce_max(", bits, ", floatBitsToInt(", rotated, ") & 0x7fffffff);"));
-    }
+      for (QuantizeRowsOp op : ops)
+        emitter.loadAhead(op.getInput(), visit.flat);
+    for (const RowWalker::Visit &visit : visits)
+      for (RowQuantizer &quantizer : quantizers)
+        quantizer.visit(visit, !walker.residentVisits().empty());
   });
-  emitter.line(joined("REDUCE_ACROSS(", bits, ", reduce_max, ROW_THREADS)"));
-
-  Type real = elementOf(op.getScales());
-  emitter.bind(op.getScales(), emitter.temporary(joined("SCALE_OF(intBitsToFloat(", bits, "))"), real, false));
-  std::string factor = emitter.temporary(joined("FACTOR_OF(intBitsToFloat(", bits, "))"), real, false).text;
-  emitter.bind(op.getIntegers(), [=](const Index &flat) {
-    auto known = resident.find(flat.text());
-    return Expression{joined(factor, " * ", known == resident.end() ? rotate(flat) : known->second), real, true};
-  });
+  for (RowQuantizer &quantizer : quantizers)
+    quantizer.bindResults();
 }
 
 /// The column sums of a row kernel. They outlive a row, so they are variables of the shader.
@@ -214,13 +239,13 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
   }
 
   // Only products read its results, so nothing else in the kernel waits for them.
-  auto quantizers = shader.context.body().getOps<QuantizeRowsOp>();
-  if (!quantizers.empty())
+  auto quantizers = llvm::to_vector(shader.context.body().getOps<QuantizeRowsOp>());
+  if (!quantizers.empty()) {
     shader.addHook(skeletonText("quantize_rows.glsl"));
-  for (QuantizeRowsOp quantizer : quantizers) {
-    emitQuantize(emitter, walker, quantizer);
-    stored.push_back(quantizer.getInput());
+    emitQuantize(emitter, walker, quantizers);
   }
+  for (QuantizeRowsOp quantizer : quantizers)
+    stored.push_back(quantizer.getInput());
 
   if (work.onVector)
     walker.walk([&](ArrayRef<RowWalker::Visit> visits) {

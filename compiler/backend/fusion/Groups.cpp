@@ -132,6 +132,11 @@ private:
       return input.divisor == NodeInput::kInStep && sizeOf(input.value) == own.size;
     };
     auto inStepOrPerRow = [&](const NodeInput &input) { return isInStepOrPerRow(input, host); };
+    // Once a row's reductions are known, any of its elements can be computed, such as a rotation's partner.
+    auto inSameRow = [&](const NodeInput &input) {
+      return inStepOrPerRow(input) ||
+             (input.span > 0 && host.length % input.span == 0 && sizeOf(input.value) == host.size);
+    };
 
     if (own.root == KernelRoot::Matmul)
       return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) && llvm::none_of(group.nodes, isQuantize) &&
@@ -149,7 +154,7 @@ private:
              llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Matmul}, host.root);
     switch (host.root) {
     case KernelRoot::Row:
-      return own.size == host.size ? allInputs(inStepOrPerRow) : own.size == host.outer && allInputs(inStep);
+      return own.size == host.size ? allInputs(inSameRow) : own.size == host.outer && allInputs(inStep);
     case KernelRoot::Map:
     case KernelRoot::Column:
     case KernelRoot::Matmul:

@@ -5,6 +5,8 @@
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 
+#include <numeric>
+
 namespace hlx {
 namespace {
 
@@ -18,19 +20,31 @@ int64_t divisorOfRootOperand(mlir::OpOperand &use, const Domain &domain) {
   return isWalkedByRows ? NodeInput::kInStep : NodeInput::kOtherOrder;
 }
 
+/// The span at which an op that is no root reads an operand, if its own result is read at `span`.
+int64_t spanThrough(mlir::OpOperand &use, int64_t span) {
+  Operation *op = use.getOwner();
+  if (divisorThrough(use, NodeInput::kInStep) == NodeInput::kInStep)
+    return span;
+  // A slice that keeps its shape reverses an axis.
+  auto slice = dyn_cast<SliceOp>(op);
+  return slice && shapeOf(slice) == shapeOf(slice.getInput())
+             ? std::lcm(span, product(shapeOf(slice).drop_front(slice.getAxis())))
+             : 0;
+}
+
 /// Follows the op's operands back to stored values.
 Node collectNode(Operation *op, const StoredOps &stored) {
   Node node{.op = op, .domain = Domain::of(op), .isAssembled = stored.assembled.contains(op)};
   SmallVector<NodeInput> pending;
   for (mlir::OpOperand &use : op->getOpOperands())
-    pending.push_back(
-        {use.get(), isRoot(op) ? divisorOfRootOperand(use, node.domain) : divisorThrough(use, NodeInput::kInStep)});
+    pending.push_back(isRoot(op) ? NodeInput{use.get(), divisorOfRootOperand(use, node.domain)}
+                                 : NodeInput{use.get(), divisorThrough(use, NodeInput::kInStep), spanThrough(use, 1)});
 
-  DenseSet<std::pair<Value, int64_t>> seen;
+  DenseSet<std::tuple<Value, int64_t, int64_t>> seen;
   DenseSet<Operation *> inlined;
   while (!pending.empty()) {
     NodeInput input = pending.pop_back_val();
-    if (!seen.insert({input.value, input.divisor}).second)
+    if (!seen.insert({input.value, input.divisor, input.span}).second)
       continue;
     Operation *source = input.value.getDefiningOp();
     if (stored.nodes.contains(source) || isInMemory(source)) {
@@ -40,7 +54,7 @@ Node collectNode(Operation *op, const StoredOps &stored) {
     if (inlined.insert(source).second)
       node.inlined.push_back(source);
     for (mlir::OpOperand &use : source->getOpOperands())
-      pending.push_back({use.get(), divisorThrough(use, input.divisor)});
+      pending.push_back({use.get(), divisorThrough(use, input.divisor), spanThrough(use, input.span)});
   }
   return node;
 }

@@ -30,6 +30,9 @@ struct NodeInput {
 
   Value value;
   int64_t divisor;
+  /// If it is positive, the node reads within the same aligned stretch of this length as its own element, in some
+  /// order.
+  int64_t span = 0;
 };
 
 /// The divisor at which an op that is no root reads an operand, if its own result is read at `divisor`.

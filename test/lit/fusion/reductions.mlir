@@ -53,3 +53,25 @@ hlx.entry @siblings {
   hlx.write @gain, %gain : tensor<4096xf32>
   hlx.write @bias, %bias : tensor<4096xf32>
 }
+
+// -----
+
+// A row kernel can compute any element of its row, as a rotation needs, but none of another row.
+// CHECK-LABEL: hlx.entry @partners
+// CHECK:       hlx.kernel row "rms_norm"
+// CHECK:       hlx.slice {{.*}} axis 1
+// CHECK:       hlx.kernel map
+// CHECK:       hlx.slice {{.*}} axis 0
+hlx.buffer input @x : tensor<6x40xf32>
+hlx.buffer output @within : tensor<6x40xf32>
+hlx.buffer output @across : tensor<6x40xf32>
+hlx.entry @partners {
+  %x = hlx.read @x : tensor<6x40xf32>
+  %normed, %scale = hlx.norm rms %x epsilon 1.0e-05 : tensor<6x40xf32> -> tensor<6x40xf32>, tensor<6xf32>
+  %mirrored = hlx.slice %normed axis 1 start 39 stride -1 : tensor<6x40xf32> -> tensor<6x40xf32>
+  %flipped = hlx.slice %normed axis 0 start 5 stride -1 : tensor<6x40xf32> -> tensor<6x40xf32>
+  %within = hlx.binary add %normed, %mirrored : tensor<6x40xf32>
+  %across = hlx.binary add %normed, %flipped : tensor<6x40xf32>
+  hlx.write @within, %within : tensor<6x40xf32>
+  hlx.write @across, %across : tensor<6x40xf32>
+}
