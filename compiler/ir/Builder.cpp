@@ -272,10 +272,10 @@ Value Builder::groupedMatmul(GroupAxis axis, Value lhs, Value rhs, Value bounds)
   return make<GroupedMatmulOp>(reshaped(lhs, shape), axis, lhs, rhs, bounds);
 }
 
-Value Builder::int8Matmul(const QuantizedRows &lhs, const QuantizedRows &transposedRhs, Type element) {
+Value Builder::int8Matmul(const QuantizedRows &lhs, const QuantizedRows &transposedRhs, Type element, Value bounds) {
   auto type = RankedTensorType::get({sizeOf(lhs.scales), sizeOf(transposedRhs.scales)}, element);
   return make<FusedMatmulOp>(type, lhs.integers, swapAxes(transposedRhs.integers, 0, 1), lhs.scales,
-                             transposedRhs.scales, Value(), Value());
+                             transposedRhs.scales, bounds, Value(), Value());
 }
 
 QuantizedRows Builder::quantize(Value rows, bool byColumns) {

@@ -115,7 +115,7 @@ public:
   Value matmul(Value lhs, Value rhs);
   Value groupedMatmul(GroupAxis axis, Value lhs, Value rhs, Value bounds);
   /// `lhs x rhs` on operands that are rotated and rounded to 8 bits, with a result of the given element type.
-  Value int8Matmul(const QuantizedRows &lhs, const QuantizedRows &transposedRhs, Type element);
+  Value int8Matmul(const QuantizedRows &lhs, const QuantizedRows &transposedRhs, Type element, Value bounds = {});
   /// Zeros fill up the rows. With `byColumns`, the op reads the matrix that `rows` is the transpose of.
   QuantizedRows quantize(Value rows, bool byColumns);
   Value gather(Value table, Value indices);

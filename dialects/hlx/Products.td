@@ -35,7 +35,8 @@ def Hlx_FusedMatmulOp : Hlx_RootOp<"fused_matmul", "Matmul", [Hlx_Product, Decla
     result = lhs x rhs * lhs_scales[m] * rhs_scales[n] + thin_lhs x thin_rhs
     ```
 
-    The scales come with integer operands, whose sums are exact in 32 bits. The second product is optional.
+    The scales come with integer operands, whose sums are exact in 32 bits. The second product is optional. So are two
+    `bounds`, as of one group of rows in `hlx.grouped_matmul`: past them the first product gives zeros.
 
     ```mlir
     %y = hlx.fused_matmul %x, %w plus %low, %up
@@ -44,6 +45,7 @@ def Hlx_FusedMatmulOp : Hlx_RootOp<"fused_matmul", "Matmul", [Hlx_Product, Decla
   }];
   let arguments = (ins Hlx_StoredTensor:$lhs, Hlx_StoredTensor:$rhs,
                        Optional<Hlx_FloatTensor>:$lhs_scales, Optional<Hlx_FloatTensor>:$rhs_scales,
+                       Optional<Hlx_IntTensor>:$bounds,
                        Optional<Hlx_FloatTensor>:$thin_lhs, Optional<Hlx_FloatTensor>:$thin_rhs);
   let results = (outs Hlx_FloatTensor:$result);
   let extraClassDeclaration = rootDeclaration # [{
@@ -55,8 +57,8 @@ def Hlx_FusedMatmulOp : Hlx_RootOp<"fused_matmul", "Matmul", [Hlx_Product, Decla
     }
   }];
   let assemblyFormat = [{
-    $lhs `,` $rhs (`scales` $lhs_scales^ `,` $rhs_scales)? (`plus` $thin_lhs^ `,` $thin_rhs)? attr-dict `:`
-    functional-type(operands, results)
+    $lhs `,` $rhs (`scales` $lhs_scales^ `,` $rhs_scales)? (`within` $bounds^)? (`plus` $thin_lhs^ `,` $thin_rhs)?
+    attr-dict `:` functional-type(operands, results)
   }];
 }
 

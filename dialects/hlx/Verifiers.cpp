@@ -326,7 +326,7 @@ LogicalResult FusedMatmulOp::verify() {
   auto hasRightType = [&](Value operand) { return isInt8() ? elementOf(operand).isInteger(8) : isFloat(operand); };
   return all({requireShape(*this, getRhs(), {k, n}, "a right operand"),
               requireShape(*this, getResult(), {m, n}, "a result"), requireShape(*this, getLhsScales(), m, "scales"),
-              requireShape(*this, getRhsScales(), n, "scales"),
+              requireShape(*this, getRhsScales(), n, "scales"), requireShape(*this, getBounds(), 2, "bounds"),
               requireShape(*this, getThinLhs(), {m, thinK}, "a thin operand"),
               requireShape(*this, getThinRhs(), {thinK, n}, "a thin operand"),
               require(*this, hasRightType(getLhs()) && hasRightType(getRhs()), "i8 operands with scales, else floats"),

@@ -35,12 +35,27 @@ void blockWithAdapter(Graph &g) {
   g.output(g.add(x, layer(g, gated, 96, true)));
 }
 
+/// Both weights are prepared, one after the other in the same memory.
+void frozenLayers(Graph &g) {
+  Value hidden = g.matmul(activation(g, {20, 48}), g.swapAxes(g.frozen({80, 48}, -0.3, 0.3), 0, 1));
+  g.output(g.matmul(g.unary(UnaryKind::Tanh, hidden), g.frozen({80, 40}, -0.2, 0.2)));
+}
+
+/// Only every third row has a label, so the last chunks of the loss are empty.
+void outputHead(Graph &g) {
+  Elements labels(300, step::kIgnoredLabel);
+  for (size_t row = 0; row < labels.size(); row += 3)
+    labels[row] = double(row * 7 % 37);
+  g.output(g.crossEntropy(layer(g, activation(g, {300, 32}), 37, true), g.intsOf({300}, labels)).getLosses());
+}
+
+constexpr int64_t kLossChunk = 128;
+
 Cases int8Cases() {
   // The third has rows too long for the registers, and columns of several parts.
-  Cases cases{oneLayer(5, 33, 37, false),
-              oneLayer(130, 144, 208, true),
-              oneLayer(9, 40, 4400, false),
-              {"block_with_adapter", blockWithAdapter}};
+  Cases cases{oneLayer(5, 33, 37, false),      oneLayer(130, 144, 208, true),
+              oneLayer(9, 40, 4400, false),    {"block_with_adapter", blockWithAdapter},
+              {"frozen_layers", frozenLayers}, {"output_head", outputHead}};
   if (areTargetsChosen())
     cases.push_back(oneLayer(1100, 1296, 1040, true));
   return cases;
@@ -49,7 +64,8 @@ Cases int8Cases() {
 /// What the interpreter makes of the example's kernels on `portable`, where all else is f32.
 Contents interpretInt8(const Example &example, const Contents &contents) {
   mlir::OwningOpRef<ModuleOp> module = example.model.module.get().clone();
-  CompileOptions options{.loss = example.loss(), .int8Products = true, .targets = {Target::Portable}};
+  CompileOptions options{
+      .loss = example.loss(), .int8Products = true, .lossChunk = kLossChunk, .targets = {Target::Portable}};
   PipelineRunner runner;
   EXPECT_TRUE(succeeded(buildStep(*module, options, runner)));
   return interpret(*lowerForTargets(*module, options, runner)->front().kernels, contents);
@@ -67,8 +83,10 @@ double distanceOverLength(const Elements &actual, const Elements &expected) {
 class Int8Test : public TargetTest {
 protected:
   Status run(const Example &example, const BackendOptions &backend, const std::string &profile, Contents &results) {
-    HLX_ASSIGN(auto plan,
-               DeviceRun::compile(example, {.int8Products = true, .targets = {GetParam()}, .backend = backend}));
+    HLX_ASSIGN(
+        auto plan,
+        DeviceRun::compile(
+            example, {.int8Products = true, .lossChunk = kLossChunk, .targets = {GetParam()}, .backend = backend}));
     HLX_ASSIGN(DeviceRun device,
                DeviceRun::open(plan, GetParam(), {step::kForwardEntry, step::kGradientsEntry}, UINT64_MAX, 0, profile));
     HLX_TRY(device.set(startingContents(example)));

@@ -109,6 +109,16 @@ TEST_P(LargeTileTest, MatchesInterpreter) {
   }
 }
 
+/// The cost model takes three quarters of a tile's rows only where the tiles fill a large GPU.
+using ShortTileTest = KernelTest;
+
+TEST_P(ShortTileTest, MatchesInterpreter) {
+  if (!usesMatrixUnits(GetParam().target))
+    GTEST_SKIP() << "only matrix units have this tile";
+  Status status = check({.tuning = {"matmul=2x96x128x64x128"}}, 0, "hopper");
+  EXPECT_TRUE(status.ok()) << status.message();
+}
+
 using ChunkedLossTest = KernelTest;
 
 TEST_P(ChunkedLossTest, MatchesInterpreter) {
@@ -193,6 +203,15 @@ Cases casesOfColumnSumsInRows() {
            }}};
 }
 
+/// Without gradients, so that every left operand lies along K.
+Cases casesOfShortTiles() {
+  return {{"gated_product_with_adapter", [](Graph &g) {
+             Value adapter = g.matmul(g.floats({200, 16}), g.floats({16, 140}));
+             Value product = g.add(g.matmul(g.floats({200, 136}), g.floats({136, 140})), adapter);
+             g.output(g.mul(g.add(product, g.floats({140})), g.floats({200, 140})));
+           }}};
+}
+
 const ::testing::PrintToStringParamName kNamed;
 
 INSTANTIATE_TEST_SUITE_P(Table, KernelTest, valuesForDevice(smallCases()), kNamed);
@@ -203,6 +222,7 @@ INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeC
                          kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesOf(lossCases(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ProfileTest, valuesOf(casesOfTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);

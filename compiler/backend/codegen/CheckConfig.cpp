@@ -150,8 +150,8 @@ private:
             : config.getEngine() == Engine::Registers        ? checkRegisters(config, region)
             : config.getEngine() == Engine::SubgroupMatrices ? checkSubgroupMatrices(config, region)
                                                              : checkTensorAddressing(config, region));
-    if (region.grouped) {
-      int64_t alongGroups = region.grouped.getAxis() == GroupAxis::Rows ? config.getTileM() : config.getTileK();
+    if (region.bounds()) {
+      int64_t alongGroups = region.hasGroupsOfDepth() ? config.getTileK() : config.getTileM();
       HLX_TRY(require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
                       "a grouped product needs tiles that divide its groups of 128"));
     }
@@ -204,15 +204,16 @@ private:
     return checkStaging(config, kLanes * perWord);
   }
 
-  static Status checkMatrixTile(MatmulConfigAttr config) {
-    HLX_TRY(requirePowerOfTwo("tile_m", config.getTileM(), 16, kMaxTile));
+  static Status checkMatrixTile(MatmulConfigAttr config, bool takesAnyHeight) {
+    HLX_TRY(takesAnyHeight ? requireMultiple("tile_m", config.getTileM(), 16, kMaxTile)
+                           : requirePowerOfTwo("tile_m", config.getTileM(), 16, kMaxTile));
     HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), 16, kMaxTile));
     return requirePowerOfTwo("tile_k", config.getTileK(), 16, kMaxTile);
   }
 
   Status checkSubgroupMatrices(MatmulConfigAttr config, const ProductRegion &region) const {
     HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
-    HLX_TRY(checkMatrixTile(config));
+    HLX_TRY(checkMatrixTile(config, region.takesAnyTileHeight(config.getLhs())));
     int64_t perPack = elementsInPack(region.op.getLhs());
     HLX_TRY(checkStaging(config, perPack));
     HLX_TRY(require(config.getHalves() == 1 || config.getTileK() == 8 * perPack, "two halves need steps of 128 bytes"));
@@ -232,6 +233,8 @@ private:
           config.getTileK() < leastDepth)
         return Status::error("each subgroup of ", shape.getSubgroup(), " threads needs at least ", shape.getM(), "x",
                              shape.getN(), "x", leastDepth, " of the tile");
+      HLX_TRY(require(config.getTileM() * across % (subgroups * shape.getM()) == 0,
+                      "each subgroup must get whole matrices of the tile's rows"));
     }
     return {};
   }
@@ -239,7 +242,7 @@ private:
   static Status checkTensorAddressing(MatmulConfigAttr config, const ProductRegion &region) {
     HLX_TRY(require(region.isAddressable(config.getLhs(), config.getRhs()),
                     "tensor_addressing needs coopmat2, no groups, and strided bf16 operands in the order given"));
-    HLX_TRY(checkMatrixTile(config));
+    HLX_TRY(checkMatrixTile(config, false));
     return requireRange("stages", config.getStages(), 1, kMaxUnrolled);
   }
 

@@ -40,8 +40,6 @@ Index restride(const Index &flat, ArrayRef<int64_t> shape, ArrayRef<int64_t> str
   return result;
 }
 
-bool isAlignedVector(const Index &index) { return index.isContiguous() && index.atLane(0).isMultipleOf(kLanes); }
-
 /// Whether all lanes of a coordinate fall on the same side of each bound.
 bool lanesStayTogether(const Index &coordinate, ArrayRef<int64_t> bounds) {
   return !coordinate.hasLane() ||
@@ -55,6 +53,8 @@ std::string literal(double value, Type element) {
 }
 
 } // namespace
+
+bool isAlignedVector(const Index &index) { return index.isContiguous() && index.atLane(0).isMultipleOf(kLanes); }
 
 Index indexThroughView(ViewOpInterface view, const Index &flat) {
   if (view.keepsOrder())
@@ -223,7 +223,12 @@ Expression Emitter::value(Value wanted, const Index &flat) {
 }
 
 void Emitter::loadAhead(Value wanted, const Index &flat) {
-  SmallVector<std::pair<Value, Index>> pending{{wanted, flat}};
+  for (const auto &[loaded, at] : certainLoads(wanted, flat))
+    value(loaded, at);
+}
+
+SmallVector<std::pair<Value, Index>> Emitter::certainLoads(Value wanted, const Index &flat) {
+  SmallVector<std::pair<Value, Index>> loads, pending{{wanted, flat}};
   std::set<std::pair<void *, std::string>> seen;
   while (!pending.empty()) {
     auto [next, at] = pending.pop_back_val();
@@ -231,7 +236,7 @@ void Emitter::loadAhead(Value wanted, const Index &flat) {
     if (at.isLong() || !seen.emplace(next.getAsOpaquePointer(), at.text()).second)
       continue;
     if (!op || isa<DequantizeOp>(op))
-      value(next, at);
+      loads.emplace_back(next, at);
     else if (auto view = dyn_cast<ViewOpInterface>(op))
       pending.emplace_back(view.getInput(), indexThroughView(view, at));
     else if (isSwitch(op))
@@ -240,6 +245,7 @@ void Emitter::loadAhead(Value wanted, const Index &flat) {
       for (Value operand : op->getOperands())
         pending.emplace_back(operand, at);
   }
+  return loads;
 }
 
 Expression Emitter::compute(Value wanted, const Index &flat) {

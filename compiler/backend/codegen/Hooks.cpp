@@ -65,6 +65,76 @@ std::optional<StridedTensor> ifLinear(const Memory &memory, const Index &flat) {
   return address.isLinear() ? std::optional(StridedTensor{memory, address}) : std::nullopt;
 }
 
+/// Keeps a hook's coordinates inside the tensor without a branch. The last of them is `name`, and reaches `largest`.
+void clampCoordinates(Emitter &emitter, const HookAxes &axes, StringRef name, int64_t largest) {
+  for (auto [axis, size] : llvm::enumerate(axes.sizes))
+    if (size % axes.tiles[axis] != 0)
+      emitter.line(axis + 1 == axes.sizes.size() ? joined(name.str(), " = min(", name.str(), ", ", largest, "u);")
+                                                 : joined("i", axis, " = min(i", axis, ", ", size - 1, "u);"));
+}
+
+/// A load of an epilogue that waits in registers.
+struct FetchedInput {
+  mlir::BlockArgument argument;
+  Index at;
+  /// Four 16-bit elements stay as they lie in memory.
+  bool isPacked;
+
+  Expression expression(const std::string &text) const { return {text, elementOf(argument), at.hasLane()}; }
+  int64_t registers() const { return isPacked ? 2 : at.hasLane() ? kLanes : 1; }
+  std::string memberType() const {
+    return !isPacked ? expression("").type() : elementOf(argument).isBF16() ? "uvec2" : "f16vec4";
+  }
+  std::string unpacked(const std::string &member) const {
+    return !isPacked ? member : joined(elementOf(argument).isBF16() ? "unpackBF16(" : "vec4(", member, ")");
+  }
+};
+
+/// The largest tensors first, since the others are in the cache.
+SmallVector<FetchedInput> chooseFetchedInputs(const KernelContext &context, ArrayRef<unsigned> results,
+                                              const HookAxes &axes) {
+  constexpr int64_t kMostRegisters = 8;
+  if (axes.sizes.back() < kLanes)
+    return {};
+  Index flat = axes.flat(Index::vector("nthVector", axes.sizes.back() / kLanes));
+  SmallVector<FetchedInput> inputs;
+  for (unsigned result : results)
+    for (const auto &[value, at] : Emitter::certainLoads(context.results()[result], flat)) {
+      auto argument = dyn_cast<mlir::BlockArgument>(value);
+      auto isSame = [&](const FetchedInput &other) { return other.argument == argument && other.at == at; };
+      if (argument && llvm::none_of(inputs, isSame))
+        inputs.push_back(
+            {argument, at,
+             deviceBytes(elementOf(argument)) == 2 && isAlignedVector(context.operand(argument).address(at))});
+    }
+  llvm::stable_sort(inputs, [](const auto &a, const auto &b) { return sizeOf(a.argument) > sizeOf(b.argument); });
+  int64_t registers = 0;
+  llvm::erase_if(inputs, [&](const FetchedInput &input) { return (registers += input.registers()) > kMostRegisters; });
+  return inputs;
+}
+
+void emitStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes,
+               ArrayRef<FetchedInput> inputs) {
+  Expression vector{"value", elementOf(root), true};
+  forVector(
+      emitter, axes,
+      [&](const Index &flat) {
+        for (auto [index, input] : llvm::enumerate(inputs))
+          emitter.remember(input.argument, input.at,
+                           emitter.temporary(input.unpacked(joined("inputs.input", index)), elementOf(input.argument),
+                                             input.at.hasLane()));
+        emitter.bind(
+            root, [&](const Index &at) { return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset()); });
+        emitter.storeResults(results, flat);
+      },
+      [&](const Index &flat) {
+        emitter.bind(root, Expression{"value[tail]", vector.element});
+        emitter.storeResults(results, flat);
+      });
+  emitter.finishHook(joined("void ", name.str(), "(", axes.parameters("nthVector"), ", ", vector.type(), " value",
+                            inputs.empty() ? ")" : ", EpilogueInputs inputs)"));
+}
+
 } // namespace
 
 HookAxes HookAxes::rowMajor(ArrayRef<int64_t> shape) {
@@ -159,28 +229,35 @@ void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value
   emitter.finishHook(joined("uvec4 ", exact, "(", axes.parameters("nthPack"), ")"));
 
   // A pack that straddles the end of a row is safe to read, since tensors take whole aligned blocks.
-  for (auto [axis, size] : llvm::enumerate(axes.sizes))
-    if (size % axes.tiles[axis] != 0)
-      emitter.line(axis == last ? joined("nthPack = min(nthPack, ", (size - 1) / perPack, "u);")
-                                : joined("i", axis, " = min(i", axis, ", ", size - 1, "u);"));
+  clampCoordinates(emitter, axes, "nthPack", (axes.sizes.back() - 1) / perPack);
   emitter.line("return " + (isReady ? readyPack() : joined(exact, "(", coordinates, "nthPack)")) + ";");
   emitter.finishHook(joined("uvec4 ", clamped, "(", axes.parameters("nthPack"), ")"));
 }
 
 void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes) {
-  Expression vector{"value", elementOf(root), true};
-  forVector(
-      emitter, axes,
-      [&](const Index &flat) {
-        emitter.bind(
-            root, [&](const Index &at) { return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset()); });
-        emitter.storeResults(results, flat);
-      },
-      [&](const Index &flat) {
-        emitter.bind(root, Expression{"value[tail]", vector.element});
-        emitter.storeResults(results, flat);
-      });
-  emitter.finishHook(joined("void ", name.str(), "(", axes.parameters("nthVector"), ", ", vector.type(), " value)"));
+  emitStore(emitter, name, root, results, axes, {});
+}
+
+void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, Value root, ArrayRef<unsigned> results,
+                           const HookAxes &axes) {
+  SmallVector<FetchedInput> inputs = chooseFetchedInputs(shader.context, results, axes);
+  if (!inputs.empty()) {
+    clampCoordinates(emitter, axes, "nthVector", axes.sizes.back() / kLanes - 1);
+    std::string members;
+    SmallVector<std::string> values;
+    for (auto [index, input] : llvm::enumerate(inputs)) {
+      Memory memory = shader.context.operand(input.argument);
+      values.push_back(input.isPacked
+                           ? shader.element(memory, (memory.address(input.at) / kLanes).text(), kLanes, false)
+                           : emitter.value(input.argument, input.at).text);
+      members += joined(input.memberType(), " input", index, "; ");
+    }
+    shader.defineIf("FETCHES_INPUTS", true);
+    shader.addHook("struct EpilogueInputs { " + members + "};");
+    emitter.returnFromHook(joined("EpilogueInputs loadEpilogueInputs(", axes.parameters("nthVector"), ")"),
+                           joined("EpilogueInputs(", llvm::join(values, ", "), ")"));
+  }
+  emitStore(emitter, "storeResult", root, results, axes, inputs);
 }
 
 bool StridedTensor::hasAlignedRows(const HookAxes &axes) const {

@@ -48,6 +48,12 @@ void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value
 /// `void NAME(uint i0, ..., uint nthVector, vec4 value)`: takes `value` for `root`, and stores the given results.
 void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes);
 
+/// The same as `storeResult`, but with the loads apart, so that a skeleton can start them early. If there are any, this
+/// defines FETCHES_INPUTS, and the hook takes one more argument from
+/// `EpilogueInputs loadEpilogueInputs(uint i0, ..., uint nthVector)`.
+void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, Value root, ArrayRef<unsigned> results,
+                           const HookAxes &axes);
+
 /// A tensor in memory whose address is linear in the coordinates.
 struct StridedTensor {
   Memory memory;

@@ -96,13 +96,12 @@ private:
   }
 
   void emitGroups() {
-    if (GroupedMatmulOp grouped = region.grouped) {
-      int64_t bounds = sizeOf(grouped.getBounds());
-      shader.constants({{"GROUPS", bounds - 1}, {"GROUP_ALIGNMENT", GroupedMatmulOp::kAlignment}});
-      shader.defineIf("GROUPS_OF_ROWS", grouped.getAxis() == GroupAxis::Rows);
-      shader.defineIf("GROUPS_OF_DEPTH", grouped.getAxis() == GroupAxis::Depth);
+    if (Value bounds = region.bounds()) {
+      shader.constants({{"GROUPS", sizeOf(bounds) - 1}, {"GROUP_ALIGNMENT", GroupedMatmulOp::kAlignment}});
+      shader.defineIf("GROUPS_OF_ROWS", !region.hasGroupsOfDepth());
+      shader.defineIf("GROUPS_OF_DEPTH", region.hasGroupsOfDepth());
       emitter.returnFromHook("int loadGroupBound(uint i0)",
-                             emitter.value(grouped.getBounds(), Index::variable("i0", bounds)).text);
+                             emitter.value(bounds, Index::variable("i0", sizeOf(bounds))).text);
     }
     shader.addHook(skeletonText("matmul_groups.glsl"));
   }
@@ -158,7 +157,12 @@ private:
     emitVectorLoad(emitter, "loadB", rhs.value, runs.tiledBy({1, 1, 1, tileK}));
     emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
     int64_t threadsDown = threads * config.getStages() / tileN;
-    shader.code.sharedBytes += threadsDown * (4 * (tileK + kLanes) + tileN);
+    // The fewest stretches of equal length that every device's shared memory holds.
+    constexpr int64_t kMostStagedRuns = 96;
+    int64_t allRounds = ceilDiv(region.depth / tileK, threadsDown);
+    int64_t rounds = ceilDiv(allRounds, ceilDiv(allRounds, std::max<int64_t>(kMostStagedRuns / threadsDown, 1)));
+    shader.constant("ROUNDS", rounds);
+    shader.code.sharedBytes += threadsDown * (4 * rounds * (tileK + kLanes) + tileN);
     shader.launch(workgroups, threads);
     return shader.finish("matvec_runs.glsl");
   }
@@ -180,7 +184,7 @@ private:
     if (!config.getPrologue() || !config.getPrologue().getKeepsRows())
       emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
     emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
-    emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
+    emitEpilogueWithFetch(shader, emitter, sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
 
     // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
     int64_t stagedK = tileK / config.getHalves();

@@ -54,6 +54,10 @@ bool ProductRegion::decodesRuns(LoadOrder rhsOrder) const {
   return weight && !isFloat(weight.getStored()) && !rhs(rhsOrder).isDepthMajor && depth % kDecodedRun == 0;
 }
 
+bool ProductRegion::takesAnyTileHeight(LoadOrder lhsOrder) const {
+  return !lhs(lhsOrder).isDepthMajor && !bounds() && !hasRowPrologue;
+}
+
 bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const {
   Type operandElement = operandType(context.target(), op->getContext());
   auto reachesOperand = [&](const MatrixOperand &operand) {

@@ -21,6 +21,9 @@ struct ProductRegion {
 
   MatrixOperand lhs(LoadOrder order) const;
   MatrixOperand rhs(LoadOrder order) const;
+  /// The bounds of the groups, or null.
+  Value bounds() const { return grouped ? grouped.getBounds() : fused ? Value(fused.getBounds()) : Value(); }
+  bool hasGroupsOfDepth() const { return grouped && grouped.getAxis() == GroupAxis::Depth; }
   bool isInt8() const { return fused && fused.isInt8(); }
   /// The K of the second product, or zero if there is none.
   int64_t thinDepth() const { return fused && fused.getThinLhs() ? shapeOf(fused.getThinLhs())[1] : 0; }
@@ -28,6 +31,8 @@ struct ProductRegion {
   MatrixOperand thinRhs(LoadOrder order) const;
   /// Whether the right operand is a weight in blocks, and each of its columns is whole runs of them.
   bool decodesRuns(LoadOrder rhsOrder) const;
+  /// Whether subgroup matrices can take a `tile_m` that is no power of two.
+  bool takesAnyTileHeight(LoadOrder lhsOrder) const;
   /// Whether tensor addressing can reach the operands and the results.
   bool isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const;
 

@@ -6,7 +6,8 @@
 
 namespace hlx {
 
-mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options);
+/// A product `runsAlone` if no other large one can run beside it.
+mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, bool runsAlone);
 mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options);
 
 /// The vectors that a thread of a reduction loads before it uses the first.

@@ -15,8 +15,9 @@ int64_t widthFor(int64_t rowLength) { return rowLength % kLanes == 0 ? kLanes : 
 
 class Configurer {
 public:
-  Configurer(const KernelContext &context, const BackendOptions &options)
-      : context(context), options(options), profile(*options.profile), mlirContext(context.kernel.getContext()) {}
+  Configurer(const KernelContext &context, const BackendOptions &options, bool runsAlone)
+      : context(context), options(options), runsAlone(runsAlone), profile(*options.profile),
+        mlirContext(context.kernel.getContext()) {}
 
   mlir::Attribute run() const {
     switch (context.kernel.getRoot()) {
@@ -39,7 +40,7 @@ public:
     case KernelRoot::TopK:
       return topK(context.find<TopKOp>());
     case KernelRoot::Matmul:
-      return configureMatmul(context, options);
+      return configureMatmul(context, options, runsAlone);
     case KernelRoot::Attention:
       return configureAttention(context, options);
     }
@@ -130,6 +131,7 @@ private:
 
   const KernelContext &context;
   const BackendOptions &options;
+  bool runsAlone;
   const DeviceProfile &profile;
   MLIRContext *mlirContext;
 };
@@ -157,11 +159,11 @@ bool hasVariants(mlir::Attribute config) {
   return isa<AttentionConfigAttr>(several ? several[0] : config);
 }
 
-void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others) {
+void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others, bool runsAlone) {
   mlir::Builder builder(own.kernel);
   llvm::MapVector<std::pair<mlir::Attribute, mlir::Attribute>, SmallVector<StringRef>> profilesByChoice;
   for (const auto &[options, device] : others) {
-    mlir::Attribute config = Configurer({own.kernel, own.layouts, device}, options).run();
+    mlir::Attribute config = Configurer({own.kernel, own.layouts, device}, options, runsAlone).run();
     if (config != own.kernel.getConfigAttr() || device.getMatrixShapes() != own.device.getMatrixShapes())
       profilesByChoice[{config, device.getMatrixShapes()}].push_back(device.getProfile());
   }
@@ -170,6 +172,25 @@ void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others) {
     variants.push_back(VariantAttr::get(builder.getContext(), builder.getStrArrayAttr(profiles), choice.first));
   if (!variants.empty())
     own.kernel->setAttr(VariantAttr::kListName, builder.getArrayAttr(variants));
+}
+
+/// The products that do nearly all the arithmetic of their level.
+DenseSet<Operation *> findLoneProducts(EntryOp entry) {
+  DenseMap<Operation *, int64_t> levels, flops;
+  DenseMap<int64_t, int64_t> flopsOfLevels;
+  for (Operation &op : *entry.getBody()) {
+    int64_t level = 0;
+    for (Value operand : op.getOperands())
+      level = std::max(level, levels.lookup(operand.getDefiningOp()));
+    levels[&op] = level += isa<KernelOp>(op) ? 1 : 0;
+    if (auto kernel = dyn_cast<KernelOp>(op); kernel && kernel.getRoot() == KernelRoot::Matmul)
+      flopsOfLevels[level] += flops[kernel] = (*kernel.getOps<CostOpInterface>().begin()).countFlops();
+  }
+  DenseSet<Operation *> alone;
+  for (auto [kernel, own] : flops)
+    if (own >= flopsOfLevels[levels[kernel]] - own / 8)
+      alone.insert(kernel);
+  return alone;
 }
 
 } // namespace
@@ -195,13 +216,14 @@ void configureKernels(ModuleOp module, const BackendOptions &options) {
 
   for (EntryOp entry : module.getOps<EntryOp>()) {
     LayoutMap layouts = findLayouts(entry);
+    DenseSet<Operation *> alone = findLoneProducts(entry);
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
       KernelContext context{kernel, layouts, device};
       if (kernel.getConfigAttr())
         continue;
-      kernel.setConfigAttr(Configurer(context, options).run());
+      kernel.setConfigAttr(Configurer(context, options, alone.contains(kernel)).run());
       if (hasVariants(kernel.getConfigAttr()))
-        addVariants(context, others);
+        addVariants(context, others, alone.contains(kernel));
     }
   }
 }

@@ -12,9 +12,9 @@ constexpr int64_t kMatvecsPerUnit = 8;
 
 class MatmulConfigurer {
 public:
-  MatmulConfigurer(const KernelContext &context, const BackendOptions &options)
-      : context(context), options(options), profile(*options.profile), region(context), size(region.size),
-        mlirContext(context.kernel.getContext()) {}
+  MatmulConfigurer(const KernelContext &context, const BackendOptions &options, bool runsAlone)
+      : context(context), options(options), runsAlone(runsAlone), profile(*options.profile), region(context),
+        size(region.size), mlirContext(context.kernel.getContext()) {}
 
   MatmulConfigAttr run() {
     auto [lhs, rhs] = loadOrders();
@@ -29,7 +29,7 @@ public:
     TileChoice choice = chooseTile(options, inFlight, operands, region.grouped || region.fused);
     if (!choice.forcedBy.empty())
       takeOverride(context.kernel, options, choice.forcedBy);
-    tile = choice.tile;
+    tile = runsAlone && region.takesAnyTileHeight(lhs) ? fillLastRound(profile, choice, size) : choice.tile;
     if (tile.engine == Engine::Matvec) {
       tile.k = region.decodesRuns(rhs) ? kDecodedRun : kLanes;
       int64_t vectors = tile.k == kLanes ? matvecThreadsAcross(rhs) : vectorsOfRuns();
@@ -122,8 +122,8 @@ private:
     for (MatrixShapeAttr shape : context.device.getShapes()) {
       int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
       auto stripsAreLarge = [&] { return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes; };
-      while ((4 * across * across <= subgroups * tile.n / tile.m || stripsAreLarge()) && across < subgroups &&
-             tile.n / across > shape.getN())
+      while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || stripsAreLarge()) &&
+             across < subgroups && tile.n / across > shape.getN())
         across *= 2;
       counts.push_back(across);
     }
@@ -140,6 +140,7 @@ private:
 
   const KernelContext &context;
   const BackendOptions &options;
+  bool runsAlone;
   const DeviceProfile &profile;
   ProductRegion region;
   MatmulSize size;
@@ -149,8 +150,8 @@ private:
 
 } // namespace
 
-mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options) {
-  return MatmulConfigurer(context, options).run();
+mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, bool runsAlone) {
+  return MatmulConfigurer(context, options, runsAlone).run();
 }
 
 } // namespace hlx

@@ -51,7 +51,7 @@ Value withThinProduct(Builder &b, Value wide, MatmulOp thin) {
   Type type = bytesOf(thin) > bytesOf(wide) ? thin.getType() : wide.getType();
   return b.create<FusedMatmulOp>(wide.getLoc(), type, product.getLhs(), product.getRhs(),
                                  fused ? fused.getLhsScales() : Value(), fused ? fused.getRhsScales() : Value(),
-                                 thin.getLhs(), thin.getRhs());
+                                 fused ? fused.getBounds() : Value(), thin.getLhs(), thin.getRhs());
 }
 
 void foldSum(BinaryOp sum, const BackendOptions &options) {

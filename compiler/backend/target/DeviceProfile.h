@@ -38,6 +38,8 @@ struct MatmulCandidate {
   double teraflops;
   /// The least time for one step along K, when too few tiles are in flight to hide the loads.
   double stepMicroseconds;
+  /// How many share a compute unit, if one alone is known to take nearly as long as they all do. Otherwise zero.
+  int64_t together = 0;
 };
 
 /// A workgroup holds `own` rows and walks `other` at a time, or `otherOfLargeHeads` if a head has over 128 elements.

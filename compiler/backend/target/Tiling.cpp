@@ -48,7 +48,7 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
     if (operands == MatmulOperands::Reduced)
       time += profile.prologueElementMicroseconds * double(prologueLength(profile, candidate.tile, size));
     if (time < best.microseconds)
-      best = {forOperands(candidate.tile, operands), time};
+      best = {forOperands(candidate.tile, operands), time, candidate.together};
   }
   // Sums in f16 are widened after each step, which must be long enough to pay for that.
   constexpr int64_t kPackedTerms = 16;
@@ -57,12 +57,14 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
   return best;
 }
 
-/// A forced tile that the default profile lists is staged as it says.
-MatmulTile asListed(const MatmulTile &forced) {
-  auto sizesOf = [](const MatmulTile &tile) { return std::tie(tile.engine, tile.m, tile.n, tile.k, tile.threads); };
+/// A forced tile that the default profile lists is staged as it says, also if it has fewer rows.
+MatmulTile asListed(MatmulTile forced) {
+  auto sizesOf = [](const MatmulTile &tile) {
+    return std::tuple(tile.engine, llvm::PowerOf2Ceil(tile.m), tile.n, tile.k, tile.threads);
+  };
   for (const MatmulCandidate &candidate : defaultProfile().matmulCandidates)
     if (sizesOf(candidate.tile) == sizesOf(forced))
-      return candidate.tile;
+      forced.halves = candidate.tile.halves;
   return forced;
 }
 
@@ -91,6 +93,16 @@ TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOper
         return {.tile = forOperands(asListed(tile), operands), .forcedBy = key};
     }
   return fastestTile(options, size, operands);
+}
+
+MatmulTile fillLastRound(const DeviceProfile &profile, const TileChoice &choice, MatmulSize size) {
+  if (choice.together == 0)
+    return choice.tile;
+  MatmulTile shorter = choice.tile;
+  shorter.m = choice.tile.m / 4 * 3;
+  auto rounds = [&](const MatmulTile &tile) { return ceilDiv(waves(profile, tile, size), choice.together); };
+  bool padsLittle = roundUp(size.m, shorter.m) <= roundUp(size.m, choice.tile.m) + size.m / 16;
+  return padsLittle && rounds(shorter) == rounds(choice.tile) ? shorter : choice.tile;
 }
 
 int64_t chooseDepthSplit(const BackendOptions &options, ProductOpInterface op) {

@@ -21,12 +21,17 @@ struct TileChoice {
   MatmulTile tile;
   /// The estimated time.
   double microseconds = 0;
+  /// As in the profile's candidate, or zero if the tile was forced.
+  int64_t together = 0;
   /// The key of the override that forced the tile, if one did.
   std::string forcedBy;
 };
 
 /// Only a plain `hlx.matmul` can run as matrix-vector products, and any other `needsTiles`.
 TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOperands operands, bool needsTiles = false);
+
+/// The tile with three quarters of its rows, if a product that has the GPU to itself then takes no more rounds.
+MatmulTile fillLastRound(const DeviceProfile &profile, const TileChoice &choice, MatmulSize size);
 
 /// How many 8-bit integers take the place of one of the engine's floats.
 inline int64_t integersPerFloat(Engine engine) { return engine == Engine::Registers ? 4 : 2; }

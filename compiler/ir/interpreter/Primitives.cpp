@@ -203,15 +203,16 @@ Elements matmul(MatmulOp op, const Elements &lhs, const Elements &rhs) {
 Elements fusedMatmul(FusedMatmulOp op, Operands operands) {
   int64_t m = shapeOf(op)[0], n = shapeOf(op)[1];
   Elements result(sizeOf(op));
-  auto add = [&](Value lhs, Operands pair) {
-    addProduct(result.data(), pair[0]->data(), pair[1]->data(), shapeOf(lhs)[1], n, {0, m}, {0, shapeOf(lhs)[1]});
+  auto add = [&](Value lhs, Operands pair, int64_t rows) {
+    addProduct(result.data(), pair[0]->data(), pair[1]->data(), shapeOf(lhs)[1], n, {0, rows}, {0, shapeOf(lhs)[1]});
   };
-  add(op.getLhs(), operands.take_front(2));
+  const Elements *bounds = op.getBounds() ? operands[op.getBoundsMutable()[0].getOperandNumber()] : nullptr;
+  add(op.getLhs(), operands.take_front(2), bounds ? std::clamp<int64_t>(int64_t(bounds->back()), 0, m) : m);
   if (op.isInt8())
     for (auto [index, sum] : llvm::enumerate(result))
       sum *= (*operands[2])[index / n] * (*operands[3])[index % n];
   if (op.getThinLhs())
-    add(op.getThinLhs(), operands.take_back(2));
+    add(op.getThinLhs(), operands.take_back(2), m);
   return result;
 }
 

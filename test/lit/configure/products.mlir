@@ -28,6 +28,31 @@ hlx.entry @large {
   hlx.write @y, %y : tensor<4096x4096xf32>
 }
 
+// 384 tiles would take two rounds of 264, as 516 shorter ones do. Beside another product the GPU is full anyway.
+// ALL-LABEL: hlx.entry @last_round
+// COOPMAT:   tile_m = 96, tile_n = 128, tile_k = 64, {{.*}} halves = 2>
+// ALL-LABEL: hlx.entry @side_by_side
+// COOPMAT-COUNT-2: matmul "matmul" {{.*}} {config = #hlx_config.matmul<engine = subgroup_matrices, tile_m = 128,
+hlx.buffer input @tall : tensor<8192x1024xf32>
+hlx.buffer input @w : tensor<1024x768xf32>
+hlx.buffer output @first : tensor<8192x768xf32>
+hlx.buffer output @second : tensor<8192x768xf32>
+hlx.entry @last_round {
+  %x = hlx.read @tall : tensor<8192x1024xf32>
+  %w = hlx.read @w : tensor<1024x768xf32>
+  %y = hlx.matmul %x, %w : (tensor<8192x1024xf32>, tensor<1024x768xf32>) -> tensor<8192x768xf32>
+  hlx.write @first, %y : tensor<8192x768xf32>
+}
+hlx.entry @side_by_side {
+  %x = hlx.read @tall : tensor<8192x1024xf32>
+  %w = hlx.read @w : tensor<1024x768xf32>
+  %v = hlx.unary exp %w : tensor<1024x768xf32>
+  %y = hlx.matmul %x, %w : (tensor<8192x1024xf32>, tensor<1024x768xf32>) -> tensor<8192x768xf32>
+  %z = hlx.matmul %x, %v : (tensor<8192x1024xf32>, tensor<1024x768xf32>) -> tensor<8192x768xf32>
+  hlx.write @first, %y : tensor<8192x768xf32>
+  hlx.write @second, %z : tensor<8192x768xf32>
+}
+
 // A weight's gradient has few tiles and a long K. Its left operand is loaded along the axis that is contiguous.
 // ALL-LABEL: hlx.entry @weight_gradient
 // ALL:       split_k = [[PARTS:[0-9]+]], {{.*}} lhs = column_major, rhs = row_major{{.*}} -> tensor<[[PARTS]]x256x256xf32>

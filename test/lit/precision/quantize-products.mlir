@@ -27,23 +27,48 @@ hlx.entry @both_directions {
 
 // -----
 
-// An adapter and an output head keep their floats, and the pass says that nothing was left for it.
-// CHECK-LABEL: hlx.entry @head
+// An adapter keeps its floats, and the pass says that nothing was left for it.
+// CHECK-LABEL: hlx.entry @adapter
 // CHECK-NOT: quantize
 // expected-warning @unknown {{--matmul int8 changes nothing}}
 hlx.buffer input @x : tensor<8x64xf32>
-hlx.buffer input @labels : tensor<8xi32>
 hlx.buffer parameter @w.lora_A : tensor<64x64xf32>
-hlx.buffer frozen @head_weight : tensor<64x100xf32>
-hlx.buffer output @y : tensor<8xf32>
-hlx.entry @head {
+hlx.buffer output @y : tensor<8x64xf32>
+hlx.entry @adapter {
   %x = hlx.read @x : tensor<8x64xf32>
   %a = hlx.read @w.lora_A : tensor<64x64xf32>
+  %y = hlx.matmul %x, %a : (tensor<8x64xf32>, tensor<64x64xf32>) -> tensor<8x64xf32>
+  hlx.write @y, %y : tensor<8x64xf32>
+}
+
+// -----
+
+// An output head's logits are rounded within their chunk's bounds, but the way back through it is not.
+// CHECK-LABEL: hlx.entry @head
+// CHECK: %[[BOUNDS:.*]] = hlx.read @bounds
+// CHECK: hlx.fused_matmul {{.*}} within %[[BOUNDS]]
+// CHECK: hlx.cross_entropy
+// CHECK-NOT: quantize
+// CHECK: hlx.matmul
+hlx.buffer input @x : tensor<128x64xf32>
+hlx.buffer input @labels : tensor<128xi32>
+hlx.buffer input @bounds : tensor<2xi32>
+hlx.buffer frozen @head_weight : tensor<64x100xf32>
+hlx.buffer output @losses : tensor<128xf32>
+hlx.buffer output @back : tensor<128x64xf32>
+hlx.entry @head {
+  %x = hlx.read @x : tensor<128x64xf32>
   %w = hlx.read @head_weight : tensor<64x100xf32>
-  %labels = hlx.read @labels : tensor<8xi32>
-  %low = hlx.matmul %x, %a : (tensor<8x64xf32>, tensor<64x64xf32>) -> tensor<8x64xf32>
-  %logits = hlx.matmul %low, %w : (tensor<8x64xf32>, tensor<64x100xf32>) -> tensor<8x100xf32>
-  %capped = hlx.unary tanh %logits : tensor<8x100xf32>
-  %y:2 = hlx.cross_entropy %capped, %labels : (tensor<8x100xf32>, tensor<8xi32>) -> (tensor<8xf32>, tensor<8xf32>)
-  hlx.write @y, %y#0 : tensor<8xf32>
+  %labels = hlx.read @labels : tensor<128xi32>
+  %bounds = hlx.read @bounds : tensor<2xi32>
+  %one = hlx.reshape %w : tensor<64x100xf32> -> tensor<1x64x100xf32>
+  %logits = hlx.grouped_matmul rows %x, %one, %bounds
+      : (tensor<128x64xf32>, tensor<1x64x100xf32>, tensor<2xi32>) -> tensor<128x100xf32>
+  %capped = hlx.unary tanh %logits : tensor<128x100xf32>
+  %y:2 = hlx.cross_entropy %capped, %labels
+      : (tensor<128x100xf32>, tensor<128xi32>) -> (tensor<128xf32>, tensor<128xf32>)
+  %t = hlx.transpose %w [1, 0] : tensor<64x100xf32> -> tensor<100x64xf32>
+  %back = hlx.matmul %capped, %t : (tensor<128x100xf32>, tensor<100x64xf32>) -> tensor<128x64xf32>
+  hlx.write @losses, %y#0 : tensor<128xf32>
+  hlx.write @back, %back : tensor<128x64xf32>
 }

@@ -76,6 +76,10 @@ void main() {
   Tile tile = locateTile();
   runRowPrologue(tile);
   stageScales(tile);
+#ifdef INT8
+  // The scales must arrive even if no step waits for them.
+  if (tile.depthBegin >= tile.depthEnd) barrier();
+#endif
   uint down = gl_LocalInvocationIndex / 16u, across = gl_LocalInvocationIndex % 16u;
   Words nextA[VECTORS_A], nextB[VECTORS_B];
   EACH_EVEN_ON_CPU(i, SUMS) sums[i] = Sums(0);

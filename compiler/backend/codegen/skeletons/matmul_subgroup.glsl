@@ -83,20 +83,23 @@ void beginStaged() {
   multiplyToLastSlice();
 }
 
-// NVIDIA's compiler moves loads to the top of their loop, and takes apart each operand that lives from one turn to the
-// next. So a turn starts where the fetched registers have just come free, and no operand is in use.
+// NVIDIA's compiler takes apart each operand that lives from one turn to the next, so a turn starts where none is in use.
+// A fetch gains 4% by starting a slice earlier, but if both operands lie along K, the registers then run out.
 void multiplyTiles(Tile tile, uint steps) {
+  const bool FETCHES_EARLY = HALVES > 1u && (A_DEPTH_MAJOR || B_DEPTH_MAJOR);
   stage(0u);
   if (HALVES > 1u) {
     beginStaged();
     stage(1u);
+    if (FETCHES_EARLY) fetch(tile, max(steps, 2u) - 2u);
     MULTIPLY_SLICE(SLICES - 1u)
   }
   [[dont_unroll]] for (uint stepNumber = steps - 1u; stepNumber > 0u; --stepNumber) {
-    fetch(tile, stepNumber - 1u);
+    if (!FETCHES_EARLY) fetch(tile, stepNumber - 1u);
     beginStaged();
     if (HALVES > 1u) advanceTo(0u);
     stage(HALVES - 1u);
+    if (FETCHES_EARLY) fetch(tile, max(stepNumber, 2u) - 2u);
     MULTIPLY_SLICE(SLICES - 1u)
   }
   beginStaged();
@@ -128,41 +131,21 @@ void multiplyTilesInFewRegisters(Tile tile, uint steps) {
 #define addThinProduct(tile)
 #endif
 
-void storeSums(Tile tile) {
-  const uint VECTORS = BLOCK_N / 4u, PITCH = VECTORS + 2u;
-  uint strip = gl_SubgroupID * MMA_M * PITCH, lane = gl_SubgroupInvocationID % SUBGROUP;
-  for (uint i = 0u; i < MATRICES_M; ++i) {
-    AS_CONSTANT(at, i, MATRICES_M) EACH(j, MATRICES_N)
-      coopMatStore(sums[at][j], staged, strip + j * MMA_N / 4u, PITCH, ROW_MAJOR);
-    subgroupBarrier();
-    EACH(turn, MMA_M * VECTORS / SUBGROUP) {
-      uint row = turn * SUBGROUP / VECTORS + lane / VECTORS, vector = turn * SUBGROUP % VECTORS + lane % VECTORS;
-      storeResult(tile.batch, tile.row + top() + i * MMA_M + row, (tile.column + left()) / 4u + vector,
-                  uintBitsToFloat(staged[strip + row * PITCH + vector]));
-    }
-    subgroupBarrier();
-  }
-}
+#include "matmul_subgroup_epilogue.glsl"
 
-// The second product's loads travel with the first tiles, or while integer sums are scaled.
+// The second product comes last. Before the loop it would hide its loads, but NVIDIA then compiles a loop 5% slower.
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
   uint steps = tile.depthBegin < tile.depthEnd ? ROUNDS * CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K) : 0u;
   startProducts(tile);
-#ifndef INT8
-  fetchThin(tile, 0u);
-#endif
   if (steps > 0u) fetchFirst(tile, steps - 1u);
-#ifndef INT8
-  addThinProduct(tile);
-#endif
   if (steps > 0u && STAGES == 1u) multiplyTilesInFewRegisters(tile, steps);
   if (steps > 0u && STAGES > 1u) multiplyTiles(tile, steps);
-#ifdef INT8
+  // The scales must have arrived, even if no step has waited for them.
+  if (steps == 0u) barrier();
   fetchThin(tile, 0u);
   finishProducts();
   addThinProduct(tile);
-#endif
   storeSums(tile);
 }
