@@ -70,9 +70,13 @@ private:
     int64_t perRow = threadsToHoldRow(size.length, inFlight, limit);
     while (size.outer * perRow < profile.residentThreads() / 4 && perRow < std::min(size.length / kLanes, limit))
       perRow *= 2;
-    // The threads of one rotation exchange their vectors.
-    if (context.find<QuantizeRowsOp>())
+    if (context.find<QuantizeRowsOp>()) {
+      // The threads of one rotation exchange their vectors.
       perRow = std::max(perRow, QuantizeRowsOp::kRotation / kLanes);
+      // A row that is rotated twice takes long enough for a second workgroup to load meanwhile.
+      if (size.length > kLanes * inFlight * perRow)
+        perRow = std::min(perRow, profile.maxThreads / 2);
+    }
     return RowConfigAttr::get(mlirContext, std::max(perRow, kFewestThreads), perRow, inFlight);
   }
 
