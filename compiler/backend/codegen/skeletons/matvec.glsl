@@ -44,8 +44,7 @@ void main() {
     REDUCE_DOWN(sums, reduce_sum)
   } else {
     uint lanes = min(THREADS_DOWN, gl_SubgroupSize), parts = THREADS_DOWN / lanes;
-    [[unroll]] for (uint apart = 1u; apart < min(THREADS_DOWN, 128u); apart *= 2u)
-      if (apart < lanes) sums += subgroupShuffleXor(sums, apart);
+    REDUCE_IN_SUBGROUP(sums, reduce_sum, THREADS_DOWN)
     if (thread % lanes == 0u) threadStates[thread / lanes] = vectorBitsOf(sums);
     barrier();
     sums = vec4(0);

@@ -30,8 +30,7 @@ void addStretch(Tile tile, uint firstRun, uint column) {
     vec4 b = loadB(tile.batchB, min(tile.column + column + j, N - 1u), min(firstRun + run, RUNS - 1u), vector);
     sums[j] = fma(a.x, b.x, fma(a.y, b.y, fma(a.z, b.z, fma(a.w, b.w, sums[j]))));
   }
-  [[unroll]] for (uint apart = 1u; apart < min(THREADS_DOWN, 128u); apart *= 2u)
-    if (apart < lanes()) sums += subgroupShuffleXor(sums, apart);
+  EACH_EVEN_ON_CPU(j, AT_ONCE) REDUCE_IN_SUBGROUP(sums[j], reduce_sum, THREADS_DOWN)
   uint part = down() / lanes();
   if (down() % lanes() == 0u) EACH_EVEN_ON_CPU(j, AT_ONCE)
     partialSums[column + j][part] = firstRun > 0u ? partialSums[column + j][part] + sums[j] : sums[j];

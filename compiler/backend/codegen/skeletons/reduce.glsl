@@ -21,3 +21,8 @@ vec2 reduce_logsumexp(vec2 state, vec4 vector) {
   return vec2(top, fma(state.y, exp(state.x - top), (terms.x + terms.y) + (terms.z + terms.w)));
 }
 vec2 reduce_logsumexp(vec2 state, float x) { return reduce_logsumexp(state, vec4(x, vec3(-INFINITY))); }
+
+// Over aligned groups of a power-of-two number of threads, as far as they share a subgroup.
+#define REDUCE_IN_SUBGROUP(state, function, threads) \
+  [[unroll]] for (uint apart = 1u; apart < min(threads, 128u); apart *= 2u) \
+    if (apart < gl_SubgroupSize) state = function(state, subgroupShuffleXor(state, apart));

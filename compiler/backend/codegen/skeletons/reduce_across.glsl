@@ -9,10 +9,6 @@ float stateOf(uvec2 bits, float like) { return uintBitsToFloat(bits.x); }
 int stateOf(uvec2 bits, int like) { return int(bits.x); }
 vec2 stateOf(uvec2 bits, vec2 like) { return uintBitsToFloat(bits); }
 
-#define REDUCE_IN_SUBGROUP(state, function, threads) \
-  [[unroll]] for (uint apart = 1u; apart < min(threads, 128u); apart *= 2u) \
-    if (apart < gl_SubgroupSize) state = function(state, subgroupShuffleXor(state, apart));
-
 #define REDUCE_ACROSS(state, function, threads) \
   REDUCE_IN_SUBGROUP(state, function, threads) \
   if (threads > gl_SubgroupSize) { \

@@ -15,7 +15,6 @@ inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 290, 0.7},
     {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 190, 0.5},
     {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 80, 0.55},
-    {{Engine::SubgroupMatrices, 32, 32, 256, 128}, 80, 0.8},
     {{Engine::SubgroupMatrices, 64, 16, 128, 128}, 70, 0.65},
     {{Engine::SubgroupMatrices, 16, 64, 128, 128}, 70, 0.65},
     {{Engine::SubgroupMatrices, 16, 128, 128, 256}, 70, 0.75},
