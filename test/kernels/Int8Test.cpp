@@ -110,8 +110,9 @@ protected:
 };
 
 TEST_P(Int8Test, MatchesInterpreter) {
+  // lavapipe's own profile compiles twice as fast, so only the single layers take Hopper's.
   for (const Case &item : int8Cases())
-    check(item, {}, "hopper");
+    check(item, {}, item.name.starts_with("layer_") ? "hopper" : "");
 }
 
 TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
