@@ -12,10 +12,13 @@ foreach(shard 1 2 3)
   configure_kernel_test(hlx-kernel-tests-${shard} GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
 endforeach()
 
-# lavapipe's subgroups have a lane for each 32 bits of its vectors: 8 by default.
+# lavapipe's subgroups have a lane for each 32 bits of its vectors: 8 by default. Tiles of products and functions of
+# single elements use no subgroups.
+set(without_subgroups "*/convolution_*:*/adapter_*:*/grouped_*:*/matmul_32x*:*/matmul_67x*:*/matmul_130x*:*/unary*")
 foreach(lanes 4 16)
   math(EXPR bits "32 * ${lanes}")
   add_test(NAME hlx-kernel-tests-subgroup-${lanes}
-           COMMAND hlx-kernel-tests --gtest_brief=1 --gtest_filter=Table/KernelTest.*_portable_fused)
+           COMMAND hlx-kernel-tests --gtest_brief=1
+                   --gtest_filter=Table/KernelTest.*_portable_fused-${without_subgroups})
   configure_kernel_test(hlx-kernel-tests-subgroup-${lanes} LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
