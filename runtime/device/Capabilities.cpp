@@ -150,9 +150,11 @@ bool DeviceFeatures::hasExtension(std::string_view name) const {
 std::optional<QueueFamily> findQueueFamily(const Instance &instance, VkPhysicalDevice device) {
   auto families = enumerate(VkQueueFamilyProperties(),
                             [&](auto... to) { instance.vk.GetPhysicalDeviceQueueFamilyProperties(device, to...); });
-  for (uint32_t index = 0; index < families.size(); ++index)
-    if (families[index].queueFlags & VK_QUEUE_COMPUTE_BIT)
-      return QueueFamily{index, families[index].timestampValidBits};
+  // On a queue that can also draw, NVIDIA's compute units give their workgroups only 48 KiB of shared memory together.
+  for (VkQueueFlags unwanted : {VkQueueFlags(VK_QUEUE_GRAPHICS_BIT), VkQueueFlags()})
+    for (uint32_t index = 0; index < families.size(); ++index)
+      if ((families[index].queueFlags & (VK_QUEUE_COMPUTE_BIT | unwanted)) == VK_QUEUE_COMPUTE_BIT)
+        return QueueFamily{index, families[index].timestampValidBits};
   return std::nullopt;
 }
 

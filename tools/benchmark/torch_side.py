@@ -9,14 +9,17 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tools.benchmark.workloads import (
+    ATTENTION,
     DECODED_TOKENS,
     DECODING,
     TOP_K,
     TOP_K_COLUMNS,
     TOP_K_ROWS,
     TRAINING,
+    Attention,
     Measure,
     Training,
 )
@@ -160,6 +163,36 @@ def prepare_top_k(seconds: float) -> Measure:
         "device": torch.cuda.get_device_name(),
         "version": torch.__version__,
     }
+
+
+def time_attention(shape: Attention, seconds: float) -> dict[str, float]:
+    """Milliseconds of FlashAttention 2. A graph holds several calls, so that its launch does not count."""
+    calls = 10
+    *inputs, output_grad = (
+        torch.randn(shape.batch, shape.length, heads, shape.head_size, device="cuda").bfloat16().transpose(1, 2)
+        for heads in (shape.heads, shape.key_heads, shape.key_heads, shape.heads)
+    )
+
+    def timed(with_backward: bool) -> float:
+        def run() -> None:
+            for _ in range(calls):
+                leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+                output = functional.scaled_dot_product_attention(*leaves, is_causal=shape.is_causal, enable_gqa=True)
+                if with_backward:
+                    torch.autograd.grad(output, leaves, output_grad)
+
+        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+            with torch.cuda.stream(torch.cuda.Stream()):
+                run()
+            replay = as_cuda_graph(run)
+        return milliseconds(lambda: (replay(), torch.cuda.synchronize()), seconds / 2) / calls
+
+    forward = timed(False)
+    return {"forward": forward, "backward": timed(True) - forward}
+
+
+def prepare_attention(seconds: float) -> Measure:
+    return lambda: {str(shape): time_attention(shape, seconds) for shape in ATTENTION}
 
 
 def prepare_decoding(name: str) -> Measure:

@@ -76,6 +76,33 @@ FINE_TUNING = {
     "resnet-50": FineTuning({"model_type": "resnet", "num_labels": 1000}, 64, 224, trains_adapters=False),
 }
 
+
+@dataclass(frozen=True)
+class Attention:
+    batch: int
+    length: int
+    heads: int
+    key_heads: int
+    head_size: int
+    is_causal: bool = True
+
+    def __str__(self) -> str:
+        heads = f"{self.heads} heads of {self.head_size}"
+        groups = f" in {self.key_heads} groups" if self.key_heads < self.heads else ""
+        return f"{self.batch} x {self.length}, {heads}{groups}{', causal' if self.is_causal else ''}"
+
+
+ATTENTION = [
+    Attention(64, 128, 12, 12, 64, is_causal=False),
+    Attention(64, 197, 12, 12, 64, is_causal=False),
+    Attention(64, 256, 6, 6, 64),
+    Attention(16, 1024, 12, 12, 64),
+    Attention(4, 1024, 32, 8, 64),
+    Attention(16, 256, 16, 8, 128),
+    Attention(1, 2048, 32, 8, 128),
+    Attention(1, 8192, 32, 8, 128),
+]
+
 TOP_K_ROWS, TOP_K_COLUMNS, TOP_K = 8192, 50257, 10
 
 # Each is an HLX spec, and the class and options of the same model in `transformers`.

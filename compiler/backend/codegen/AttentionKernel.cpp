@@ -23,6 +23,14 @@ public:
     KernelCode code;
     if (isa<AttentionGradOp>(op))
       addScratch(code, 2 * rows);
+    if (storesScoreGrads(context)) {
+      scoreGrads = {Slot::Scratch, 1, operandType(context.target(), op->getContext()),
+                    ScoreGradLayout{size}.elements()};
+      code.scratchBytes.push_back(2 * scoreGrads.size);
+      code.dispatches = {findDeltas(), tiled(AttentionPass::KeyGrad, context.config<AttentionConfigAttr>(0)),
+                         multiplyScoreGrads(context.config<MatmulConfigAttr>(1))};
+      return code;
+    }
     for (auto [dispatch, pass] : llvm::enumerate(passesOf(op)))
       code.dispatches.push_back(tiled(pass, context.config<AttentionConfigAttr>(dispatch)));
     return code;
@@ -91,6 +99,19 @@ private:
                            joined("F32x2In(", shader.bind(scratch, false), ").at[", row.text(), "]"));
   }
 
+  /// The sizes of attention_score_grads.glsl, and the ways to its memory.
+  void describeScoreGrads(Shader &shader, Emitter &emitter, bool isWrite) {
+    shader.constant("BLOCK_QUERIES", ScoreGradLayout::kBlockQueries);
+    shader.constant("PADDED_KEYS", ScoreGradLayout{size}.paddedKeys());
+    shader.define("SCORE_GRAD_PACKS",
+                  joined(isWrite ? "U32x4Out(" : "U32x4In(", shader.bind(scoreGrads, isWrite), ").at"));
+    if (!isWrite)
+      return;
+    shader.defineIf("STORES_SCORE_GRADS", true);
+    emitter.store(scoreGrads, Index::variable("place", scoreGrads.size), {"value", scoreGrads.element});
+    emitter.finishHook("void storeScoreGrad(uint place, float value)");
+  }
+
   /// `loadNAME` or `storeNAME`.
   void emitTensorHook(Emitter &emitter, const HeadTensor &tensor, const HookAxes &axes) {
     if (tensor.isWritten)
@@ -110,6 +131,8 @@ private:
     describeScores(shader, emitter);
     describeRowTerms(shader, emitter, pass);
     shader.require(plan::Feature::SubgroupOperations);
+    if (storesScoreGrads(context))
+      describeScoreGrads(shader, emitter, true);
 
     int64_t tiles = pass == AttentionPass::KeyGrad ? size.keyHeads * ceilDiv(size.keys, config.getOwn())
                                                    : size.heads * ceilDiv(size.queries, config.getOwn());
@@ -165,6 +188,42 @@ private:
     return shader.finish(joined("attention_matrices_", passName(pass).str(), ".glsl"));
   }
 
+  DispatchCode findDeltas() {
+    // No subgroup that multiplies matrices is smaller than a row's lanes.
+    constexpr int64_t kThreads = 256, kRowLanes = 8;
+    Shader shader(context);
+    Emitter emitter(shader);
+    shader.code.stage = "deltas";
+    describeScores(shader, emitter);
+    describeRowTerms(shader, emitter, AttentionPass::QueryGrad);
+    for (const HeadTensor &tensor : tensorsOf(op, AttentionPass::QueryGrad))
+      if (StringRef(tensor.name).starts_with("Output"))
+        emitTensorHook(emitter, tensor, tensor.axes().tiledBy({1, 1, 1, kLanes * kRowLanes}));
+    shader.constant("ROW_LANES", kRowLanes);
+    shader.require(plan::Feature::SubgroupOperations);
+    for (size_t shape = 0; shape < context.device.getMatrixShapes().size(); ++shape)
+      shader.launchForShape(shape, ceilDiv(rows * kRowLanes, kThreads), kThreads);
+    return shader.finish("attention_deltas.glsl");
+  }
+
+  DispatchCode multiplyScoreGrads(MatmulConfigAttr config) {
+    int64_t tileM = config.getTileM(), tileN = config.getTileN(), tileK = config.getTileK();
+    Shader shader(context);
+    Emitter emitter(shader);
+    shader.code.stage = passName(AttentionPass::QueryGrad);
+    shader.code.flops = 2 * op.countVisiblePairs() * size.querySize;
+    shader.specialize("matmul_sizes.glsl", {tileM, tileN, tileK, config.getStages(), config.getBand()});
+    shader.useMatrices();
+    describeScores(shader, emitter);
+    describeScoreGrads(shader, emitter, false);
+    HeadTensor key{"Key", op.getKey()}, result{"QueryGrad", cast<AttentionGradOp>(*op).getQueryGrad(), true};
+    emitPackLoads(shader, emitter, key.name, key.value, key.axes().tiledBy({1, tileK, 1, tileN}));
+    emitTensorHook(emitter, result, result.axes().tiledBy({1, tileM, 1, tileN}));
+    int64_t tiles = ceilDiv(size.queries, tileM) * ceilDiv(size.querySize, tileN);
+    launchOnSubgroupMatrices(shader, config, size.batch * size.heads * tiles, kPackElements);
+    return shader.finish("attention_query_product.glsl");
+  }
+
   /// Few queries cannot fill the GPU, so the keys are cut into parts, whose results a second dispatch merges.
   KernelCode alongCache(DecodingConfigAttr config) {
     int64_t threads = config.getThreads(), partKeys = config.getKeysPerPart(), parts = ceilDiv(size.keys, partKeys);
@@ -200,7 +259,7 @@ private:
   int64_t head;
   /// The queries of all examples and heads.
   int64_t rows;
-  Memory scratch{};
+  Memory scratch{}, scoreGrads{};
 };
 
 } // namespace

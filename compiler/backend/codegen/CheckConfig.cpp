@@ -146,10 +146,11 @@ private:
                     "only subgroup_matrices takes subgroups_across"));
     HLX_TRY(requireRange("halves", config.getHalves(), 1, config.getEngine() == Engine::SubgroupMatrices ? 2 : 1));
     HLX_TRY(checkThreads(config.getThreads()));
-    HLX_TRY(config.getEngine() == Engine::Matvec             ? checkMatvec(config, region)
-            : config.getEngine() == Engine::Registers        ? checkRegisters(config, region)
-            : config.getEngine() == Engine::SubgroupMatrices ? checkSubgroupMatrices(config, region)
-                                                             : checkTensorAddressing(config, region));
+    HLX_TRY(config.getEngine() == Engine::Matvec      ? checkMatvec(config, region)
+            : config.getEngine() == Engine::Registers ? checkRegisters(config, region)
+            : config.getEngine() == Engine::SubgroupMatrices
+                ? checkSubgroupMatrices(config, region.takesAnyTileHeight(config.getLhs()), region.isInt8())
+                : checkTensorAddressing(config, region));
     if (region.bounds()) {
       int64_t alongGroups = region.hasGroupsOfDepth() ? config.getTileK() : config.getTileM();
       HLX_TRY(require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
@@ -211,24 +212,23 @@ private:
     return requirePowerOfTwo("tile_k", config.getTileK(), 16, kMaxTile);
   }
 
-  Status checkSubgroupMatrices(MatmulConfigAttr config, const ProductRegion &region) const {
+  Status checkSubgroupMatrices(MatmulConfigAttr config, bool takesAnyHeight, bool isInt8) const {
     HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
-    HLX_TRY(checkMatrixTile(config, region.takesAnyTileHeight(config.getLhs())));
-    int64_t perPack = elementsInPack(region.op.getLhs());
+    HLX_TRY(checkMatrixTile(config, takesAnyHeight));
+    int64_t perPack = isInt8 ? kPackBytes : kPackElements;
     HLX_TRY(checkStaging(config, perPack));
     HLX_TRY(require(config.getHalves() == 1 || config.getTileK() == 8 * perPack, "two halves need steps of 128 bytes"));
-    int64_t longestRow = std::max(region.lhs(config.getLhs()).isDepthMajor ? config.getTileM() : config.getTileK(),
-                                  region.rhs(config.getRhs()).isDepthMajor ? config.getTileN() : config.getTileK());
+    int64_t longestRow = std::max(config.getLhs() == LoadOrder::ColumnMajor ? config.getTileM() : config.getTileK(),
+                                  config.getRhs() == LoadOrder::RowMajor ? config.getTileN() : config.getTileK());
     HLX_TRY(require(longestRow <= perPack * config.getThreads(), "the threads must cover a row of each tile"));
     HLX_TRY(require(config.getSubgroupsAcross() && size_t(config.getSubgroupsAcross().size()) == shapes.size(),
                     "subgroups_across needs a number for each matrix shape"));
     for (auto [shape, across] : llvm::zip(shapes, config.getSubgroupsAcross().asArrayRef())) {
       int64_t subgroups = config.getThreads() / shape.getSubgroup();
       HLX_TRY(requirePowerOfTwo("subgroups_across", across, 1, subgroups));
-      HLX_TRY(require(!region.isInt8() || shape.getInt8K() > 0, "each matrix shape needs an int8_k"));
+      HLX_TRY(require(!isInt8 || shape.getInt8K() > 0, "each matrix shape needs an int8_k"));
       // The operands of one slice of K are read while those of another are multiplied.
-      int64_t leastDepth =
-          2 * config.getHalves() * (region.isInt8() ? std::max(shape.getInt8K(), perPack) : shape.getK());
+      int64_t leastDepth = 2 * config.getHalves() * (isInt8 ? std::max(shape.getInt8K(), perPack) : shape.getK());
       if (config.getTileM() * across / subgroups < shape.getM() || config.getTileN() / across < shape.getN() ||
           config.getTileK() < leastDepth)
         return Status::error("each subgroup of ", shape.getSubgroup(), " threads needs at least ", shape.getM(), "x",
@@ -272,11 +272,31 @@ private:
   }
 
   Status checkAttention() const {
+    if (context.find<AttentionGradOp>() && storesScoreGrads(context))
+      return checkStoredScoreGrads();
     SmallVector<AttentionPass, 2> passes = passesOf(context.find<AttentionOpInterface>());
     HLX_TRY(expect<AttentionConfigAttr>(passes.size()).status());
     for (size_t dispatch = 0; dispatch < passes.size(); ++dispatch)
       HLX_TRY(checkAttentionPass(context.config<AttentionConfigAttr>(dispatch)));
     return {};
+  }
+
+  Status checkStoredScoreGrads() const {
+    auto keys = dyn_cast<AttentionConfigAttr>(context.configs().front());
+    HLX_TRY(require(context.configs().size() == 2 && keys && keys.getEngine() == Engine::SubgroupMatrices,
+                    "a product for the queries follows one #hlx_config.attention on subgroup_matrices"));
+    HLX_TRY(checkAttentionPass(keys));
+    auto product = context.config<MatmulConfigAttr>(1);
+    HLX_TRY(require(product.getEngine() == Engine::SubgroupMatrices && product.getLhs() == LoadOrder::ColumnMajor &&
+                        product.getRhs() == LoadOrder::RowMajor,
+                    "the product for the queries takes subgroup_matrices, with lhs column_major and rhs row_major"));
+    AttentionSize size = AttentionSize::of(context.find<AttentionOpInterface>());
+    HLX_TRY(require(ScoreGradLayout{size}.elements() <= ScoreGradLayout::kMostElements,
+                    "the gradient of the scores must fit 2 GiB"));
+    HLX_TRY(requireRange("band", product.getBand(), 1, size.batch * size.heads));
+    HLX_TRY(requireRange("halves", product.getHalves(), 1, 2));
+    HLX_TRY(checkThreads(product.getThreads()));
+    return checkSubgroupMatrices(product, false, false);
   }
 
   Status checkAttentionPass(AttentionConfigAttr config) const {

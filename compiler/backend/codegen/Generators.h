@@ -28,6 +28,10 @@ inline KernelCode oneDispatch(DispatchCode dispatch) {
   return code;
 }
 
+/// Gives a shader of matmul_subgroup.glsl a variant for each matrix shape, and at least `packs` of shared memory.
+void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t elementsInPack,
+                              int64_t packs = 0);
+
 /// The row reductions of a kernel, which a matmul may also run as its prologue.
 struct RowWork {
   int64_t rows, columns;

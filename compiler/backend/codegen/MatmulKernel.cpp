@@ -12,9 +12,8 @@ HookAxes inTiles(const MatrixOperand &operand, int64_t outer, int64_t depth) {
 }
 
 /// Of an operand's tile in shared memory, whose rows are padded against bank conflicts.
-int64_t stagedPacks(const MatrixOperand &operand, int64_t outer, int64_t depth) {
-  int64_t perPack = elementsInPack(operand.value);
-  return operand.isDepthMajor ? depth * (outer / perPack + 1) : outer * (depth / perPack + 1);
+int64_t stagedPacks(bool isDepthMajor, int64_t outer, int64_t depth, int64_t perPack = kPackElements) {
+  return isDepthMajor ? depth * (outer / perPack + 1) : outer * (depth / perPack + 1);
 }
 
 class MatmulGenerator {
@@ -122,7 +121,7 @@ private:
     shader.flag("D_DEPTH_MAJOR", right.isDepthMajor);
     emitPackLoads(shader, emitter, "C", left.value, inTiles(left, tileM, step));
     emitPackLoads(shader, emitter, "D", right.value, inTiles(right, tileN, step));
-    return stagedPacks(left, tileM, step) + stagedPacks(right, tileN, step);
+    return stagedPacks(left.isDepthMajor, tileM, step) + stagedPacks(right.isDepthMajor, tileN, step);
   }
 
   /// The matrix-vector skeleton keeps all coordinates inside the operands.
@@ -185,24 +184,8 @@ private:
       emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
     emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
     emitEpilogueWithFetch(shader, emitter, sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
-
-    // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
-    int64_t stagedK = tileK / config.getHalves();
-    int64_t operandPacks = stagedPacks(lhs, tileM, stagedK) + stagedPacks(rhs, tileN, stagedK);
-    if (config.getThin())
-      operandPacks = std::max(operandPacks, emitThinProduct(config.getThin()));
-    int64_t mostPacks = 0;
-    for (auto [index, shape] : llvm::enumerate(context.device.getShapes())) {
-      int64_t across = config.getSubgroupsAcross()[index];
-      int64_t strips = stripBytes(shape, threads, tileN / across) / kPackBytes;
-      int64_t packs = std::max(operandPacks, strips);
-      Dims constants{across, packs, config.getHalves()};
-      if (region.isInt8())
-        constants.push_back(shape.getInt8K());
-      shader.launchForShape(index, workgroups, threads, constants);
-      mostPacks = std::max(mostPacks, packs);
-    }
-    shader.code.sharedBytes += kPackBytes * mostPacks;
+    int64_t thinPacks = config.getThin() ? emitThinProduct(config.getThin()) : 0;
+    launchOnSubgroupMatrices(shader, config, workgroups, elementsInPack(lhs.value), thinPacks);
     return shader.finish("matmul_subgroup.glsl");
   }
 
@@ -280,6 +263,25 @@ private:
 };
 
 } // namespace
+
+void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t elementsInPack,
+                              int64_t packs) {
+  // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
+  int64_t depth = config.getTileK() / config.getHalves(), mostPacks = 0;
+  packs = std::max(packs,
+                   stagedPacks(config.getLhs() == LoadOrder::ColumnMajor, config.getTileM(), depth, elementsInPack) +
+                       stagedPacks(config.getRhs() == LoadOrder::RowMajor, config.getTileN(), depth, elementsInPack));
+  for (auto [index, shape] : llvm::enumerate(shader.context.device.getShapes())) {
+    int64_t across = config.getSubgroupsAcross()[index];
+    int64_t ownPacks = std::max(packs, stripBytes(shape, config.getThreads(), config.getTileN() / across) / kPackBytes);
+    Dims constants{across, ownPacks, config.getHalves()};
+    if (elementsInPack == kPackBytes)
+      constants.push_back(shape.getInt8K());
+    shader.launchForShape(index, workgroups, config.getThreads(), constants);
+    mostPacks = std::max(mostPacks, ownPacks);
+  }
+  shader.code.sharedBytes += kPackBytes * mostPacks;
+}
 
 KernelCode generateMatmul(const KernelContext &context) { return oneDispatch(MatmulGenerator(context).run()); }
 

@@ -67,7 +67,20 @@ inline int64_t matrixTileBytes(AttentionSize size, int64_t own, int64_t other) {
   return kPackBytes * (packs + 6) + 8 * own + 16 * std::max(own, other);
 }
 
-/// The backward pass of attention is two dispatches, so that each gradient has one writer and needs no atomics.
+/// The gradient of attention's scores, as attention_score_grads.glsl lays it out.
+struct ScoreGradLayout {
+  static constexpr int64_t kBlockQueries = 32, kMostElements = 1 << 30;
+  AttentionSize size;
+
+  int64_t paddedKeys() const { return roundUp(size.keys, 16); }
+  int64_t elements() const { return size.batch * size.heads * roundUp(size.queries, kBlockQueries) * paddedKeys(); }
+};
+
+/// Whether attention's gradient stores that of the scores, and finds that of the queries as a product with it.
+inline bool storesScoreGrads(const KernelContext &context) { return isa<MatmulConfigAttr>(context.configs().back()); }
+
+/// The backward pass of attention has a dispatch for each side, so that each gradient has one writer and needs no
+/// atomics.
 enum class AttentionPass { Forward, QueryGrad, KeyGrad };
 
 SmallVector<AttentionPass, 2> passesOf(AttentionOpInterface op);

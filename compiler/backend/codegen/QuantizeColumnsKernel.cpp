@@ -41,9 +41,9 @@ private:
     emitVectorStore(emitter, "storeScales", op.getScales(), positionOfResult(context, op.getScales()),
                     HookAxes::rowMajor(columns));
     Memory integers = context.result(positionOfResult(context, op.getIntegers()));
-    std::string place = joined("column * ", depth / 8, "u + halfPack");
-    emitter.line(joined("U32x2Out(advance(", shader.bind(integers, true), ", ", place, ", 8u)).at[0] = words;"));
-    emitter.finishHook("void storeHalfPack(uint column, uint halfPack, uvec2 words)");
+    std::string place = joined("column * ", depth / kPackBytes, "u + pack");
+    emitter.line(shader.element(integers, place, kPackBytes, true) + " = words;");
+    emitter.finishHook("void storePack(uint column, uint pack, uvec4 words)");
     return finish(shader, emitter);
   }
 
@@ -52,7 +52,6 @@ private:
     emitVectorLoad(emitter, "loadInput", op.getInput(), HookAxes::rowMajor({depth, columns}).tiledBy({1, kLanes}));
     int64_t threads = config.getThreads(), down = config.getThreadsPerColumn();
     shader.constants({{"K", depth}, {"COLUMNS", columns}, {"PARTS", config.getParts()}, {"THREADS_DOWN", down}});
-    shader.require(plan::Feature::SubgroupOperations);
     shader.code.sharedBytes = 16 * threads;
     shader.launch(config.getParts() * ceilDiv(vectors, threads / down), threads);
     return shader.finish("quantize_columns.glsl");

@@ -1,6 +1,7 @@
 // The configurations of attention.
 #include "compiler/backend/codegen/MatrixOperands.h"
 #include "compiler/backend/configure/Configurations.h"
+#include "compiler/backend/target/Tiling.h"
 #include "compiler/backend/target/Tuning.h"
 
 namespace hlx {
@@ -16,6 +17,39 @@ DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize siz
   while (rows * ceilDiv(size.keys, keys) > kMostWorkgroupsPerUnit * profile.computeUnits && keys < kMostKeys)
     keys *= 2;
   return DecodingConfigAttr::get(mlirContext, threads, keys);
+}
+
+/// A band fills the GPU a few times over.
+int64_t headsInBand(int64_t heads, int64_t tilesOfHead, const DeviceProfile &profile) {
+  constexpr int64_t kWorkgroupsPerUnit = 6;
+  return std::min(ceilDiv(kWorkgroupsPerUnit * profile.computeUnits, tilesOfHead), heads);
+}
+
+/// Storing the gradient of the scores saves two of the backward pass's seven products. Its memory grows with the square
+/// of the length, so it may take only as much as a few of the layer's other tensors.
+bool storingScoreGradsPays(const KernelContext &context, const BackendOptions &options, AttentionSize size) {
+  constexpr int64_t kMostTimesQueries = 16, kMostBytes = 512 << 20;
+  if (!usesMatrixUnits(options.target) || size.paddedHead() > kLongestHeadOnMatrices ||
+      findOverride(options, "attention_query_grad"))
+    return false;
+  int64_t queryBytes = 2 * size.batch * size.queries * size.heads * size.paddedHead();
+  return 2 * ScoreGradLayout{size}.elements() <= takeOverride(context.kernel, options, "score_grad_bytes",
+                                                              std::min(kMostTimesQueries * queryBytes, kMostBytes));
+}
+
+MatmulConfigAttr configureQueryProduct(const KernelContext &context, const BackendOptions &options,
+                                       AttentionSize size) {
+  const DeviceProfile &profile = *options.profile;
+  int64_t heads = size.batch * size.heads;
+  TileChoice choice =
+      chooseTile(options, {heads, size.queries, size.querySize, size.keys}, MatmulOperands::Computed, true);
+  if (!choice.forcedBy.empty())
+    takeOverride(context.kernel, options, choice.forcedBy);
+  const MatmulTile &tile = choice.tile;
+  int64_t band = headsInBand(heads, ceilDiv(size.queries, tile.m) * ceilDiv(size.querySize, tile.n), profile);
+  return MatmulConfigAttr::get(context.kernel.getContext(), tile.engine, tile.m, tile.n, tile.k, tile.threads,
+                               profile.registers.matrixStages, 1, band, LoadOrder::ColumnMajor, LoadOrder::RowMajor,
+                               subgroupsAcross(tile, context.device), {}, {}, tile.halves);
 }
 
 class PassConfigurer {
@@ -36,12 +70,9 @@ public:
 private:
   AttentionConfigAttr describe(Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads, bool fewRegisters,
                                int64_t pieces = 1) const {
-    // A band fills the GPU a few times over.
-    constexpr int64_t kWorkgroupsPerUnit = 6;
     bool ownsKeys = pass == AttentionPass::KeyGrad;
     int64_t tiles = pieces * ceilDiv(ownsKeys ? size.keys : size.queries, own);
-    int64_t band = std::min(ceilDiv(kWorkgroupsPerUnit * profile.computeUnits, tiles),
-                            size.batch * (ownsKeys ? size.keyHeads : size.heads));
+    int64_t band = headsInBand(size.batch * (ownsKeys ? size.keyHeads : size.heads), tiles, profile);
     bool isUnrolled = engine == Engine::SubgroupMatrices && !fewRegisters && !profile.registers.rollsAttention;
     MLIRContext *mlirContext = context.kernel.getContext();
     return AttentionConfigAttr::get(mlirContext, engine, own, other, mlir::DenseI64ArrayAttr::get(mlirContext, threads),
@@ -112,8 +143,12 @@ private:
 
 mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options) {
   auto op = context.find<AttentionOpInterface>();
-  if (AttentionSize size = AttentionSize::of(op); isa<AttentionOp>(op) && size.isDecoding())
+  AttentionSize size = AttentionSize::of(op);
+  if (isa<AttentionOp>(op) && size.isDecoding())
     return configureDecoding(op->getContext(), size, *options.profile);
+  if (isa<AttentionGradOp>(op) && storingScoreGradsPays(context, options, size))
+    return mlir::ArrayAttr::get(op->getContext(), {PassConfigurer(context, options, AttentionPass::KeyGrad).run(),
+                                                   configureQueryProduct(context, options, size)});
   SmallVector<mlir::Attribute> configs;
   for (AttentionPass pass : passesOf(op))
     configs.push_back(PassConfigurer(context, options, pass).run());

@@ -10,6 +10,9 @@ namespace hlx {
 mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, bool runsAlone);
 mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options);
 
+/// For each matrix shape, how many subgroups lie side by side in the tile. Null on other engines.
+mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr device);
+
 /// The vectors that a thread of a reduction loads before it uses the first.
 inline constexpr int64_t kLoadsInFlight = 4;
 

@@ -96,8 +96,8 @@ private:
   }
 
   mlir::Attribute quantizeColumns(QuantizeColumnsOp op) const {
-    // A thread takes eight rows at a time. More parts than fill the GPU would only repeat the search for the peaks.
-    constexpr int64_t kThreads = 256, kThreadsPerColumn = 32, kRowsOfThread = 8;
+    // More parts than fill the GPU would only repeat the search for the peaks.
+    constexpr int64_t kThreads = 256, kThreadsPerColumn = 32, kRowsOfThread = QuantizeRowsOp::kRotation;
     int64_t turns = ceilDiv(shapeOf(op.getInput())[0], kThreadsPerColumn * kRowsOfThread);
     int64_t strips = ceilDiv(shapeOf(op.getInput())[1], kLanes * kThreads / kThreadsPerColumn);
     int64_t wanted = std::clamp<int64_t>(kMostWorkgroupsPerUnit * profile.computeUnits / strips, 1, kThreadsPerColumn);

@@ -38,8 +38,8 @@ public:
 
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
     return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
-                                 split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(), rowPrologue(),
-                                 thinOperands(), tile.halves);
+                                 split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(tile, context.device),
+                                 rowPrologue(), thinOperands(), tile.halves);
   }
 
 private:
@@ -112,24 +112,6 @@ private:
     return stretch;
   }
 
-  /// A subgroup reads the least from shared memory if its share of the tile is near square. But its sums leave
-  /// through shared memory, a row of matrices at a time, and a row prologue needs room beside them.
-  mlir::DenseI64ArrayAttr subgroupsAcross() const {
-    constexpr int64_t kMostStripBytes = 20 << 10;
-    if (tile.engine != Engine::SubgroupMatrices)
-      return {};
-    SmallVector<int64_t> counts;
-    for (MatrixShapeAttr shape : context.device.getShapes()) {
-      int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
-      auto stripsAreLarge = [&] { return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes; };
-      while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || stripsAreLarge()) &&
-             across < subgroups && tile.n / across > shape.getN())
-        across *= 2;
-      counts.push_back(across);
-    }
-    return mlir::DenseI64ArrayAttr::get(mlirContext, counts);
-  }
-
   RowPrologueAttr rowPrologue() const {
     if (!region.hasRowPrologue)
       return {};
@@ -149,6 +131,24 @@ private:
 };
 
 } // namespace
+
+// A subgroup reads the least from shared memory if its share of the tile is near square. But its sums leave through
+// shared memory, a row of matrices at a time, and a row prologue needs room beside them.
+mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr device) {
+  constexpr int64_t kMostStripBytes = 20 << 10;
+  if (tile.engine != Engine::SubgroupMatrices)
+    return {};
+  SmallVector<int64_t> counts;
+  for (MatrixShapeAttr shape : device.getShapes()) {
+    int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
+    auto stripsAreLarge = [&] { return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes; };
+    while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || stripsAreLarge()) &&
+           across < subgroups && tile.n / across > shape.getN())
+      across *= 2;
+    counts.push_back(across);
+  }
+  return mlir::DenseI64ArrayAttr::get(device.getContext(), counts);
+}
 
 mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, bool runsAlone) {
   return MatmulConfigurer(context, options, runsAlone).run();

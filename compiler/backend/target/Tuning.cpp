@@ -22,6 +22,7 @@ constexpr Key kKeys[] = {
     {"attention_forward", kAttentionTile},
     {"attention_query_grad", kAttentionTile},
     {"attention_key_grad", kAttentionTile},
+    {"score_grad_bytes", kCount},
     {"decoded_bytes", kCount},
     {"thin_depth", kCount},
     {"gate_width", kCount},

@@ -1,6 +1,9 @@
 // dK = dS^T x Q and dV = P^T x dO, summed over the query heads that share the key head.
 // own: K, V. other: Q, dO. sums: dK, dV.
 #include "attention_place.glsl"
+#ifdef STORES_SCORE_GRADS
+#include "attention_score_grads.glsl"
+#endif
 Place place;
 uint head;
 
@@ -51,6 +54,10 @@ void main() {
         EACH(i, COLUMNS) weigh(i, first + columnOf(i), key, 1.0);
       if (!isAllVisible(place.example, first, OTHER, place.first, OWN))
         EACH(i, COLUMNS) if (!isVisible(place.example, first + columnOf(i), key)) weights[0][i] = weights[1][i] = 0.0;
+#ifdef STORES_SCORE_GRADS
+      EACH(i, COLUMNS) if (hasScoreGrad(first + columnOf(i), key))
+        storeScoreGrad(placeOfScoreGrad(place.example, head, first + columnOf(i), key), weights[0][i]);
+#endif
       EACH(which, 2u) accumulate(which, which, which);
     }
   }

@@ -38,6 +38,20 @@ void weigh(uint first, uint offset, uint columns, bool drops) {
   }
 }
 
+#ifdef STORES_SCORE_GRADS
+#include "attention_score_grads.glsl"
+
+// The last product's factors are dS.
+void storeScoreGrads(uint firstQuery, uint columns) {
+  EACH(n, DOWN * columns / MMA_K) {
+    uint query = firstQuery + n / DOWN * MMA_K, key = place.first + topOf(n);
+    if ((QUERIES % OTHER == 0u && KEYS % OWN == 0u || hasScoreGrad(query, key)) && firstSummed(0u) == 0u)
+      coopMatStore(factors[n], SCORE_GRAD_PACKS, placeOfScoreGrad(place.example, head, query, key) / 8u,
+                   BLOCK_QUERIES / 8u, ROW_MAJOR);
+  }
+}
+#endif
+
 void visit(uint first, uint offset, uint columns, bool isInterior) {
   multiply(0u, offset, columns);
   multiply(1u, offset, columns);
@@ -50,4 +64,7 @@ void visit(uint first, uint offset, uint columns, bool isInterior) {
   }
   if (!isInterior) mask(0u, first + offset, 0.0);
   accumulate(0u, offset, columns, isInterior);
+#ifdef STORES_SCORE_GRADS
+  storeScoreGrads(first + offset, columns);
+#endif
 }

@@ -5,6 +5,9 @@ struct Tile {
   uint batchA, batchB, depthBegin, depthEnd;
 };
 
+#ifdef HAS_OWN_TILE_ORDER
+Tile locateTile();
+#else
 // Tiles are numbered down bands of BAND rows, so that the workgroups in flight share operands in the cache.
 Tile locateTile() {
   const uint DOWN = CEIL_DIV(M, TILE_M), ACROSS = CEIL_DIV(N, TILE_N);
@@ -15,6 +18,7 @@ Tile locateTile() {
   uvec4 range = operandRangeOf(batch, row);
   return Tile(batch, row, inBand / height * TILE_N, range.x, range.y, range.z, range.w);
 }
+#endif
 
 // Norm + projection: every tile finds the statistics of its rows, and the leftmost stores what else is kept of them.
 void runRowPrologue(Tile tile) {

@@ -1,5 +1,5 @@
-// hlx.quantize_columns of [K, COLUMNS]. Two neighbouring threads each hold eight rows of four columns, and together
-// write a pack for each column. THREADS_DOWN threads share the columns, and a workgroup takes one of PARTS of the rows.
+// hlx.quantize_columns of [K, COLUMNS]. A thread holds 16 rows of four columns, which become a pack for each column.
+// THREADS_DOWN threads share the columns, and a workgroup takes one of PARTS of the rows.
 //
 // The first dispatch, FINDS_PEAKS, stores each part's largest magnitudes. The second takes the largest of those, and
 // reads its rows again to round them.
@@ -8,18 +8,20 @@
 const uint THREADS_ACROSS = THREADS / THREADS_DOWN, VECTORS = CEIL_DIV(COLUMNS, 4u);
 const uint PACKS = K / 16u, PACKS_OF_PART = CEIL_DIV(PACKS, PARTS);
 shared uvec4 threadPeaks[THREADS_DOWN][THREADS_ACROSS];
-vec4 rows[8];
+vec4 rows[16];
 
-uint across() { return THREAD_INDEX / 2u % THREADS_ACROSS; }
-uint down() { return THREAD_INDEX / (2u * THREADS_ACROSS) * 2u + THREAD_INDEX % 2u; }
+// Four neighbouring threads take neighbouring packs, so that their stores fill half a cache line.
+uint across() { return THREAD_INDEX / 4u % THREADS_ACROSS; }
+uint down() { return THREAD_INDEX / (4u * THREADS_ACROSS) * 4u + THREAD_INDEX % 4u; }
 
-// Does three of the rotation's four rounds. The last takes sums and differences of a pack's two halves.
-void loadHalfRotated(uint halfPack, uint nthVector) {
-  EACH(i, 8u) rows[i] = loadInput(8u * halfPack + i, min(nthVector, VECTORS - 1u));
-  EACH(level, 3u) EACH(i, 8u) if ((i & 1u << level) == 0u) {
-    vec4 upper = rows[i], lower = rows[i | 1u << level];
+// The rotation has four rounds of sums and differences.
+void loadAndRotate(uint pack, uint nthVector, uint rounds) {
+  EACH(i, 16u) rows[i] = loadInput(16u * min(pack, PACKS - 1u) + i, min(nthVector, VECTORS - 1u));
+  EACH(n, 8u * rounds) {
+    uint apart = 1u << n / 8u, i = n % 8u / apart * 2u * apart + n % apart;
+    vec4 upper = rows[i], lower = rows[i + apart];
     rows[i] = upper + lower;
-    rows[i | 1u << level] = upper - lower;
+    rows[i + apart] = upper - lower;
   }
 }
 
@@ -32,10 +34,17 @@ vec4 largestDownColumns(uvec4 bits) {
   return uintBitsToFloat(bits);
 }
 
-uint packColumn(uint firstRow, uint lane, float factor) {
-  return packI8(factor * vec4(rows[firstRow][lane], rows[firstRow + 1u][lane], rows[firstRow + 2u][lane],
-                              rows[firstRow + 3u][lane]));
+uvec4 packColumn(uint lane, float factor) {
+  uvec4 words;
+  EACH(word, 4u) words[word] = packI8(factor * vec4(rows[4u * word][lane], rows[4u * word + 1u][lane],
+                                                    rows[4u * word + 2u][lane], rows[4u * word + 3u][lane]));
+  return words;
 }
+
+// All threads take as many turns. A pack that is read twice changes no peak.
+#define EACH_PACK(pack) \
+  [[dont_unroll]] for (uint turn = 0u, pack = part * PACKS_OF_PART + down(); \
+                       turn < CEIL_DIV(PACKS_OF_PART, THREADS_DOWN); ++turn, pack += THREADS_DOWN)
 
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
@@ -43,29 +52,22 @@ void main() {
   uint part = WORKGROUP_INDEX / STRIPS, nthVector = WORKGROUP_INDEX % STRIPS * THREADS_ACROSS + across();
 
 #ifdef FINDS_PEAKS
-  // The larger of |a + b| and |a - b| is |a| + |b|, so a thread takes whole packs and needs nothing of its neighbour.
-  // All take as many turns, since a pack that is read twice changes no peak.
+  // The last round need not be done, since the larger of |a + b| and |a - b| is |a| + |b|.
   uvec4 bits = uvec4(0);
-  [[dont_unroll]] for (uint turn = 0u; turn < CEIL_DIV(PACKS_OF_PART, THREADS_DOWN); ++turn) {
-    uint pack = min(part * PACKS_OF_PART + turn * THREADS_DOWN + down(), PACKS - 1u);
-    loadHalfRotated(2u * pack, nthVector);
-    vec4 firstHalf[8] = rows;
-    loadHalfRotated(2u * pack + 1u, nthVector);
-    EACH(i, 8u) bits = max(bits, floatBitsToUint(abs(firstHalf[i]) + abs(rows[i])) & 0x7fffffffu);
+  EACH_PACK(pack) {
+    loadAndRotate(pack, nthVector, 3u);
+    EACH(i, 8u) bits = max(bits, floatBitsToUint(abs(rows[i]) + abs(rows[i + 8u])) & 0x7fffffffu);
   }
   vec4 peaks = largestDownColumns(bits);
   if (down() == 0u && nthVector < VECTORS) storePeaks(part, nthVector, peaks);
 #else
-  uint first = 2u * part * PACKS_OF_PART + down(), end = 2u * min((part + 1u) * PACKS_OF_PART, PACKS);
   vec4 peaks = largestDownColumns(floatBitsToUint(loadPeaks(min(down(), PARTS - 1u), min(nthVector, VECTORS - 1u))));
-  if (first == 0u) storeScales(nthVector, SCALE_OF(peaks));
+  if (part == 0u && down() == 0u) storeScales(nthVector, SCALE_OF(peaks));
   vec4 factors = FACTOR_OF(peaks);
-  [[dont_unroll]] for (uint halfPack = first; halfPack < end; halfPack += THREADS_DOWN) {
-    loadHalfRotated(halfPack, nthVector);
-    EACH(i, 8u) rows[i] = subgroupShuffleXor(rows[i], 1u) + (halfPack % 2u == 0u ? 1.0 : -1.0) * rows[i];
-    EACH(lane, 4u) if (4u * nthVector + lane < COLUMNS)
-      storeHalfPack(4u * nthVector + lane, halfPack,
-                    uvec2(packColumn(0u, lane, factors[lane]), packColumn(4u, lane, factors[lane])));
+  EACH_PACK(pack) {
+    loadAndRotate(pack, nthVector, 4u);
+    EACH(lane, 4u) if (pack < min((part + 1u) * PACKS_OF_PART, PACKS) && 4u * nthVector + lane < COLUMNS)
+      storePack(4u * nthVector + lane, pack, packColumn(lane, factors[lane]));
   }
 #endif
 }

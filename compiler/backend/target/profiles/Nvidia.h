@@ -13,6 +13,7 @@ inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::Registers, 64, 64, 16, 256}, 22, 0.6},
     {{Engine::SubgroupMatrices, 128, 128, 64, 128, 2}, 360, 1.3, 2},
     {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 290, 0.7},
+    {{Engine::SubgroupMatrices, 128, 64, 64, 128, 2}, 230, 0.9},
     {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 190, 0.5},
     {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 80, 0.55},
     {{Engine::SubgroupMatrices, 64, 16, 128, 128}, 70, 0.65},
