@@ -14,6 +14,7 @@ namespace hlx {
 #define GEN_PASS_DEF_LEGALIZEPASS
 #define GEN_PASS_DEF_CHECKSIZESPASS
 #define GEN_PASS_DEF_ASSIGNPRECISIONPASS
+#define GEN_PASS_DEF_JOININPUTGRADIENTSPASS
 #define GEN_PASS_DEF_QUANTIZEPRODUCTSPASS
 #define GEN_PASS_DEF_PREPAREWEIGHTSPASS
 #define GEN_PASS_DEF_SPLITPASS
@@ -79,6 +80,11 @@ struct CheckSizesPass : impl::CheckSizesPassBase<CheckSizesPass> {
 struct AssignPrecisionPass : WithBackendOptions<impl::AssignPrecisionPassBase<AssignPrecisionPass>> {
   using WithBackendOptions::WithBackendOptions;
   void runOnOperation() override { assignPrecision(getOperation(), backendOptions()); }
+};
+
+struct JoinInputGradientsPass : WithBackendOptions<impl::JoinInputGradientsPassBase<JoinInputGradientsPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { joinInputGradients(getOperation(), backendOptions()); }
 };
 
 struct QuantizeProductsPass : impl::QuantizeProductsPassBase<QuantizeProductsPass> {

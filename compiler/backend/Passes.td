@@ -33,6 +33,13 @@ def AssignPrecisionPass : BackendPass<"assign-precision"> {
   let summary = "Store matrix operands and the activations between them in the target's 16-bit type";
 }
 
+def JoinInputGradientsPass : BackendPass<"join-input-gradients"> {
+  let summary = "Make one product of those with frozen weights that are added up";
+  let description = [{
+    `a x v + b x w -> concat(a, b) x joined`, where the buffers of `v` and `w` now lie within that of `joined`.
+  }];
+}
+
 def QuantizeProductsPass : Pass<"quantize-products", "::mlir::ModuleOp"> {
   let summary = "Multiply activations and weights as 8-bit integers";
   let description = [{

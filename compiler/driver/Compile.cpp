@@ -39,6 +39,7 @@ FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const Compi
     kernels.target = build.options.target;
     kernels.profile = options.backend.profile->name;
     kernels.fuse = options.backend.fuse;
+    kernels.join = options.joinsProducts && options.backend.fuse != FuseMode::None;
     kernels.int8 = options.int8Products;
     kernels.explain = options.backend.explainFusion;
     kernels.tuning = options.backend.tuning;

@@ -62,6 +62,8 @@ void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOpti
   passes.addPass(createLegalizePass(forBackend<LegalizePassOptions>(options)));
   passes.addPass(createCheckSizesPass());
   passes.addPass(createAssignPrecisionPass(forBackend<AssignPrecisionPassOptions>(options)));
+  if (options.join)
+    passes.addPass(createJoinInputGradientsPass(forBackend<JoinInputGradientsPassOptions>(options)));
   if (options.int8) {
     passes.addPass(createQuantizeProductsPass());
     passes.addPass(createPrepareWeightsPass());

@@ -44,6 +44,7 @@ struct KernelsPipelineOptions : mlir::PassPipelineOptions<KernelsPipelineOptions
   Option<std::string> profile{*this, "profile", llvm::cl::desc("The GPUs whose figures the cost model uses")};
   Option<FuseMode> fuse{*this, "fuse", llvm::cl::desc("Which fusions to take"), llvm::cl::init(FuseMode::Auto),
                         fuseModeValues()};
+  Option<bool> join{*this, "join", llvm::cl::desc("Join the gradients of a shared input"), llvm::cl::init(true)};
   Option<bool> int8{*this, "int8", llvm::cl::desc("Multiply weights as 8-bit integers"), llvm::cl::init(false)};
   Option<bool> explain{*this, "explain", llvm::cl::desc("Remark on each declined fusion"), llvm::cl::init(false)};
   ListOption<std::string> tuning{*this, "tune", llvm::cl::desc("KEY=VALUE overrides of the cost model's choices")};

@@ -132,20 +132,24 @@ def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
     - With two `halves`, a step of `subgroup_matrices` is loaded whole and passes through shared memory in two turns.
     - A thread of `matvec` takes `tile_k` neighbours along K: a vector, or the 32 that share the scales of an encoded
       weight. It takes `stages` of those at a time, which lie along K if they are vectors, and else side by side.
+      In the second case, `staged_runs` runs for each thread of the left operand are in shared memory at once.
   }];
   let parameters = (ins EnumParameter<Config_Engine>:$engine, "int64_t":$tile_m, "int64_t":$tile_n, "int64_t":$tile_k,
                         "int64_t":$threads, "int64_t":$stages, "int64_t":$split_k, "int64_t":$band,
                         EnumParameter<Config_LoadOrder>:$lhs, EnumParameter<Config_LoadOrder>:$rhs,
                         OptionalParameter<"::mlir::DenseI64ArrayAttr">:$subgroups_across,
                         OptionalParameter<"RowPrologueAttr">:$prologue, OptionalParameter<"ThinOperandsAttr">:$thin,
-                        DefaultValuedParameter<"int64_t", "1">:$halves);
+                        DefaultValuedParameter<"int64_t", "1">:$halves,
+                        DefaultValuedParameter<"int64_t", "1">:$staged_runs);
 }
 
 def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {
   let summary = "A workgroup holds `own` queries, and walks the keys `other` at a time";
   let description = [{
-    A gradient has two dispatches. The first finds that of the queries. The second finds those of the keys and values,
-    so it holds keys and walks queries. `threads` has a number for each matrix shape, or one on `registers`.
+    A gradient has two configurations. Either the first finds that of the queries, and the second those of the keys and
+    values, for which it holds keys and walks queries. Or that one comes first and also stores the gradient of the
+    scores, which a `matmul` then multiplies by the keys. `threads` has a number for each matrix shape, or one on
+    `registers`.
 
     `few_registers` keeps the loops of `registers` rolled, and the own rows of `subgroup_matrices` in shared memory.
     Otherwise that engine holds them in registers. Then `pieces` workgroups share the columns of the sums, and

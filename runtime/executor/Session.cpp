@@ -15,6 +15,8 @@
 #include "runtime/support/Text.h"
 #include "runtime/tensor/Safetensors.h"
 
+#include <ranges>
+
 namespace hlx {
 namespace {
 
@@ -60,10 +62,20 @@ Status allocateMemory(Session::State &state) {
   return {};
 }
 
+void findPreparations(Session::State &state) {
+  for (const plan::Entry *entry : state.entries | std::views::filter(isPreparation)) {
+    const std::vector<ArenaRange> bound = mergeRanges(boundRanges({&entry, 1}));
+    for (auto [tensor, placement] : state.placements)
+      if (tensor->role() == Role::Frozen && findOverlap(bound, ArenaRange::of(*tensor, *placement)))
+        state.preparations[tensor] = entry;
+    state.stalePreparations.insert(entry);
+  }
+}
+
 Status setAll(Session::State &state, const WeightValues &values) {
   for (const auto &[tensor, value] : values)
     HLX_TRY(state.set(*tensor, value));
-  return {};
+  return state.prepareWeights();
 }
 
 /// Every checkpoint holds the frozen scalars, such as LoRA's alpha, so they must not depend on the plan's file.
@@ -77,7 +89,7 @@ void copyFrozenScalars(Session::State &state) {
 
 Status uploadInitialValues(Session::State &state, Role role, const WeightValues &given) {
   for (const plan::Tensor *tensor : state.plan->tensors(role)) {
-    if (state.placementOf(*tensor) && !given.contains(tensor)) {
+    if (state.placementOf(*tensor) && !given.contains(tensor) && !state.preparations.contains(tensor)) {
       HLX_ASSIGN(HostTensor value, initialValue(*state.plan, *tensor, state.seed));
       HLX_TRY(state.upload(*tensor, value));
     }
@@ -87,7 +99,8 @@ Status uploadInitialValues(Session::State &state, Role role, const WeightValues 
 
 Status setFirstValues(Session::State &state, const WeightValues &weights) {
   copyFrozenScalars(state);
-  // A weight is prepared as soon as it arrives, by kernels that may read constants.
+  findPreparations(state);
+  // The kernels that prepare weights may read constants.
   HLX_TRY(uploadInitialValues(state, Role::Constant, weights));
   HLX_TRY(setAll(state, weights));
   for (Role role : {Role::Parameter, Role::Frozen})

@@ -32,7 +32,9 @@ Status Session::State::set(const plan::Tensor &tensor, const HostTensor &value) 
     std::vector<int32_t> integers(value.size());
     HLX_TRY(encodeInput(tensor, value, defaultDeviceType(tensor.type()), std::as_writable_bytes(std::span(integers))));
   }
-  if (placementOf(tensor))
+  if (auto preparation = preparations.find(&tensor); preparation != preparations.end())
+    stalePreparations.insert(preparation->second);
+  else if (placementOf(tensor))
     HLX_TRY(upload(tensor, value));
   if (!placementOf(tensor) || tensor.role() == Role::Frozen) {
     HostTensor &kept = hostValues[&tensor] = value;
@@ -47,22 +49,29 @@ Status Session::State::upload(const plan::Tensor &tensor, const HostTensor &valu
   const plan::Placement &placement = *placementOf(tensor);
   ArenaRange range = ArenaRange::of(tensor, placement);
   needsPrepare |= hasStoredValue(tensor.role());
-  HLX_TRY(memory->write(memory->locate(range), range.size(), [&](uint64_t offset, std::span<std::byte> piece) {
+  return memory->write(memory->locate(range), range.size(), [&](uint64_t offset, std::span<std::byte> piece) {
     if (isBlockType(placement.type())) {
       std::ranges::copy(value.data.bytes.subspan(offset, piece.size()), piece.begin());
       return Status();
     }
     return encode(tensor, value, offset / deviceElementBytes(placement.type()), placement.type(), piece);
-  }));
-  auto preparesIt = [&](const plan::Entry *entry) {
-    return isPreparation(entry) && findOverlap(mergeRanges(boundRanges({&entry, 1})), range);
-  };
-  auto preparation = tensor.role() == Role::Frozen ? std::ranges::find_if(entries, preparesIt) : entries.end();
-  if (preparation == entries.end())
-    return {};
-  // The next passing weight takes this one's memory.
-  HLX_TRY(memory->flush());
-  return run(**preparation);
+  });
+}
+
+Status Session::State::prepareWeights() {
+  while (!stalePreparations.empty()) {
+    const plan::Entry *entry = *stalePreparations.begin();
+    // Passing weights take turns in one memory, so those that have not changed are gone from it too.
+    for (auto [weight, preparation] : preparations)
+      if (preparation == entry) {
+        HLX_ASSIGN(HostTensor value, get(*weight));
+        HLX_TRY(upload(*weight, value));
+      }
+    HLX_TRY(memory->flush());
+    HLX_TRY(run(*entry));
+    stalePreparations.erase(entry);
+  }
+  return {};
 }
 
 Result<HostTensor> Session::State::get(const plan::Tensor &tensor) {
@@ -101,6 +110,7 @@ Status Session::State::run(const plan::Entry &entry) {
 }
 
 Status Session::State::settle() {
+  HLX_TRY(prepareWeights());
   HLX_TRY(memory->flush());
   if (std::exchange(needsPrepare, false))
     if (const plan::Entry *prepare = hlx::findEntry(*selection.program, step::kPrepareEntry))

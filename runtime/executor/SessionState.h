@@ -4,6 +4,8 @@
 #include "runtime/executor/Kernels.h"
 #include "runtime/executor/Session.h"
 
+#include <set>
+
 namespace hlx {
 
 struct Session::State {
@@ -25,6 +27,9 @@ struct Session::State {
   /// The entries that run() and `prepare` have recorded.
   std::map<const plan::Entry *, std::unique_ptr<CommandList>> recordedEntries;
   bool needsPrepare = false;
+  /// The preparation that reads each frozen weight, if one does, and those whose weights have changed.
+  std::unordered_map<const plan::Tensor *, const plan::Entry *> preparations;
+  std::set<const plan::Entry *> stalePreparations;
 
   BaseModel baseModel() const { return {*plan, hostValues, seed}; }
   Result<const plan::Entry *> findEntry(std::string_view name) const;
@@ -33,6 +38,8 @@ struct Session::State {
 
   Status set(const plan::Tensor &tensor, const HostTensor &value);
   Status upload(const plan::Tensor &tensor, const HostTensor &value);
+  /// Gives each stale preparation its weights, and runs it.
+  Status prepareWeights();
   Result<HostTensor> get(const plan::Tensor &tensor);
   Status run(const plan::Entry &entry);
   /// Completes pending writes, and runs `prepare` if a weight has changed.

@@ -35,10 +35,12 @@ void blockWithAdapter(Graph &g) {
   g.output(g.add(x, layer(g, gated, 96, true)));
 }
 
-/// Both weights are prepared, one after the other in the same memory.
+/// The weights are prepared one after the other in the same memory. The first two share an input, and go together.
 void frozenLayers(Graph &g) {
-  Value hidden = g.matmul(activation(g, {20, 48}), g.swapAxes(g.frozen({80, 48}, -0.3, 0.3), 0, 1));
-  g.output(g.matmul(g.unary(UnaryKind::Tanh, hidden), g.frozen({80, 40}, -0.2, 0.2)));
+  Value x = activation(g, {20, 48});
+  auto project = [&] { return g.matmul(x, g.swapAxes(g.frozen({80, 48}, -0.3, 0.3), 0, 1)); };
+  Value gate = g.unary(UnaryKind::Tanh, project());
+  g.output(g.matmul(g.mul(gate, project()), g.frozen({80, 40}, -0.2, 0.2)));
 }
 
 /// Only every third row has a label, so the last chunks of the loss are empty.

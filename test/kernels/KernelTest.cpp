@@ -119,6 +119,27 @@ TEST_P(ShortTileTest, MatchesInterpreter) {
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
+/// The cost model would store the gradient of the scores for all these short rows, and give them its smallest tiles.
+using AttentionWaysTest = KernelTest;
+
+TEST_P(AttentionWaysTest, MatchesInterpreter) {
+  Target target = GetParam().target;
+  if (!usesMatrixUnits(target))
+    GTEST_SKIP() << "only matrix units have several ways";
+  using Way = std::pair<std::vector<std::string>, std::string>;
+  std::vector<Way> ways{{{"score_grad_bytes=1", "attention_forward=128x32x128"}, ""}};
+  if (target == Target::Coopmat2)
+    ways.insert(ways.end(),
+                {{{"attention_forward=128x64x256", "attention_key_grad=128x16x256", "matmul=2x128x128x64x128"}, ""},
+                 {{"attention_forward=64x64x128", "attention_query_grad=128x32x256"}, ""}});
+  else
+    ways.insert(ways.end(), {{{"score_grad_bytes=1"}, "generic"}, {{}, "generic"}});
+  for (const auto &[tuning, profile] : ways) {
+    Status status = check({.tuning = tuning}, 0, profile);
+    EXPECT_TRUE(status.ok()) << ::testing::PrintToString(tuning) << profile << ": " << status.message();
+  }
+}
+
 using ChunkedLossTest = KernelTest;
 
 TEST_P(ChunkedLossTest, MatchesInterpreter) {
@@ -193,6 +214,13 @@ Cases casesOfTiles() {
   return casesNamed({"adapter_of_rank_16", "attention_block", "feed_forward_gelu", "grouped_rows"});
 }
 
+Cases casesOfMasks() {
+  if (!areTargetsChosen())
+    return casesNamed({"attention_packed"});
+  return casesNamed({"attention_across", "attention_causal_grouped", "attention_dropout", "attention_packed",
+                     "attention_padded_by_infinity", "attention_window_and_softcap"});
+}
+
 /// Only so many rows fill the GPU when a few of them go to each workgroup.
 Cases casesOfColumnSumsInRows() {
   return {{"layer_norm_of_many_rows", [](Graph &g) {
@@ -223,6 +251,7 @@ INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeC
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, AttentionWaysTest, valuesOf(casesOfMasks(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesOf(lossCases(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ProfileTest, valuesOf(casesOfTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);

@@ -163,6 +163,14 @@ void siblingProducts(Graph &g) {
   g.output(g.attention(query, key, value, {.scale = 0.25}).getResult());
 }
 
+/// A gated layer of frozen weights, one of them with an adapter. The input's gradient is one product with both.
+void frozenSiblings(Graph &g) {
+  Value x = g.weight({24, 40});
+  auto project = [&] { return g.matmul(x, g.swapAxes(g.frozen({48, 40}, -0.3, 0.3), 0, 1)); };
+  Value gate = g.add(project(), g.matmul(g.floats({24, 8}), g.weight({8, 48}, -0.3, 0.3)));
+  g.output(g.mul(g.unary(UnaryKind::Silu, gate), project()));
+}
+
 /// One to three spatial axes, of which `counts` are the result's.
 Case convolution(const std::string &name, const Dims &input, const Dims &filters, const Dims &before,
                  const Dims &dilations, const Dims &counts) {
@@ -196,6 +204,7 @@ void addProductCases(Cases &cases) {
                              {"feed_forward_swiglu", [](Graph &g) { feedForward(g, 16, 32, 48, true); }},
                              {"feed_forward_of_one_token", [](Graph &g) { feedForward(g, 1, 32, 80, true); }},
                              {"sibling_products", siblingProducts},
+                             {"frozen_siblings", frozenSiblings},
                              {"tied_head", [](Graph &g) { tiedHead(g, 21, 16, 131); }},
                              {"grouped_rows", [](Graph &g) { grouped(g, GroupAxis::Rows, true, 24, 10); }},
                              {"grouped_depth", [](Graph &g) { grouped(g, GroupAxis::Depth, false, 8, 16); }}});

@@ -77,7 +77,8 @@ private:
     HLX_ASSIGN(Session session, Session::open(plan, trial));
     HLX_ASSIGN(train::Trainer trainer,
                train::Trainer::create(std::move(session), train::Recipe::defaultsOf(plan->table().training())));
-    return bench::measure(trainer, bench::randomBatch(trainer.session, options.seed), {options.entries, kSeconds});
+    return bench::measure(trainer, bench::randomBatch(trainer.session, options.seed),
+                          {.entries = options.entries, .seconds = kSeconds, .timesLevels = false});
   }
 
   static Status report(const std::string &name, const bench::Results &results) {

@@ -180,6 +180,7 @@ private:
     HLX_TRY(requirePowerOfTwo("tile_n", config.getTileN(), kLanes, kLanes * config.getThreads()));
     if (config.getTileK() == kDecodedRun && region.decodesRuns(config.getRhs())) {
       HLX_TRY(requirePowerOfTwo("stages", config.getStages(), 1, std::min(config.getTileN(), kMaxUnrolled)));
+      HLX_TRY(requireRange("staged_runs", config.getStagedRuns(), 1, kMaxUnrolled));
       return require(config.getThreads() * config.getStages() >= 4 * config.getTileN(),
                      "each column needs four threads");
     }

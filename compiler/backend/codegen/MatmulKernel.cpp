@@ -156,12 +156,8 @@ private:
     emitVectorLoad(emitter, "loadB", rhs.value, runs.tiledBy({1, 1, 1, tileK}));
     emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
     int64_t threadsDown = threads * config.getStages() / tileN;
-    // The fewest stretches of equal length that every device's shared memory holds.
-    constexpr int64_t kMostStagedRuns = 96;
-    int64_t allRounds = ceilDiv(region.depth / tileK, threadsDown);
-    int64_t rounds = ceilDiv(allRounds, ceilDiv(allRounds, std::max<int64_t>(kMostStagedRuns / threadsDown, 1)));
-    shader.constant("ROUNDS", rounds);
-    shader.code.sharedBytes += threadsDown * (4 * rounds * (tileK + kLanes) + tileN);
+    shader.constant("ROUNDS", config.getStagedRuns());
+    shader.code.sharedBytes += threadsDown * (4 * config.getStagedRuns() * (tileK + kLanes) + tileN);
     shader.launch(workgroups, threads);
     return shader.finish("matvec_runs.glsl");
   }

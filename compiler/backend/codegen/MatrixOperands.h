@@ -79,10 +79,6 @@ struct ScoreGradLayout {
 /// Whether attention's gradient stores that of the scores, and finds that of the queries as a product with it.
 inline bool storesScoreGrads(const KernelContext &context) { return isa<MatmulConfigAttr>(context.configs().back()); }
 
-/// The backward pass of attention has a dispatch for each side, so that each gradient has one writer and needs no
-/// atomics.
-enum class AttentionPass { Forward, QueryGrad, KeyGrad };
-
 SmallVector<AttentionPass, 2> passesOf(AttentionOpInterface op);
 StringRef passName(AttentionPass pass);
 

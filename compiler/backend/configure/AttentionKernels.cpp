@@ -49,7 +49,7 @@ MatmulConfigAttr configureQueryProduct(const KernelContext &context, const Backe
   int64_t band = headsInBand(heads, ceilDiv(size.queries, tile.m) * ceilDiv(size.querySize, tile.n), profile);
   return MatmulConfigAttr::get(context.kernel.getContext(), tile.engine, tile.m, tile.n, tile.k, tile.threads,
                                profile.registers.matrixStages, 1, band, LoadOrder::ColumnMajor, LoadOrder::RowMajor,
-                               subgroupsAcross(tile, context.device), {}, {}, tile.halves);
+                               subgroupsAcross(tile, context.device), {}, {}, tile.halves, 1);
 }
 
 class PassConfigurer {
@@ -98,7 +98,16 @@ private:
     return describe(Engine::Registers, own, kThreadsPerRow, kThreadsPerRow * own, true);
   }
 
-  /// Each subgroup owns the rows of one matrix, unless an override gives it more.
+  bool suits(const LargeAttentionTile &tile) const {
+    auto op = context.find<AttentionOpInterface>();
+    int64_t heads = pass == AttentionPass::KeyGrad ? size.keyHeads : size.heads;
+    int64_t workgroups =
+        size.batch * heads * ceilDiv(pass == AttentionPass::KeyGrad ? size.keys : size.queries, tile.own);
+    return tile.pass == pass && head <= tile.head && 2 * head > tile.head && size.keys >= tile.fewestKeys &&
+           (tile.takesBands || (!op.getAhead() && !op.getBehind())) && workgroups >= profile.computeUnits &&
+           matrixTileBytes(size, tile.own, tile.other) <= limitsOf(options.target).sharedBytes;
+  }
+
   AttentionConfigAttr withRowsInRegisters() const {
     AttentionTile tile = profile.attentionOnSubgroupMatrices;
     // The gradients of the keys and of the values take twice the registers of the other sums.
@@ -107,6 +116,9 @@ private:
     int64_t pieces = head <= 128 || pass == AttentionPass::Forward ? 1 : ownsKeys ? 4 : 2;
     while (matrixTileBytes(size, own, other) > limitsOf(options.target).sharedBytes)
       own /= 2;
+    auto large = std::ranges::find_if(profile.largeAttentionTiles, [&](const auto &each) { return suits(each); });
+    if (large != profile.largeAttentionTiles.end())
+      std::tie(own, other, matrices) = std::tuple(large->own, large->other, large->matrices);
     if (std::optional<Dims> forced = takeOverride(context.kernel, options, "attention_" + passName(pass).str())) {
       std::tie(own, other) = std::pair((*forced)[0], (*forced)[1]);
       // The threads are those of NVIDIA's shape, where two share each row of one matrix.

@@ -1,6 +1,7 @@
 // hlx.kernel row "softmax" (%x)   ->   hlx.kernel row "softmax" (%x) {config = #hlx_config.row<threads = 128, ...>}
 #include "compiler/backend/Backend.h"
 #include "compiler/backend/configure/Configurations.h"
+#include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Tuning.h"
 
@@ -180,16 +181,11 @@ void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others, bool ru
 
 /// The products that do nearly all the arithmetic of their level.
 DenseSet<Operation *> findLoneProducts(EntryOp entry) {
-  DenseMap<Operation *, int64_t> levels, flops;
+  DenseMap<Operation *, int64_t> levels = findKernelDepths(entry), flops;
   DenseMap<int64_t, int64_t> flopsOfLevels;
-  for (Operation &op : *entry.getBody()) {
-    int64_t level = 0;
-    for (Value operand : op.getOperands())
-      level = std::max(level, levels.lookup(operand.getDefiningOp()));
-    levels[&op] = level += isa<KernelOp>(op) ? 1 : 0;
-    if (auto kernel = dyn_cast<KernelOp>(op); kernel && kernel.getRoot() == KernelRoot::Matmul)
-      flopsOfLevels[level] += flops[kernel] = (*kernel.getOps<CostOpInterface>().begin()).countFlops();
-  }
+  for (KernelOp kernel : entry.getOps<KernelOp>())
+    if (kernel.getRoot() == KernelRoot::Matmul)
+      flopsOfLevels[levels[kernel]] += flops[kernel] = (*kernel.getOps<CostOpInterface>().begin()).countFlops();
   DenseSet<Operation *> alone;
   for (auto [kernel, own] : flops)
     if (own >= flopsOfLevels[levels[kernel]] - own / 8)

@@ -39,7 +39,7 @@ public:
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
     return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
                                  split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(tile, context.device),
-                                 rowPrologue(), thinOperands(), tile.halves);
+                                 rowPrologue(), thinOperands(), tile.halves, stagedRuns());
   }
 
 private:
@@ -110,6 +110,16 @@ private:
     while (stretch > 1 && steps % stretch != 0 && (steps < stretch || stretch > limit / 2))
       --stretch;
     return stretch;
+  }
+
+  /// The fewest stretches of equal length that every device's shared memory holds.
+  int64_t stagedRuns() const {
+    constexpr int64_t kMostRunsOfWorkgroup = 96;
+    if (tile.engine != Engine::Matvec || tile.k != kDecodedRun)
+      return 1;
+    int64_t threadsDown = std::max<int64_t>(tile.threads * stages() / tile.n, 1),
+            runs = ceilDiv(region.depth / tile.k, threadsDown);
+    return ceilDiv(runs, ceilDiv(runs, std::max<int64_t>(kMostRunsOfWorkgroup / threadsDown, 1)));
   }
 
   RowPrologueAttr rowPrologue() const {

@@ -3,38 +3,13 @@
 // Such a product, as an adapter's second factor is, takes its time in writing its result. Here it is one more step of
 // the other's loop.
 #include "compiler/backend/fusion/Fusion.h"
+#include "compiler/backend/fusion/MatrixSums.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Tuning.h"
 
 namespace hlx {
 namespace {
-
-bool isMatrixSum(Operation *op) {
-  auto binary = dyn_cast<BinaryOp>(op);
-  return binary && binary.getKind() == BinaryKind::Add && isFloat(binary) && rankOf(binary) == 2;
-}
-
-/// Whether the value is only an addend of a larger sum.
-bool isPartOfSum(Value value) {
-  Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
-  return user && (isMatrixSum(user) || (isFloatCast(user) && isPartOfSum(user->getResult(0))));
-}
-
-/// The addends of a tree of sums, from the left.
-SmallVector<Value> addendsOf(BinaryOp sum) {
-  SmallVector<Value> addends, pending{sum.getRhs(), sum.getLhs()};
-  while (!pending.empty()) {
-    Value next = pending.pop_back_val();
-    Operation *op = next.getDefiningOp();
-    if (next.hasOneUse() && (isMatrixSum(op) || isFloatCast(op)))
-      for (Value operand : llvm::reverse(op->getOperands()))
-        pending.push_back(operand);
-    else
-      addends.push_back(next);
-  }
-  return addends;
-}
 
 /// The K of a product on tiles that nothing else uses and that has no second product yet, or zero.
 int64_t foldableDepth(Value addend) {
@@ -68,12 +43,7 @@ void foldSum(BinaryOp sum, const BackendOptions &options) {
     *wide = withThinProduct(b, *wide, thin);
     addend = Value();
   }
-  if (llvm::erase(addends, Value()); addends.size() == addendsOf(sum).size())
-    return;
-  Value total;
-  for (Value addend : addends)
-    total = total ? b.add(total, b.convert(addend, elementOf(sum))) : b.convert(addend, elementOf(sum));
-  sum.replaceAllUsesWith(total);
+  replaceAddends(sum, addends);
 }
 
 } // namespace
@@ -83,9 +53,8 @@ void foldThinProducts(ModuleOp module, const BackendOptions &options) {
   if (!usesMatrixUnits(options.target) || options.fuse == FuseMode::None)
     return;
   for (EntryOp entry : module.getOps<EntryOp>()) {
-    for (BinaryOp op : llvm::to_vector(entry.getOps<BinaryOp>()))
-      if (isMatrixSum(op) && !isPartOfSum(op))
-        foldSum(op, options);
+    for (BinaryOp sum : findMatrixSums(entry))
+      foldSum(sum, options);
     eraseDeadOps(entry);
   }
 }

@@ -13,6 +13,9 @@ void splitForParallelism(ModuleOp module, const BackendOptions &options);
 /// Cuts each product whose decoded weight would be too large. splitForParallelism() starts with this.
 void decodeInParts(EntryOp entry, const BackendOptions &options);
 
+/// Makes one product of those with frozen weights that are added up, and lays the weights one after the other.
+void joinInputGradients(ModuleOp module, const BackendOptions &options);
+
 /// Makes a product with a short sum part of another product that it is added to.
 void foldThinProducts(ModuleOp module, const BackendOptions &options);
 

@@ -115,14 +115,14 @@ bool hasOneReader(Value value) {
   return llvm::count_if(value.getUses(), [](mlir::OpOperand &use) { return !isAnchor(use); }) == 1;
 }
 
-/// Attention's three gradients go straight into the gradient of a joint projection, and the products with the parts of
-/// a weight into the whole product.
+/// The gradients of joined projections go straight into their product's operand, and the products with the parts of a
+/// weight into the whole product.
 bool canAssemble(ConcatOp concat) {
   // Every row of every part must start on 16 bytes.
   constexpr int64_t kAlignedElements = 8;
   if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat))
     return false;
-  bool pays = concat->hasAttr(kStoredAttribute);
+  bool pays = concat->hasAttr(kStoredAttribute) || llvm::any_of(concat->getUses(), isMatrixOperand);
   for (Value part : concat.getInputs()) {
     if (product(shapeOf(part).drop_front(concat.getAxis())) % kAlignedElements != 0)
       return false;

@@ -10,7 +10,7 @@ namespace {
 class StorageAssigner {
 public:
   StorageAssigner(EntryOp entry, const LayoutMap &layouts, BlockTable &table)
-      : entry(entry), layouts(layouts), table(table) {}
+      : entry(entry), layouts(layouts), table(table), depths(findKernelDepths(entry)) {}
 
   FailureOr<StorageMap> run() {
     if (SmallVector<WriteOp> writes = writesThatNeedCopies(entry, table); !writes.empty())
@@ -25,12 +25,6 @@ public:
     }
     for (ConcatOp concat : entry.getOps<ConcatOp>())
       placeParts(concat);
-    for (KernelOp kernel : entry.getOps<KernelOp>()) {
-      size_t depth = 0;
-      for (Value operand : kernel.getOperands())
-        depth = std::max(depth, depthOf(operand) + 1);
-      depths[kernel] = depth;
-    }
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
       for (mlir::OpResult result : kernel.getResults())
         if (!storage.contains(result))
@@ -52,15 +46,6 @@ private:
                        uint64_t(layout.extent(sizeOf(part)) * elementBytes)};
       start += layout.rowLength;
     }
-  }
-
-  size_t depthOf(Value value) const {
-    Operation *op = beforeReshapes(value).getDefiningOp();
-    size_t depth = depths.lookup(op);
-    if (isa<ConcatOp>(op))
-      for (Value part : op->getOperands())
-        depth = std::max(depth, depthOf(part));
-    return depth;
   }
 
   void placeTemporary(KernelOp kernel, Value result) {
@@ -95,8 +80,7 @@ private:
   const LayoutMap &layouts;
   BlockTable &table;
   StorageMap storage;
-  /// The length of the longest chain of kernels that ends in each.
-  DenseMap<Operation *, size_t> depths;
+  const DenseMap<Operation *, int64_t> depths;
   DenseSet<Value> overwritten;
 };
 

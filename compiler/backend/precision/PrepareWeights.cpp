@@ -2,6 +2,7 @@
 //
 // That takes a frozen weight whose rounded copies need no more bytes than it does, and that the step reads in no other
 // way. The executor then keeps the copies on the device in its place. Generation goes on reading the weight itself.
+// Weights that lie within one buffer count as one.
 #include "compiler/backend/precision/Precision.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/ir/ModuleEditor.h"
@@ -40,7 +41,7 @@ bool computeTheSame(const Chain &first, const Chain &second) {
 }
 
 /// Each group is one rounded copy. Empty if the copies cannot take the weight's place.
-SmallVector<SmallVector<Chain>> groupRoundings(ArrayRef<ReadOp> reads) {
+SmallVector<SmallVector<Chain>> groupRoundings(BufferOp weight, ArrayRef<ReadOp> reads) {
   SmallVector<Chain> chains;
   if (!llvm::all_of(reads, [&](ReadOp read) { return findRoundings(read, {read}, chains); }))
     return {};
@@ -54,7 +55,9 @@ SmallVector<SmallVector<Chain>> groupRoundings(ArrayRef<ReadOp> reads) {
     }
     known->push_back(chain);
   }
-  return bytes <= bytesOf(ReadOp(reads.front())) ? copies : SmallVector<SmallVector<Chain>>();
+  RankedTensorType type = weight.getTensorType();
+  return bytes <= type.getNumElements() * deviceBytes(type.getElementType()) ? copies
+                                                                             : SmallVector<SmallVector<Chain>>();
 }
 
 void prepareOnce(ModuleEditor &editor, StringRef weight, ArrayRef<SmallVector<Chain>> copies) {
@@ -67,8 +70,9 @@ void prepareOnce(ModuleEditor &editor, StringRef weight, ArrayRef<SmallVector<Ch
         next->setOperand(0, last->getResult(0));
       last = next;
     }
+    StringRef rounded = cast<ReadOp>(copy.front().front()).getBuffer();
     for (auto [index, suffix] : llvm::enumerate(std::array{".integers", ".scales"})) {
-      BufferOp buffer = editor.addBuffer(Role::Internal, (weight + suffix).str(), typeOf(last->getResult(index)));
+      BufferOp buffer = editor.addBuffer(Role::Internal, (rounded + suffix).str(), typeOf(last->getResult(index)));
       preparation.write(buffer, last->getResult(index));
       for (const Chain &chain : copy)
         chain.back()->getResult(index).replaceAllUsesWith(Builder::before(chain.back()).read(buffer));
@@ -84,11 +88,11 @@ void prepareFrozenWeights(ModuleOp module) {
   llvm::MapVector<StringRef, SmallVector<ReadOp>> reads;
   for (EntryOp entry : steps)
     for (ReadOp read : entry.getOps<ReadOp>())
-      if (BufferOp buffer = editor.buffer(read.getBuffer()); buffer.getRole() == Role::Frozen && !buffer.getWithin())
-        reads[read.getBuffer()].push_back(read);
+      if (BufferOp buffer = editor.buffer(read.getBuffer()); buffer.getRole() == Role::Frozen)
+        reads[buffer.getWithin().value_or(read.getBuffer())].push_back(read);
 
   for (const auto &[weight, weightReads] : reads)
-    if (SmallVector<SmallVector<Chain>> copies = groupRoundings(weightReads); !copies.empty())
+    if (SmallVector<SmallVector<Chain>> copies = groupRoundings(editor.buffer(weight), weightReads); !copies.empty())
       prepareOnce(editor, weight, copies);
   llvm::for_each(steps, eraseDeadOps);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/backend/target/Options.h"
+#include "compiler/backend/target/Sizes.h"
 #include "dialects/hlx/KernelConfig.h"
 
 #include <span>
@@ -45,6 +46,18 @@ struct MatmulCandidate {
 /// A workgroup holds `own` rows and walks `other` at a time, or `otherOfLargeHeads` if a head has over 128 elements.
 struct AttentionTile {
   int64_t own, other, otherOfLargeHeads;
+};
+
+/// A tile on subgroup matrices that beats the usual one for some attention.
+struct LargeAttentionTile {
+  AttentionPass pass;
+  /// It serves heads of more than half of this size, up to all of it.
+  int64_t head;
+  int64_t fewestKeys;
+  /// A causal mask or a window cuts through more of a large tile.
+  bool takesBands;
+  /// Each subgroup owns the rows of `matrices` matrices.
+  int64_t own, other, matrices;
 };
 
 /// How to make kernels fit a GPU whose threads have fewer registers than NVIDIA's, or whose driver needs more.
@@ -94,6 +107,8 @@ struct DeviceProfile {
   int64_t longestPrologueRow;
 
   AttentionTile attentionInRegisters, attentionOnSubgroupMatrices;
+  /// The first that applies and fits is taken.
+  std::span<const LargeAttentionTile> largeAttentionTiles;
   RegisterBudget registers;
 
   bool runs(Target target) const;

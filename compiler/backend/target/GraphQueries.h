@@ -85,6 +85,18 @@ inline bool isReadInStep(Value value, bool orByRows = false) {
   return true;
 }
 
+/// For each op of a fused entry, the length of the longest chain of kernels that ends in it.
+inline DenseMap<Operation *, int64_t> findKernelDepths(EntryOp entry) {
+  DenseMap<Operation *, int64_t> depths;
+  for (Operation &op : *entry.getBody()) {
+    int64_t before = 0;
+    for (Value operand : op.getOperands())
+      before = std::max(before, depths.lookup(operand.getDefiningOp()));
+    depths[&op] = before + (isa<KernelOp>(op) ? 1 : 0);
+  }
+  return depths;
+}
+
 /// Bytes of one element on the device.
 inline int64_t deviceBytes(Type element) { return element.isInteger(1) ? 4 : element.getIntOrFloatBitWidth() / 8; }
 inline int64_t bytesOf(Value value) { return sizeOf(value) * deviceBytes(elementOf(value)); }

@@ -50,6 +50,10 @@ struct ReductionSize {
   bool operator==(const ReductionSize &) const = default;
 };
 
+/// The backward pass of attention has a dispatch for each side, so that each gradient has one writer and needs no
+/// atomics.
+enum class AttentionPass { Forward, QueryGrad, KeyGrad };
+
 struct AttentionSize {
   int64_t batch, queries, heads, querySize, keys, keyHeads, valueSize;
 

@@ -58,13 +58,13 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
 }
 
 /// A forced tile that the default profile lists is staged as it says, also if it has fewer rows.
-MatmulTile asListed(MatmulTile forced) {
+MatmulTile asListed(MatmulTile forced, Target target) {
   auto sizesOf = [](const MatmulTile &tile) {
     return std::tuple(tile.engine, llvm::PowerOf2Ceil(tile.m), tile.n, tile.k, tile.threads);
   };
   for (const MatmulCandidate &candidate : defaultProfile().matmulCandidates)
-    if (sizesOf(candidate.tile) == sizesOf(forced))
-      forced.halves = candidate.tile.halves;
+    if (sizesOf(candidate.tile) == sizesOf(forced) && fitsEveryDevice(candidate.tile, target))
+      return {forced.engine, forced.m, forced.n, forced.k, forced.threads, candidate.tile.halves};
   return forced;
 }
 
@@ -90,7 +90,7 @@ TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOper
     if (std::optional<Dims> forced = findOverride(options, key)) {
       MatmulTile tile{Engine((*forced)[0]), (*forced)[1], (*forced)[2], (*forced)[3], (*forced)[4]};
       if (canRun(tile.engine, options.target, operands))
-        return {.tile = forOperands(asListed(tile), operands), .forcedBy = key};
+        return {.tile = forOperands(asListed(tile, options.target), operands), .forcedBy = key};
     }
   return fastestTile(options, size, operands);
 }

@@ -207,6 +207,8 @@ Result<Results> measure(train::Trainer &trainer, const Batch &batch, const Optio
   HLX_ASSIGN(results.computeSeconds, computeOnly.run(options.seconds / 4));
   HLX_ASSIGN(results.dispatches, timeDispatches(session, options, Timing::Dispatches));
   results.kernels = groupByKernel(results.dispatches);
+  if (!options.timesLevels)
+    return results;
   HLX_ASSIGN(std::vector<DispatchTime> levelEnds, timeDispatches(session, options, Timing::Levels));
   results.levels = groupByLevel(results, levelEnds);
   return results;

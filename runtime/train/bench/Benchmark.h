@@ -9,6 +9,7 @@ struct Options {
   std::vector<std::string> entries;
   /// How long steps are timed. Half as long goes to warming up, since an idle GPU drops its clocks.
   double seconds = 2;
+  bool timesLevels = true;
 };
 
 /// The dispatches that run the same code on the same grid.

@@ -17,7 +17,7 @@
 // PORTABLE:  matmul<engine = registers, tile_m = 128, tile_n = 128, tile_k = 8, threads = 256, stages = 2, split_k = 1
 // PACKED:    matmul<engine = registers, tile_m = 128, tile_n = 128, tile_k = 16, {{.*}} : (tensor<4096x4096xf16>)
 // COOPMAT:   matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} halves = 2>
-// COOPMAT2:  matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} halves = 2>
+// COOPMAT2:  matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} subgroups_across = [2]>
 // TENSORS:   matmul<engine = tensor_addressing, tile_m = 128, tile_n = 256, tile_k = 64, threads = 256, stages = 16
 // TUNED:     matmul<engine = subgroup_matrices, tile_m = 64, tile_n = 64, tile_k = 64, {{.*}} band = 2
 hlx.buffer input @a : tensor<4096x4096xf32>

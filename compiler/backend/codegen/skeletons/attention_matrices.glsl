@@ -83,11 +83,12 @@ void setVisible(uint row, uvec2 range) {
   endOfVisible[row / 4u][row % 4u] = range.y;
 }
 
-// Needs a barrier after setVisible() and startCounting().
-void prepareVisits() {
+// Needs a barrier after setVisible() and startCounting(). A subgroup past the last of `allRows` only helps with staging.
+void prepareVisits(uint allRows) {
   uint top = firstRow() / 4u, bottom = top + ROWS / 4u - 1u;
   visibleToAny = uvec2(firstVisible[top].x, endOfVisible[bottom].w);
   visibleToAll = uvec2(firstVisible[bottom].w, endOfVisible[top].x);
+  if (allRows % OWN != 0u && place.first + firstRow() >= allRows) visibleToAny = visibleToAll = uvec2(0);
   compareLayouts();
   if (!layoutsAgree || dropout.threshold > 0u) visibleToAll = uvec2(0);
 }

@@ -62,8 +62,10 @@ void visit(uint first, uint offset, uint columns, bool isInterior) {
         scoreOf(weights[0][n][e], place.example, place.head, place.first + rowOf(n, e), first + columnOf(n, e));
   if (!isInterior) mask(0u, first, -INFINITY);
   loadTops();
-  if (exceedsTops(columns)) raiseTops();
-  followTops();
+  if (exceedsTops(columns)) {
+    raiseTops();
+    followTops();
+  }
   EACH_MATRIX(n, columns) {
     EACH_ELEMENT(e) weights[1][n][e] = weightOf(weights[0][n][e], top[n % DOWN][e]);
     totals[n % DOWN] = totals[n % DOWN] + weights[1][n];
@@ -97,7 +99,7 @@ void main() {
     tops[row / 4u][row % 4u] = SCORE_FLOOR;
   }
   readOwn(0u);
-  prepareVisits();
+  prepareVisits(QUERIES);
   clearSums(1u);
   EACH(i, DOWN) totals[i] = SumMatrix(0.0);
 

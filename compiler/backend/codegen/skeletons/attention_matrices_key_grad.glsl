@@ -42,7 +42,7 @@ void main() {
   EACH_OWN_ROW(row) setVisible(row, queriesSeeing(place.example, place.first + row, 1u, 1u));
   readOwn(0u);
   readOwn(1u);
-  prepareVisits();
+  prepareVisits(KEYS);
   EACH(which, 2u) clearSums(which);
 
   [[dont_unroll]] for (uint done = 0u; done < steps; ++done) {

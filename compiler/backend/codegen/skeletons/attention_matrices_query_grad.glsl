@@ -53,7 +53,7 @@ void main() {
   readOwn(1u);
   if (keys.x < keys.y) fetchOthers(keys.x);
   findDeltas();
-  prepareVisits();
+  prepareVisits(QUERIES);
   clearSums(0u);
 
   VISIT_KEYS(keys)

@@ -84,15 +84,17 @@ void beginStaged() {
 }
 
 // NVIDIA's compiler takes apart each operand that lives from one turn to the next, so a turn starts where none is in use.
-// A fetch gains 4% by starting a slice earlier, but if both operands lie along K, the registers then run out.
+// A fetch gains 4% by starting a slice earlier, but in halves the registers then run out if both operands lie along K.
 void multiplyTiles(Tile tile, uint steps) {
-  const bool FETCHES_EARLY = HALVES > 1u && (A_DEPTH_MAJOR || B_DEPTH_MAJOR);
+  const bool FETCHES_EARLY = HALVES == 1u || A_DEPTH_MAJOR || B_DEPTH_MAJOR;
   stage(0u);
   if (HALVES > 1u) {
     beginStaged();
     stage(1u);
     if (FETCHES_EARLY) fetch(tile, max(steps, 2u) - 2u);
     MULTIPLY_SLICE(SLICES - 1u)
+  } else {
+    fetch(tile, max(steps, 2u) - 2u);
   }
   [[dont_unroll]] for (uint stepNumber = steps - 1u; stepNumber > 0u; --stepNumber) {
     if (!FETCHES_EARLY) fetch(tile, stepNumber - 1u);
@@ -138,14 +140,12 @@ void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
   uint steps = tile.depthBegin < tile.depthEnd ? ROUNDS * CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K) : 0u;
-  startProducts(tile);
+  startProducts();
   if (steps > 0u) fetchFirst(tile, steps - 1u);
   if (steps > 0u && STAGES == 1u) multiplyTilesInFewRegisters(tile, steps);
   if (steps > 0u && STAGES > 1u) multiplyTiles(tile, steps);
-  // The scales must have arrived, even if no step has waited for them.
-  if (steps == 0u) barrier();
   fetchThin(tile, 0u);
-  finishProducts();
+  finishProducts(tile);
   addThinProduct(tile);
   storeSums(tile);
 }

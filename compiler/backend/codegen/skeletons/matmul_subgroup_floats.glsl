@@ -4,5 +4,5 @@ const uint PACK = 8u, SLICE = MMA_K, ROUNDS = 1u;
 #define RightOperand RightMatrix
 #define products sums
 
-void startProducts(Tile tile) { EACH(i, MATRICES_M) EACH(j, MATRICES_N) sums[i][j] = SumMatrix(0.0); }
-void finishProducts() {}
+void startProducts() { EACH(i, MATRICES_M) EACH(j, MATRICES_N) sums[i][j] = SumMatrix(0.0); }
+void finishProducts(Tile tile) {}

@@ -9,13 +9,12 @@ const uint PACK = 16u, SLICE = INT8_K < PACK ? PACK : INT8_K, ROUNDS = SLICE / I
 #define IntegerMatrix coopmat<int, gl_ScopeSubgroup, MMA_M, MMA_N, gl_MatrixUseAccumulator>
 IntegerMatrix products[MATRICES_M][MATRICES_N];
 
-void startProducts(Tile tile) {
-  stageScales(tile);
-  EACH(i, MATRICES_M) EACH(j, MATRICES_N) products[i][j] = IntegerMatrix(0);
-}
+void startProducts() { EACH(i, MATRICES_M) EACH(j, MATRICES_N) products[i][j] = IntegerMatrix(0); }
 
 // A stride of zero repeats one row or column of scales over a matrix.
-void finishProducts() {
+void finishProducts(Tile tile) {
+  stageScales(tile);
+  barrier();
   EACH(i, MATRICES_M) {
     SumMatrix ofRows, ofColumns;
     coopMatLoad(ofRows, rowScales, (top() + i * MMA_M) / 4u, 0u, COLUMN_MAJOR);

@@ -5,22 +5,27 @@
 namespace hlx {
 
 // The H100 and H200. The sizes are what their Vulkan driver reports, and the rates come from timing HLX's kernels on
-// them. Timing also shows that the workgroups of a compute unit get only 48 KiB of shared memory together, so a tile
-// that needs over half of that runs alone. A plan falls back on this profile's kernels, so they serve every matrix
-// shape.
+// them. A plan falls back on this profile's kernels, so they serve every matrix shape. Only `coopmat2` may count on the
+// shared memory for the first tile on subgroup matrices, and the other targets stage it in halves.
 inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::Registers, 128, 128, 8, 256}, 32, 0.7},
     {{Engine::Registers, 64, 64, 16, 256}, 22, 0.6},
+    {{Engine::SubgroupMatrices, 128, 128, 64, 128}, 380, 1.25, 2},
     {{Engine::SubgroupMatrices, 128, 128, 64, 128, 2}, 360, 1.3, 2},
     {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 290, 0.7},
-    {{Engine::SubgroupMatrices, 128, 64, 64, 128, 2}, 230, 0.9},
-    {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 190, 0.5},
+    {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 200, 0.5},
     {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 80, 0.55},
     {{Engine::SubgroupMatrices, 64, 16, 128, 128}, 70, 0.65},
     {{Engine::SubgroupMatrices, 16, 64, 128, 128}, 70, 0.65},
     {{Engine::SubgroupMatrices, 16, 128, 128, 256}, 70, 0.75},
     {{Engine::TensorAddressing, 128, 256, 64, 256}, 295, 0.9},
     {{Engine::TensorAddressing, 128, 128, 64, 256}, 270, 0.6},
+};
+
+inline constexpr LargeAttentionTile kHopperAttention[] = {
+    {AttentionPass::Forward, 64, 128, false, 128, 32, 2},  {AttentionPass::Forward, 128, 4096, true, 128, 64, 1},
+    {AttentionPass::Forward, 128, 512, true, 64, 64, 1},   {AttentionPass::QueryGrad, 128, 4096, true, 128, 32, 1},
+    {AttentionPass::KeyGrad, 128, 1024, true, 128, 16, 1},
 };
 
 inline constexpr DeviceProfile kHopper{
@@ -42,6 +47,7 @@ inline constexpr DeviceProfile kHopper{
     .longestPrologueRow = 512,
     .attentionInRegisters = {32, 16, 8},
     .attentionOnSubgroupMatrices = {64, 32, 16},
+    .largeAttentionTiles = kHopperAttention,
 };
 
 // GeForce from Turing on. A thread has Hopper's 255 registers (CUDA C++ Programming Guide, "Compute Capabilities"), so

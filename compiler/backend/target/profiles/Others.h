@@ -22,6 +22,7 @@ inline constexpr DeviceProfile kCpu = [] {
   DeviceProfile profile = kHopper;
   profile.name = "cpu";
   profile.matrixShapes = std::span(&kLavapipeMatrix, 1);
+  profile.largeAttentionTiles = {};
   profile.registers.matrixStages = 1;
   profile.registers.rollsAttention = true;
   return profile;
