@@ -13,12 +13,16 @@ foreach(shard 1 2 3)
 endforeach()
 
 # lavapipe's subgroups have a lane for each 32 bits of its vectors: 8 by default. Tiles of products and functions of
-# single elements use no subgroups.
-set(without_subgroups "*/convolution_*:*/adapter_*:*/grouped_*:*/matmul_32x*:*/matmul_67x*:*/matmul_130x*:*/unary*")
+# single elements use no subgroups, and attention uses them alike under every mask.
+set(left_out convolution_ adapter_ grouped_ matmul_32x matmul_67x matmul_130x matmul_batched sibling_ frozen_ unary binary
+             attention_padded attention_dropout attention_learned attention_rising attention_window attention_prefill
+             attention_*longest attention_head attention_block attention_decode_at)
+list(TRANSFORM left_out REPLACE "(.+)" "*/\\1*")
+list(JOIN left_out ":" left_out)
 foreach(lanes 4 16)
   math(EXPR bits "32 * ${lanes}")
   add_test(NAME hlx-kernel-tests-subgroup-${lanes}
            COMMAND hlx-kernel-tests --gtest_brief=1
-                   --gtest_filter=Table/KernelTest.*_portable_fused-${without_subgroups})
+                   --gtest_filter=Table/KernelTest.*_portable_fused-${left_out})
   configure_kernel_test(hlx-kernel-tests-subgroup-${lanes} LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()

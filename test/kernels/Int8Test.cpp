@@ -35,12 +35,13 @@ void blockWithAdapter(Graph &g) {
   g.output(g.add(x, layer(g, gated, 96, true)));
 }
 
-/// The weights are prepared one after the other in the same memory. The first two share an input, and go together.
+/// The weights are prepared one after the other in the same memory. Two share an input and go together, though the
+/// third is set between them.
 void frozenLayers(Graph &g) {
   Value x = activation(g, {20, 48});
   auto project = [&] { return g.matmul(x, g.swapAxes(g.frozen({80, 48}, -0.3, 0.3), 0, 1)); };
-  Value gate = g.unary(UnaryKind::Tanh, project());
-  g.output(g.matmul(g.mul(gate, project()), g.frozen({80, 40}, -0.2, 0.2)));
+  Value gate = g.unary(UnaryKind::Tanh, project()), down = g.frozen({80, 40}, -0.2, 0.2);
+  g.output(g.matmul(g.mul(gate, project()), down));
 }
 
 /// Only every third row has a label, so the last chunks of the loss are empty.
@@ -119,7 +120,9 @@ TEST_P(Int8Test, MatchesInterpreter) {
 
 TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
   Case block{"block_with_adapter", blockWithAdapter};
-  check(block, {.tuning = {usesMatrixUnits(GetParam()) ? "matmul=2x128x128x64x128" : "matmul=1x128x128x8x256"}});
+  // lavapipe takes a minute for a whole block in large tiles.
+  check(areTargetsChosen() ? block : oneLayer(130, 144, 208, true),
+        {.tuning = {usesMatrixUnits(GetParam()) ? "matmul=2x128x128x64x128" : "matmul=1x128x128x8x256"}});
   if (GetParam() != Target::Coopmat2)
     check(block, {}, "generic");
   check(oneLayer(20, 48, 64, true), {.fuse = FuseMode::None});

@@ -184,22 +184,34 @@ auto valuesOf(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, Fu
   return ::testing::ValuesIn(trialsOf(cases, modes));
 }
 
-/// lavapipe takes seconds to compile each product in f16, so it runs them in the other modes for one case
-/// only.
-auto valuesForDevice(const Cases &cases) {
-  std::vector<Trial> trials = trialsOf(cases, {FuseMode::Auto, FuseMode::All, FuseMode::None});
-  if (!areTargetsChosen())
-    llvm::erase_if(trials, [](const Trial &trial) {
-      return usesF16(trial.target) && trial.fuse != FuseMode::Auto && trial.item.name != "attention_block";
-    });
+/// lavapipe takes seconds to compile each kernel, so unless targets are chosen, trials that add no code are left out.
+bool addsCode(const Trial &trial) {
+  StringRef name = trial.item.name;
+  if (usesF16(trial.target) && trial.fuse != FuseMode::Auto)
+    return false;
+  // Only its products differ from those of `portable`.
+  if (trial.target == Target::PackedF16)
+    return name.starts_with("matmul_") || llvm::is_contained({"attention_block", "grouped_rows", "random_0"}, name);
+  if (trial.target == Target::Coopmat)
+    return !name.starts_with("attention_decode") && (!name.starts_with("random_") || name < "random_3");
+  // Decomposed, attention is primitives that have their own cases.
+  return trial.fuse != FuseMode::None || !name.starts_with("attention_") || name == "attention_block";
+}
+
+auto valuesForDevice(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, FuseMode::All, FuseMode::None}) {
+  std::vector<Trial> trials = trialsOf(cases, modes);
+  llvm::erase_if(trials, [](const Trial &trial) { return !areTargetsChosen() && !addsCode(trial); });
   return ::testing::ValuesIn(trials);
 }
 
 Cases seededCases() { return randomCases(0, std::stoi(environmentVariable("HLX_TEST_SEEDS").value_or("8"))); }
 
-Cases casesNamed(ArrayRef<StringRef> names) {
+Cases casesNamed(ArrayRef<StringRef> names, ArrayRef<StringRef> forChosenTargets = {}) {
   Cases cases = smallCases();
-  llvm::erase_if(cases, [&](const Case &item) { return !llvm::is_contained(names, item.name); });
+  llvm::erase_if(cases, [&](const Case &item) {
+    return !llvm::is_contained(names, item.name) &&
+           !(areTargetsChosen() && llvm::is_contained(forChosenTargets, item.name));
+  });
   return cases;
 }
 
@@ -208,17 +220,17 @@ Cases casesOfEveryKernel() {
                      "sum_of_long_columns", "softmax_top_10_of_long_rows"});
 }
 
-Cases casesOfProducts() { return casesNamed({"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"}); }
+Cases casesOfProducts() {
+  return casesNamed({"matmul_67x131x35_nn"}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"});
+}
 
 Cases casesOfTiles() {
-  return casesNamed({"adapter_of_rank_16", "attention_block", "feed_forward_gelu", "grouped_rows"});
+  return casesNamed({"adapter_of_rank_16", "attention_block"}, {"feed_forward_gelu", "grouped_rows"});
 }
 
 Cases casesOfMasks() {
-  if (!areTargetsChosen())
-    return casesNamed({"attention_packed"});
-  return casesNamed({"attention_across", "attention_causal_grouped", "attention_dropout", "attention_packed",
-                     "attention_padded_by_infinity", "attention_window_and_softcap"});
+  return casesNamed({"attention_packed"}, {"attention_across", "attention_causal_grouped", "attention_dropout",
+                                           "attention_padded_by_infinity", "attention_window_and_softcap"});
 }
 
 /// Only so many rows fill the GPU when a few of them go to each workgroup.
@@ -252,7 +264,7 @@ INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), 
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, AttentionWaysTest, valuesOf(casesOfMasks(), FuseMode::Auto), kNamed);
-INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesOf(lossCases(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesForDevice(lossCases(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ProfileTest, valuesOf(casesOfTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);
 INSTANTIATE_TEST_SUITE_P(Random, LoweringTest, valuesOf(randomCases(0, 100)), kNamed);

@@ -37,6 +37,8 @@ TEST_P(CaseTest, GradientsMatchFiniteDifferences) {
   Interpreter interpreter = startInterpreter(*module, contents);
   std::mt19937_64 engine;
   for (const auto &[name, tensor] : example.model.weights) {
+    if (module->lookupSymbol<BufferOp>(name).getRole() == Role::Frozen)
+      continue;
     const Elements &start = contents[name], &gradient = results[step::kGradientPrefix + name];
     ASSERT_EQ(gradient.size(), start.size());
     for (int trial = 0; trial < 2; ++trial) {

@@ -6,7 +6,7 @@ namespace hlx {
 
 // The H100 and H200. The sizes are what their Vulkan driver reports, and the rates come from timing HLX's kernels on
 // them. A plan falls back on this profile's kernels, so they serve every matrix shape. Only `coopmat2` may count on the
-// shared memory for the first tile on subgroup matrices, and the other targets stage it in halves.
+// shared memory for the largest tiles on subgroup matrices, and the other targets stage 128 x 128 x 64 in halves.
 inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::Registers, 128, 128, 8, 256}, 32, 0.7},
     {{Engine::Registers, 64, 64, 16, 256}, 22, 0.6},
@@ -15,6 +15,7 @@ inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::SubgroupMatrices, 128, 128, 32, 128}, 290, 0.7},
     {{Engine::SubgroupMatrices, 64, 64, 64, 128}, 200, 0.5},
     {{Engine::SubgroupMatrices, 32, 32, 128, 128}, 80, 0.55},
+    {{Engine::SubgroupMatrices, 32, 32, 256, 128}, 80, 0.8},
     {{Engine::SubgroupMatrices, 64, 16, 128, 128}, 70, 0.65},
     {{Engine::SubgroupMatrices, 16, 64, 128, 128}, 70, 0.65},
     {{Engine::SubgroupMatrices, 16, 128, 128, 256}, 70, 0.75},
