@@ -221,7 +221,10 @@ Cases casesOfEveryKernel() {
 }
 
 Cases casesOfProducts() {
-  return casesNamed({"matmul_67x131x35_nn"}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"});
+  Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"});
+  cases.push_back(
+      {"product_over_a_tile", [](Graph &g) { g.output(g.matmul(g.weight({136, 200}), g.weight({200, 144}))); }});
+  return cases;
 }
 
 Cases casesOfTiles() {
