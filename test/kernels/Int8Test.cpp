@@ -119,6 +119,8 @@ TEST_P(Int8Test, MatchesInterpreter) {
 }
 
 TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
+  if (GetParam() == Target::PackedF16 && !areTargetsChosen())
+    GTEST_SKIP() << "its 8-bit products are those of portable";
   Case block{"block_with_adapter", blockWithAdapter};
   // lavapipe takes a minute for a whole block in large tiles.
   check(areTargetsChosen() ? block : oneLayer(130, 144, 208, true),

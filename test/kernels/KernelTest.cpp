@@ -192,8 +192,22 @@ bool addsCode(const Trial &trial) {
   // Only its products differ from those of `portable`.
   if (trial.target == Target::PackedF16)
     return name.starts_with("matmul_") || llvm::is_contained({"attention_block", "grouped_rows", "random_0"}, name);
+  // These differ from other cases only in their hooks, which `portable` runs too.
+  constexpr StringRef kAlikeOnMatrices[] = {"adapter_of_rank_5",
+                                            "as_many_rows_as_classes",
+                                            "attention_decode",
+                                            "attention_learned_bias",
+                                            "attention_padded_by_lowest_float",
+                                            "convolution_dilated",
+                                            "every_row_scored",
+                                            "feed_forward_swiglu",
+                                            "head_with_log_sum",
+                                            "random_",
+                                            "sibling_products",
+                                            "tied_"};
   if (trial.target == Target::Coopmat)
-    return !name.starts_with("attention_decode") && (!name.starts_with("random_") || name < "random_3");
+    return name == "random_0" ||
+           llvm::none_of(kAlikeOnMatrices, [&](StringRef start) { return name.starts_with(start); });
   // Decomposed, attention is primitives that have their own cases.
   return trial.fuse != FuseMode::None || !name.starts_with("attention_") || name == "attention_block";
 }
