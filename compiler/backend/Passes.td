@@ -63,6 +63,13 @@ def FoldProductsPass : BackendPass<"fold-products"> {
   let summary = "Make a product with a short sum part of the product that it is added to";
 }
 
+def ArrangeFragmentsPass : BackendPass<"arrange-fragments"> {
+  let summary = "Store a right operand in the order of the matrix units' registers, where that pays";
+  let description = [{
+    `matmul(x, w) -> matmul(x, to_fragments(w))`. The product then loads it without passing it through shared memory.
+  }];
+}
+
 def FusePass : BackendPass<"fuse"> {
   let summary = "Group ops into kernels";
 }

@@ -70,6 +70,7 @@ void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOpti
   }
   passes.addPass(createSplitPass(forBackend<SplitPassOptions>(options)));
   passes.addPass(createFoldProductsPass(forBackend<FoldProductsPassOptions>(options)));
+  passes.addPass(createArrangeFragmentsPass(forBackend<ArrangeFragmentsPassOptions>(options)));
   passes.addPass(createFusePass(forBackend<FusePassOptions>(options)));
   passes.addPass(createInsertCopiesPass());
   passes.addPass(createConfigureKernelsPass(forBackend<ConfigureKernelsPassOptions>(options)));

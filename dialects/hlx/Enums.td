@@ -30,6 +30,7 @@ def Hlx_GroupAxis : Hlx_Enum<"GroupAxis", "the axis of a product that is cut int
 
 def Hlx_KernelRoot : Hlx_Enum<"KernelRoot", "the loop structure of a kernel", [
   ["Map", "map"], ["Row", "row"], ["Column", "column"], ["Matmul", "matmul"], ["Attention", "attention"],
-  ["Scatter", "scatter"], ["Insert", "insert"], ["TopK", "topk"], ["QuantizeColumns", "quantize_columns"]]>;
+  ["Scatter", "scatter"], ["Insert", "insert"], ["TopK", "topk"], ["QuantizeColumns", "quantize_columns"],
+  ["Fragments", "fragments"]]>;
 
 #endif

@@ -93,6 +93,11 @@ def Config_QuantizeColumns : Config_Attr<"QuantizeColumnsConfig", "quantize_colu
   let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_column, "int64_t":$parts);
 }
 
+def Config_Fragments : Config_Attr<"FragmentsConfig", "fragments"> {
+  let summary = "A workgroup takes 32 runs of neighbours through shared memory, and each thread `packs` times 16 bytes";
+  let parameters = (ins "int64_t":$threads, "int64_t":$packs, EnumParameter<Config_LoadOrder>:$order);
+}
+
 def Config_Scatter : Config_Attr<"ScatterConfig", "scatter"> {
   let summary = "Threads share a row of the result, and a workgroup looks through the indices a batch at a time";
   let parameters = (ins "int64_t":$threads, "int64_t":$threads_per_row, "int64_t":$vectors_per_thread,
@@ -125,11 +130,13 @@ def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
   let summary = "A workgroup computes a tile of the result, in steps of `tile_k`";
   let description = [{
     - `stages` steps have their operands in flight at once. The engines that go through shared memory have two,
-      or one on `subgroup_matrices` where registers are few.
+      or one on `subgroup_matrices` where registers are few. If the right operand is in fragments, they are the left
+      one's tiles in shared memory.
     - `split_k` is the number of parts into which the pass `split` has cut K. They are the product's batch.
     - Tiles start in bands of `band` rows of tiles, so that those in flight share operands in the cache.
     - `subgroups_across` says for each matrix shape how many subgroups lie side by side in a tile.
     - With two `halves`, a step of `subgroup_matrices` is loaded whole and passes through shared memory in two turns.
+    - Its sums leave in strips that are `strip_matrices` high, and the epilogue's loads for a strip start together.
     - A thread of `matvec` takes `tile_k` neighbours along K: a vector, or the 32 that share the scales of an encoded
       weight. It takes `stages` of those at a time, which lie along K if they are vectors, and else side by side.
       In the second case, `staged_runs` runs for each thread of the left operand are in shared memory at once.
@@ -140,7 +147,8 @@ def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
                         OptionalParameter<"::mlir::DenseI64ArrayAttr">:$subgroups_across,
                         OptionalParameter<"RowPrologueAttr">:$prologue, OptionalParameter<"ThinOperandsAttr">:$thin,
                         DefaultValuedParameter<"int64_t", "1">:$halves,
-                        DefaultValuedParameter<"int64_t", "1">:$staged_runs);
+                        DefaultValuedParameter<"int64_t", "1">:$staged_runs,
+                        DefaultValuedParameter<"int64_t", "1">:$strip_matrices);
 }
 
 def Config_Attention : Config_Attr<"AttentionConfig", "attention"> {

@@ -27,6 +27,24 @@ def Hlx_QuantizeColumnsOp : Hlx_QuantizeOp<"quantize_columns", "QuantizeColumns"
   let summary = "`hlx.quantize_rows` of the transposed input: `[K, R] -> [R, K], [R]`";
 }
 
+def Hlx_ToFragmentsOp : Hlx_RootOp<"to_fragments", "Fragments"> {
+  let summary = "The same `[..., K, N]`, stored in the order in which matrix units hold a right operand";
+  let description = [{
+    Only the driver knows that order, so the result's type has the encoding `"fragments"`, and only products read it.
+    The elements are 16-bit floats or 8-bit integers.
+
+    ```mlir
+    %prepared = hlx.to_fragments %w : (tensor<64x32xf16>) -> tensor<64x32xf16, "fragments">
+    ```
+  }];
+  let arguments = (ins Hlx_StoredTensor:$input);
+  let results = (outs Hlx_StoredTensor:$result);
+  let extraClassDeclaration = rootDeclaration # [{
+    static constexpr ::llvm::StringLiteral kEncoding = "fragments";
+    static ::mlir::RankedTensorType typeFor(::mlir::RankedTensorType input);
+  }];
+}
+
 def Hlx_FusedMatmulOp : Hlx_RootOp<"fused_matmul", "Matmul", [Hlx_Product, DeclareOpInterfaceMethods<Hlx_Cost>,
                                                              AttrSizedOperandSegments]> {
   let summary = "`[M, K] x [K, N]`, of floats or of scaled 8-bit integers, plus a product with a short sum";

@@ -316,6 +316,23 @@ LogicalResult QuantizeRowsOp::verify() { return verifyQuantize(*this, getInput()
 
 LogicalResult QuantizeColumnsOp::verify() { return verifyQuantize(*this, getInput(), 0, getIntegers(), getScales()); }
 
+RankedTensorType ToFragmentsOp::typeFor(RankedTensorType input) {
+  return input.cloneWithEncoding(mlir::StringAttr::get(input.getContext(), kEncoding));
+}
+
+LogicalResult ToFragmentsOp::verify() {
+  Type element = elementOf(getInput());
+  auto readsFragments = [](mlir::OpOperand &use) {
+    auto product = dyn_cast<ProductOpInterface>(use.getOwner());
+    return product ? &product.getRhsMutable() == &use : isa<YieldOp>(use.getOwner());
+  };
+  return all({require(*this, rankOf(getInput()) >= 2 && (element.isF16() || element.isBF16() || element.isInteger(8)),
+                      "matrices of 16-bit floats or of 8-bit integers"),
+              require(*this, getType() == typeFor(typeOf(getInput())), "its input's type in fragments as a result"),
+              require(*this, llvm::all_of(getResult().getUses(), readsFragments),
+                      "to be read only as the right operand of products")});
+}
+
 LogicalResult FusedMatmulOp::verify() {
   if (failed(require(*this, !getLhsScales() == !getRhsScales() && !getThinLhs() == !getThinRhs(),
                      "scales and thin operands in pairs")) ||

@@ -1,5 +1,6 @@
 #include "compiler/backend/Backend.h"
 #include "compiler/backend/schedule/HazardVerifier.h"
+#include "compiler/backend/schedule/Schedule.h"
 #include "compiler/driver/Compile.h"
 #include "compiler/ir/ModuleEditor.h"
 
@@ -68,6 +69,26 @@ TEST_F(ProgramTest, IndependentKernelsShareABarrier) {
   plan::ProgramT program = build();
   auto barriers = llvm::map_to_vector(program.entries[0]->dispatches, [](const auto &one) { return one->barrier; });
   EXPECT_EQ(barriers, (SmallVector<bool>{false, true, false}));
+}
+
+TEST(Levels, AWeightIsPreparedBesideTheLastLargeProductBeforeItsUse) {
+  enum : size_t { Weight, Copy, First, Second, Third, Result, Count };
+  constexpr uint64_t kBytes = 4 << 20;
+  std::vector<Block> blocks(Count, {.size = kBytes});
+  blocks[Weight].isTemporary = false;
+  auto task = [&](ArrayRef<size_t> reads, size_t written, uint64_t flops) {
+    Task made{.accesses = {{{written, 0, kBytes}, false, true}}, .flops = flops};
+    for (size_t block : reads)
+      made.accesses.push_back({{block, 0, kBytes}, true, false});
+    return made;
+  };
+  auto levelOfCopy = [&](uint64_t flops) {
+    return assignLevels({task(Weight, Copy, 0), task({}, First, flops), task(First, Second, flops),
+                         task(Second, Third, 0), task({Third, Copy}, Result, flops)},
+                        blocks)[0];
+  };
+  EXPECT_EQ(levelOfCopy(1000 * kBytes), 1U);
+  EXPECT_EQ(levelOfCopy(kBytes), 2U) << "beside small products it would only hold memory for longer";
 }
 
 TEST_F(ProgramTest, DeadTensorsGiveUpTheirMemoryAndEqualKernelsShareAModule) {

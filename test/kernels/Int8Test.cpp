@@ -128,6 +128,9 @@ TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
   if (GetParam() != Target::Coopmat2)
     check(block, {}, "generic");
   check(oneLayer(20, 48, 64, true), {.fuse = FuseMode::None});
+  // On lavapipe these fragments are whole matrices, and those of floats the packs of threads.
+  if (usesMatrixUnits(GetParam()))
+    check(oneLayer(40, 75, 200, true), {.tuning = {"fragment_rows=1"}});
 }
 
 TEST_P(Int8Test, PassesOnWhatIsNotFinite) {

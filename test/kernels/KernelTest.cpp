@@ -119,6 +119,22 @@ TEST_P(ShortTileTest, MatchesInterpreter) {
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
+/// The cost model takes fragments only for many rows, and only on `coopmat2`.
+using FragmentsTest = KernelTest;
+
+TEST_P(FragmentsTest, MatchesInterpreter) {
+  if (!usesMatrixUnits(GetParam().target))
+    GTEST_SKIP() << "only matrix units have fragments";
+  // Of these tiles, the first has two stages and the second one.
+  std::vector<std::string> tiles{"2x64x64x64x256", "2x32x32x64x128"};
+  if (GetParam().target == Target::Coopmat2)
+    tiles.insert(tiles.end(), {"2x128x256x64x256", "2x128x128x64x128"});
+  for (const std::string &tile : tiles) {
+    Status status = check({.tuning = {"fragment_rows=1", "matmul=" + tile}}, 0, "hopper");
+    EXPECT_TRUE(status.ok()) << tile << ": " << status.message();
+  }
+}
+
 /// The cost model would store the gradient of the scores for all these short rows, and give them its smallest tiles.
 using AttentionWaysTest = KernelTest;
 
@@ -184,8 +200,9 @@ auto valuesOf(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, Fu
   return ::testing::ValuesIn(trialsOf(cases, modes));
 }
 
-/// lavapipe takes seconds to compile each kernel, so unless targets are chosen, trials that add no code are left out.
-bool addsCode(const Trial &trial) {
+/// lavapipe takes seconds to compile each kernel. To keep the checks short, the trials that are most like others run
+/// only if targets are chosen.
+bool alwaysRuns(const Trial &trial) {
   StringRef name = trial.item.name;
   if (usesF16(trial.target) && trial.fuse != FuseMode::Auto)
     return false;
@@ -214,7 +231,7 @@ bool addsCode(const Trial &trial) {
 
 auto valuesForDevice(const Cases &cases, ArrayRef<FuseMode> modes = {FuseMode::Auto, FuseMode::All, FuseMode::None}) {
   std::vector<Trial> trials = trialsOf(cases, modes);
-  llvm::erase_if(trials, [](const Trial &trial) { return !areTargetsChosen() && !addsCode(trial); });
+  llvm::erase_if(trials, [](const Trial &trial) { return !areTargetsChosen() && !alwaysRuns(trial); });
   return ::testing::ValuesIn(trials);
 }
 
@@ -238,6 +255,13 @@ Cases casesOfProducts() {
   Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"});
   cases.push_back(
       {"product_over_a_tile", [](Graph &g) { g.output(g.matmul(g.weight({136, 200}), g.weight({200, 144}))); }});
+  return cases;
+}
+
+/// With its gradients, the product has each operand in both orders. No side is whole matrices.
+Cases casesOfFragments() {
+  Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16", "matmul_batched"});
+  cases.push_back({"ragged_product", [](Graph &g) { g.output(g.matmul(g.weight({136, 203}), g.weight({203, 141}))); }});
   return cases;
 }
 
@@ -280,6 +304,7 @@ INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeC
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, FragmentsTest, valuesOf(casesOfFragments(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, AttentionWaysTest, valuesOf(casesOfMasks(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesForDevice(lossCases(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ProfileTest, valuesOf(casesOfTiles(), FuseMode::Auto), kNamed);

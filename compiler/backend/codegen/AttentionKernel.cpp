@@ -220,7 +220,8 @@ private:
     emitPackLoads(shader, emitter, key.name, key.value, key.axes().tiledBy({1, tileK, 1, tileN}));
     emitTensorHook(emitter, result, result.axes().tiledBy({1, tileM, 1, tileN}));
     int64_t tiles = ceilDiv(size.queries, tileM) * ceilDiv(size.querySize, tileN);
-    launchOnSubgroupMatrices(shader, config, size.batch * size.heads * tiles, kPackElements);
+    launchOnSubgroupMatrices(shader, config, size.batch * size.heads * tiles,
+                             packsOfStagedOperands(config, kPackElements));
     return shader.finish("attention_query_product.glsl");
   }
 

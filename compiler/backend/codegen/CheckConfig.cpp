@@ -49,6 +49,8 @@ public:
       return checkColumn();
     case KernelRoot::QuantizeColumns:
       return checkQuantizeColumns();
+    case KernelRoot::Fragments:
+      return checkFragments();
     case KernelRoot::Scatter:
       return checkScatter();
     case KernelRoot::TopK:
@@ -111,6 +113,13 @@ private:
     return requireRange("parts", config.getParts(), 1, config.getThreadsPerColumn());
   }
 
+  Status checkFragments() const {
+    HLX_ASSIGN(auto config, expect<FragmentsConfigAttr>());
+    HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
+    HLX_TRY(checkThreads(config.getThreads()));
+    return requirePowerOfTwo("packs", config.getPacks(), 1, kFragmentRuns);
+  }
+
   Status checkScatter() const {
     HLX_ASSIGN(auto config, expect<ScatterConfigAttr>());
     HLX_TRY(checkThreads(config.getThreads()));
@@ -145,6 +154,8 @@ private:
     HLX_TRY(require(!config.getSubgroupsAcross() || config.getEngine() == Engine::SubgroupMatrices,
                     "only subgroup_matrices takes subgroups_across"));
     HLX_TRY(requireRange("halves", config.getHalves(), 1, config.getEngine() == Engine::SubgroupMatrices ? 2 : 1));
+    HLX_TRY(requireRange("strip_matrices", config.getStripMatrices(), 1,
+                         config.getEngine() == Engine::SubgroupMatrices ? 2 : 1));
     HLX_TRY(checkThreads(config.getThreads()));
     HLX_TRY(config.getEngine() == Engine::Matvec      ? checkMatvec(config, region)
             : config.getEngine() == Engine::Registers ? checkRegisters(config, region)
@@ -156,6 +167,9 @@ private:
       HLX_TRY(require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
                       "a grouped product needs tiles that divide its groups of 128"));
     }
+    HLX_TRY(
+        require(!region.readsFragments() || (config.getEngine() == Engine::SubgroupMatrices && config.getHalves() == 1),
+                "only subgroup_matrices reads fragments, and in whole steps"));
     HLX_TRY(checkFusedMatmul(config, region));
     return checkRowPrologue(config, region);
   }
@@ -171,7 +185,7 @@ private:
       return !operand.isDepthMajor && tensor && tensor->hasAlignedRows(operand.axes) && region.depth % kPackBytes == 0;
     };
     return require(config.getEngine() != Engine::Matvec && liesInPacks(region.lhs(config.getLhs())) &&
-                       liesInPacks(region.rhs(config.getRhs())),
+                       (region.readsFragments() || liesInPacks(region.rhs(config.getRhs()))),
                    "8-bit operands need tiles, and must lie in memory along a K that is a multiple of 16");
   }
 
@@ -219,8 +233,8 @@ private:
     int64_t perPack = isInt8 ? kPackBytes : kPackElements;
     HLX_TRY(checkStaging(config, perPack));
     HLX_TRY(require(config.getHalves() == 1 || config.getTileK() == 8 * perPack, "two halves need steps of 128 bytes"));
-    int64_t longestRow = std::max(config.getLhs() == LoadOrder::ColumnMajor ? config.getTileM() : config.getTileK(),
-                                  config.getRhs() == LoadOrder::RowMajor ? config.getTileN() : config.getTileK());
+    int64_t longestRow = std::max(isLeftDepthMajor(config.getLhs()) ? config.getTileM() : config.getTileK(),
+                                  isRightDepthMajor(config.getRhs()) ? config.getTileN() : config.getTileK());
     HLX_TRY(require(longestRow <= perPack * config.getThreads(), "the threads must cover a row of each tile"));
     HLX_TRY(require(config.getSubgroupsAcross() && size_t(config.getSubgroupsAcross().size()) == shapes.size(),
                     "subgroups_across needs a number for each matrix shape"));
@@ -236,6 +250,8 @@ private:
                              shape.getN(), "x", leastDepth, " of the tile");
       HLX_TRY(require(config.getTileM() * across % (subgroups * shape.getM()) == 0,
                       "each subgroup must get whole matrices of the tile's rows"));
+      HLX_TRY(require(config.getTileM() * across % (subgroups * shape.getM() * config.getStripMatrices()) == 0,
+                      "strip_matrices must divide a subgroup's matrices"));
     }
     return {};
   }

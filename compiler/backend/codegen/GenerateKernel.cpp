@@ -14,6 +14,8 @@ KernelCode generateRoot(const KernelContext &context) {
     return generateColumn(context);
   case KernelRoot::QuantizeColumns:
     return generateQuantizeColumns(context);
+  case KernelRoot::Fragments:
+    return generateFragments(context);
   case KernelRoot::Matmul:
     return generateMatmul(context);
   case KernelRoot::Attention:

@@ -18,6 +18,7 @@ KernelCode generateScatter(const KernelContext &context);
 KernelCode generateRow(const KernelContext &context);
 KernelCode generateColumn(const KernelContext &context);
 KernelCode generateQuantizeColumns(const KernelContext &context);
+KernelCode generateFragments(const KernelContext &context);
 KernelCode generateMatmul(const KernelContext &context);
 KernelCode generateAttention(const KernelContext &context);
 KernelCode generateTopK(const KernelContext &context);
@@ -28,9 +29,12 @@ inline KernelCode oneDispatch(DispatchCode dispatch) {
   return code;
 }
 
-/// Gives a shader of matmul_subgroup.glsl a variant for each matrix shape, and at least `packs` of shared memory.
-void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t elementsInPack,
-                              int64_t packs = 0);
+/// The packs of shared memory through which both operands of matmul_subgroup.glsl pass.
+int64_t packsOfStagedOperands(MatmulConfigAttr config, int64_t elementsInPack);
+
+/// Gives a shader of that skeleton a variant for each matrix shape, and at least `packs` of shared memory.
+void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t packs,
+                              bool isInt8 = false);
 
 /// The row reductions of a kernel, which a matmul may also run as its prologue.
 struct RowWork {

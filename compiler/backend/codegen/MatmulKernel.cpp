@@ -172,16 +172,27 @@ private:
     return shader.finish("matmul_registers.glsl");
   }
 
+  /// Returns the packs of shared memory that the loop on subgroup matrices then needs.
+  int64_t describeRightOperand() {
+    if (!region.readsFragments()) {
+      emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
+      return packsOfStagedOperands(config, elementsInPack(lhs.value));
+    }
+    shader.define("FRAGMENTS", shader.bind(context.operand(cast<mlir::BlockArgument>(rhs.value)), false));
+    return config.getStages() * stagedPacks(lhs.isDepthMajor, tileM, tileK, elementsInPack(lhs.value));
+  }
+
   DispatchCode onSubgroupMatrices() {
     shader.useMatrices();
     if (region.isInt8())
       shader.require(plan::Feature::Int8Matrices);
     if (!config.getPrologue() || !config.getPrologue().getKeepsRows())
       emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
-    emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
+    int64_t packs = describeRightOperand();
     emitEpilogueWithFetch(shader, emitter, sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
-    int64_t thinPacks = config.getThin() ? emitThinProduct(config.getThin()) : 0;
-    launchOnSubgroupMatrices(shader, config, workgroups, elementsInPack(lhs.value), thinPacks);
+    if (config.getThin())
+      packs = std::max(packs, emitThinProduct(config.getThin()));
+    launchOnSubgroupMatrices(shader, config, workgroups, packs, region.isInt8());
     return shader.finish("matmul_subgroup.glsl");
   }
 
@@ -260,18 +271,21 @@ private:
 
 } // namespace
 
-void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t elementsInPack,
-                              int64_t packs) {
+int64_t packsOfStagedOperands(MatmulConfigAttr config, int64_t elementsInPack) {
+  int64_t depth = config.getTileK() / config.getHalves();
+  return stagedPacks(isLeftDepthMajor(config.getLhs()), config.getTileM(), depth, elementsInPack) +
+         stagedPacks(isRightDepthMajor(config.getRhs()), config.getTileN(), depth, elementsInPack);
+}
+
+void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t packs, bool isInt8) {
   // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
-  int64_t depth = config.getTileK() / config.getHalves(), mostPacks = 0;
-  packs = std::max(packs,
-                   stagedPacks(config.getLhs() == LoadOrder::ColumnMajor, config.getTileM(), depth, elementsInPack) +
-                       stagedPacks(config.getRhs() == LoadOrder::RowMajor, config.getTileN(), depth, elementsInPack));
+  int64_t mostPacks = 0;
   for (auto [index, shape] : llvm::enumerate(shader.context.device.getShapes())) {
     int64_t across = config.getSubgroupsAcross()[index];
-    int64_t ownPacks = std::max(packs, stripBytes(shape, config.getThreads(), config.getTileN() / across) / kPackBytes);
-    Dims constants{across, ownPacks, config.getHalves()};
-    if (elementsInPack == kPackBytes)
+    int64_t stripPacks = stripBytes(shape, config.getThreads(), config.getTileN() / across) / kPackBytes;
+    int64_t ownPacks = std::max(packs, config.getStripMatrices() * stripPacks);
+    Dims constants{across, ownPacks, config.getHalves(), config.getStripMatrices()};
+    if (isInt8)
       constants.push_back(shape.getInt8K());
     shader.launchForShape(index, workgroups, config.getThreads(), constants);
     mostPacks = std::max(mostPacks, ownPacks);

@@ -11,14 +11,6 @@ HookAxes axesOf(Value matrix, LoadOrder order) {
   return order == LoadOrder::RowMajor ? axes : axes.transposed();
 }
 
-MatrixOperand leftOperand(Value matrix, LoadOrder order) {
-  return {matrix, axesOf(matrix, order), order == LoadOrder::ColumnMajor};
-}
-
-MatrixOperand rightOperand(Value matrix, LoadOrder order) {
-  return {matrix, axesOf(matrix, order), order == LoadOrder::RowMajor};
-}
-
 bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookAxes &axes) {
   constexpr int64_t kMaxBytes = int64_t(1) << 32;
   return tensor && tensor->hasAlignedRows(axes) && tensor->stride(0) >= 0 && tensor->stride(1) >= axes.sizes[2] &&
@@ -26,6 +18,21 @@ bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookA
 }
 
 } // namespace
+
+MatrixOperand leftOperand(Value matrix, LoadOrder order) {
+  return {matrix, axesOf(matrix, order), isLeftDepthMajor(order)};
+}
+
+MatrixOperand rightOperand(Value matrix, LoadOrder order) {
+  return {matrix, axesOf(matrix, order), isRightDepthMajor(order)};
+}
+
+LoadOrder contiguousOrder(const KernelContext &context, Value matrix) {
+  HookAxes byRows = axesOf(matrix, LoadOrder::RowMajor);
+  return countScatteredLoads(context, matrix, byRows.transposed()) < countScatteredLoads(context, matrix, byRows)
+             ? LoadOrder::ColumnMajor
+             : LoadOrder::RowMajor;
+}
 
 ProductRegion::ProductRegion(const KernelContext &context)
     : context(context), op(context.find<ProductOpInterface>()), grouped(context.find<GroupedMatmulOp>()),
@@ -70,7 +77,7 @@ bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const 
            isAddressableMatrix(asStrided(memory, output), output);
   };
   // A grouped product would work, but at a quarter of the rate of subgroup matrices on Hopper.
-  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && !grouped &&
+  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && !grouped && !readsFragments() &&
          reachesOperand(lhs(lhsOrder)) && reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/backend/codegen/Hooks.h"
+#include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 
 namespace hlx {
@@ -15,6 +16,17 @@ struct MatrixOperand {
   bool isDepthMajor;
 };
 
+inline bool isLeftDepthMajor(LoadOrder order) { return order == LoadOrder::ColumnMajor; }
+inline bool isRightDepthMajor(LoadOrder order) { return order == LoadOrder::RowMajor; }
+MatrixOperand leftOperand(Value matrix, LoadOrder order);
+MatrixOperand rightOperand(Value matrix, LoadOrder order);
+
+/// The order in which loads of the matrix run along the axis that is contiguous in memory.
+LoadOrder contiguousOrder(const KernelContext &context, Value matrix);
+
+/// A workgroup of `hlx.to_fragments` takes this many runs of neighbours, which are whole matrices on every device.
+inline constexpr int64_t kFragmentRuns = 32;
+
 /// The region of a matmul kernel.
 struct ProductRegion {
   explicit ProductRegion(const KernelContext &context);
@@ -25,6 +37,7 @@ struct ProductRegion {
   Value bounds() const { return grouped ? grouped.getBounds() : fused ? Value(fused.getBounds()) : Value(); }
   bool hasGroupsOfDepth() const { return grouped && grouped.getAxis() == GroupAxis::Depth; }
   bool isInt8() const { return fused && fused.isInt8(); }
+  bool readsFragments() const { return isInFragments(op.getRhs()); }
   /// The K of the second product, or zero if there is none.
   int64_t thinDepth() const { return fused && fused.getThinLhs() ? shapeOf(fused.getThinLhs())[1] : 0; }
   MatrixOperand thinLhs(LoadOrder order) const;

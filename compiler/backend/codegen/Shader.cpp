@@ -45,6 +45,7 @@ void Shader::useMatrices() {
   bool isBFloat = usesBf16(context.target());
   require(Feature::CooperativeMatrix | Feature::Storage16 | (isBFloat ? Feature::BFloat16 : Feature::Float16));
   define("Operand", isBFloat ? "bfloat16_t" : "float16_t");
+  define("OperandPair", isBFloat ? "bf16vec2" : "f16vec2");
   define("packOperands(vector)", isBFloat ? "packBF16(vector)" : "packF16(vector)");
   define("toOperand(x)", isBFloat ? "toModerateBF16(x)" : "float16_t(x)");
 }
@@ -135,6 +136,7 @@ std::string Shader::extensions() const {
       {Feature::Storage16, "GL_EXT_shader_16bit_storage"},
       {Feature::Float16, "GL_EXT_shader_explicit_arithmetic_types_float16"},
       {Feature::Float16, "GL_EXT_spirv_intrinsics"},
+      {Feature::CooperativeMatrix, "GL_EXT_spirv_intrinsics"},
       {Feature::BFloat16, "GL_EXT_bfloat16"},
       {Feature::Int8Matrices, "GL_EXT_shader_explicit_arithmetic_types_int8"},
       {Feature::IntegerDotProduct, "GL_EXT_integer_dot_product"},

@@ -49,7 +49,7 @@ MatmulConfigAttr configureQueryProduct(const KernelContext &context, const Backe
   int64_t band = headsInBand(heads, ceilDiv(size.queries, tile.m) * ceilDiv(size.querySize, tile.n), profile);
   return MatmulConfigAttr::get(context.kernel.getContext(), tile.engine, tile.m, tile.n, tile.k, tile.threads,
                                profile.registers.matrixStages, 1, band, LoadOrder::ColumnMajor, LoadOrder::RowMajor,
-                               subgroupsAcross(tile, context.device), {}, {}, tile.halves, 1);
+                               subgroupsAcross(tile, context.device), {}, {}, tile.halves, 1, 1);
 }
 
 class PassConfigurer {

@@ -2,16 +2,15 @@
 #pragma once
 
 #include "compiler/backend/codegen/KernelContext.h"
-#include "compiler/backend/target/DeviceProfile.h"
+#include "compiler/backend/target/Tiling.h"
 
 namespace hlx {
 
-/// A product `runsAlone` if no other large one can run beside it.
-mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, bool runsAlone);
+mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, Neighbours neighbours);
 mlir::Attribute configureAttention(const KernelContext &context, const BackendOptions &options);
 
 /// For each matrix shape, how many subgroups lie side by side in the tile. Null on other engines.
-mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr device);
+mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr device, bool readsFragments = false);
 
 /// The vectors that a thread of a reduction loads before it uses the first.
 inline constexpr int64_t kLoadsInFlight = 4;

@@ -1,5 +1,6 @@
 // hlx.kernel row "softmax" (%x)   ->   hlx.kernel row "softmax" (%x) {config = #hlx_config.row<threads = 128, ...>}
 #include "compiler/backend/Backend.h"
+#include "compiler/backend/codegen/MatrixOperands.h"
 #include "compiler/backend/configure/Configurations.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
@@ -16,8 +17,8 @@ int64_t widthFor(int64_t rowLength) { return rowLength % kLanes == 0 ? kLanes : 
 
 class Configurer {
 public:
-  Configurer(const KernelContext &context, const BackendOptions &options, bool runsAlone)
-      : context(context), options(options), runsAlone(runsAlone), profile(*options.profile),
+  Configurer(const KernelContext &context, const BackendOptions &options, Neighbours neighbours)
+      : context(context), options(options), neighbours(neighbours), profile(*options.profile),
         mlirContext(context.kernel.getContext()) {}
 
   mlir::Attribute run() const {
@@ -36,12 +37,14 @@ public:
       return column(ReductionSize::of(context.find<ReductionOpInterface>()));
     case KernelRoot::QuantizeColumns:
       return quantizeColumns(context.find<QuantizeColumnsOp>());
+    case KernelRoot::Fragments:
+      return fragments(context.find<ToFragmentsOp>());
     case KernelRoot::Scatter:
       return scatter(context.find<ScatterOp>());
     case KernelRoot::TopK:
       return topK(context.find<TopKOp>());
     case KernelRoot::Matmul:
-      return configureMatmul(context, options, runsAlone);
+      return configureMatmul(context, options, neighbours);
     case KernelRoot::Attention:
       return configureAttention(context, options);
     }
@@ -106,6 +109,11 @@ private:
                                           ceilDiv(turns, ceilDiv(turns, wanted)));
   }
 
+  mlir::Attribute fragments(ToFragmentsOp op) const {
+    return FragmentsConfigAttr::get(mlirContext, profile.streamingThreads, kLoadsInFlight,
+                                    contiguousOrder(context, op.getInput()));
+  }
+
   mlir::Attribute scatter(ScatterOp op) const {
     // The marks of a batch of indices take 12 KiB of shared memory at most.
     constexpr int64_t kMaxThreadsPerRow = 32, kMaxVectorsPerThread = 8, kMarkBits = 8 * (12 << 10);
@@ -136,7 +144,7 @@ private:
 
   const KernelContext &context;
   const BackendOptions &options;
-  bool runsAlone;
+  Neighbours neighbours;
   const DeviceProfile &profile;
   MLIRContext *mlirContext;
 };
@@ -156,19 +164,20 @@ struct OtherDevice {
   DeviceAttr device;
 };
 
-/// Only tiles of products and of attention fill the registers, so only they differ from one GPU to the next.
+/// Only tiles of products and of attention fill the registers, so only they differ from one GPU to the next. Fragments
+/// follow its matrix shape.
 bool hasVariants(mlir::Attribute config) {
   if (auto matmul = dyn_cast<MatmulConfigAttr>(config))
     return matmul.getEngine() != Engine::Matvec;
   auto several = dyn_cast<mlir::ArrayAttr>(config);
-  return isa<AttentionConfigAttr>(several ? several[0] : config);
+  return isa<AttentionConfigAttr, FragmentsConfigAttr>(several ? several[0] : config);
 }
 
-void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others, bool runsAlone) {
+void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others, Neighbours neighbours) {
   mlir::Builder builder(own.kernel);
   llvm::MapVector<std::pair<mlir::Attribute, mlir::Attribute>, SmallVector<StringRef>> profilesByChoice;
   for (const auto &[options, device] : others) {
-    mlir::Attribute config = Configurer({own.kernel, own.layouts, device}, options, runsAlone).run();
+    mlir::Attribute config = Configurer({own.kernel, own.layouts, device}, options, neighbours).run();
     if (config != own.kernel.getConfigAttr() || device.getMatrixShapes() != own.device.getMatrixShapes())
       profilesByChoice[{config, device.getMatrixShapes()}].push_back(device.getProfile());
   }
@@ -179,18 +188,23 @@ void addVariants(const KernelContext &own, ArrayRef<OtherDevice> others, bool ru
     own.kernel->setAttr(VariantAttr::kListName, builder.getArrayAttr(variants));
 }
 
-/// The products that do nearly all the arithmetic of their level.
-DenseSet<Operation *> findLoneProducts(EntryOp entry) {
+/// Neighbours do not count if they do little of the level's arithmetic.
+DenseMap<Operation *, Neighbours> findNeighbours(EntryOp entry) {
   DenseMap<Operation *, int64_t> levels = findKernelDepths(entry), flops;
-  DenseMap<int64_t, int64_t> flopsOfLevels;
+  DenseMap<int64_t, int64_t> flopsOfLevels, flopsOnFragments;
   for (KernelOp kernel : entry.getOps<KernelOp>())
-    if (kernel.getRoot() == KernelRoot::Matmul)
+    if (kernel.getRoot() == KernelRoot::Matmul) {
       flopsOfLevels[levels[kernel]] += flops[kernel] = (*kernel.getOps<CostOpInterface>().begin()).countFlops();
-  DenseSet<Operation *> alone;
-  for (auto [kernel, own] : flops)
-    if (own >= flopsOfLevels[levels[kernel]] - own / 8)
-      alone.insert(kernel);
-  return alone;
+      flopsOnFragments[levels[kernel]] += llvm::any_of(kernel.getOperands(), isInFragments) ? flops[kernel] : 0;
+    }
+  DenseMap<Operation *, Neighbours> neighbours;
+  for (auto [kernel, own] : flops) {
+    int64_t most = flopsOfLevels[levels[kernel]] - own / 8;
+    neighbours[kernel] = own >= most                                ? Neighbours::None
+                         : flopsOnFragments[levels[kernel]] >= most ? Neighbours::OnFragments
+                                                                    : Neighbours::Others;
+  }
+  return neighbours;
 }
 
 } // namespace
@@ -216,14 +230,14 @@ void configureKernels(ModuleOp module, const BackendOptions &options) {
 
   for (EntryOp entry : module.getOps<EntryOp>()) {
     LayoutMap layouts = findLayouts(entry);
-    DenseSet<Operation *> alone = findLoneProducts(entry);
+    DenseMap<Operation *, Neighbours> neighbours = findNeighbours(entry);
     for (KernelOp kernel : entry.getOps<KernelOp>()) {
       KernelContext context{kernel, layouts, device};
       if (kernel.getConfigAttr())
         continue;
-      kernel.setConfigAttr(Configurer(context, options, alone.contains(kernel)).run());
+      kernel.setConfigAttr(Configurer(context, options, neighbours.lookup(kernel)).run());
       if (hasVariants(kernel.getConfigAttr()))
-        addVariants(context, others, alone.contains(kernel));
+        addVariants(context, others, neighbours.lookup(kernel));
     }
   }
 }

@@ -10,10 +10,13 @@ namespace {
 /// Each workgroup of a matrix-vector product computes the left operand again, so more than this many do harm.
 constexpr int64_t kMatvecsPerUnit = 8;
 
+/// So many threads with a product's registers leave no room for a second workgroup.
+constexpr int64_t kThreadsOfLoneTile = 256;
+
 class MatmulConfigurer {
 public:
-  MatmulConfigurer(const KernelContext &context, const BackendOptions &options, bool runsAlone)
-      : context(context), options(options), runsAlone(runsAlone), profile(*options.profile), region(context),
+  MatmulConfigurer(const KernelContext &context, const BackendOptions &options, Neighbours neighbours)
+      : context(context), options(options), neighbours(neighbours), profile(*options.profile), region(context),
         size(region.size), mlirContext(context.kernel.getContext()) {}
 
   MatmulConfigAttr run() {
@@ -26,10 +29,13 @@ public:
     // The other parts of a grouped product fill the GPU too.
     MatmulSize inFlight = size;
     inFlight.batch = split ? split.getInt() : size.batch;
-    TileChoice choice = chooseTile(options, inFlight, operands, region.grouped || region.fused);
+    TileChoice choice = region.readsFragments()
+                            ? chooseTileForFragments(options, inFlight, region.isInt8(), neighbours)
+                            : chooseTile(options, inFlight, operands, region.grouped || region.fused);
     if (!choice.forcedBy.empty())
       takeOverride(context.kernel, options, choice.forcedBy);
-    tile = runsAlone && region.takesAnyTileHeight(lhs) ? fillLastRound(profile, choice, size) : choice.tile;
+    tile = neighbours == Neighbours::None && region.takesAnyTileHeight(lhs) ? fillLastRound(profile, choice, size)
+                                                                            : choice.tile;
     if (tile.engine == Engine::Matvec) {
       tile.k = region.decodesRuns(rhs) ? kDecodedRun : kLanes;
       int64_t vectors = tile.k == kLanes ? matvecThreadsAcross(rhs) : vectorsOfRuns();
@@ -38,8 +44,9 @@ public:
 
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
     return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
-                                 split ? split.getInt() : 1, band, lhs, rhs, subgroupsAcross(tile, context.device),
-                                 rowPrologue(), thinOperands(), tile.halves, stagedRuns());
+                                 split ? split.getInt() : 1, band, lhs, rhs,
+                                 subgroupsAcross(tile, context.device, region.readsFragments()), rowPrologue(),
+                                 thinOperands(), tile.halves, stagedRuns(), stripMatrices());
   }
 
 private:
@@ -51,8 +58,8 @@ private:
       return {own.getLhs(), own.getRhs()};
     if (region.isInt8())
       return {LoadOrder::RowMajor, LoadOrder::ColumnMajor};
-    return {region.hasRowPrologue ? LoadOrder::RowMajor : orderOf(region.lhs(LoadOrder::RowMajor)),
-            orderOf(region.rhs(LoadOrder::RowMajor))};
+    return {region.hasRowPrologue ? LoadOrder::RowMajor : contiguousOrder(context, region.op.getLhs()),
+            region.readsFragments() ? LoadOrder::ColumnMajor : contiguousOrder(context, region.op.getRhs())};
   }
 
   ThinOperandsAttr thinOperands() const {
@@ -60,16 +67,8 @@ private:
       return own.getThin();
     if (region.thinDepth() == 0)
       return {};
-    return ThinOperandsAttr::get(mlirContext, orderOf(region.thinLhs(LoadOrder::RowMajor)),
-                                 orderOf(region.thinRhs(LoadOrder::RowMajor)));
-  }
-
-  /// Loads run along whichever axis is contiguous in memory.
-  LoadOrder orderOf(const MatrixOperand &byRows) const {
-    return countScatteredLoads(context, byRows.value, byRows.axes.transposed()) <
-                   countScatteredLoads(context, byRows.value, byRows.axes)
-               ? LoadOrder::ColumnMajor
-               : LoadOrder::RowMajor;
+    return ThinOperandsAttr::get(mlirContext, contiguousOrder(context, region.fused.getThinLhs()),
+                                 contiguousOrder(context, region.fused.getThinRhs()));
   }
 
   /// Threads that lie along K share a vector of columns. Those that K has no use for, or that the GPU has no room for,
@@ -102,6 +101,12 @@ private:
       int64_t threadsDown = ceilDiv(kLanes * tile.threads, tile.n), steps = ceilDiv(region.depth, kLanes * threadsDown);
       return ceilDiv(steps, ceilDiv(steps, kLongestRound));
     }
+    // Smaller workgroups share a compute unit, and cover each other's barriers.
+    if (region.readsFragments())
+      return tile.threads >= kThreadsOfLoneTile &&
+                     hasRoomFor(2 * tile.m * (tile.k * deviceBytes(elementOf(region.op.getLhs())) + kPackBytes))
+                 ? 2
+                 : 1;
     if (tile.engine != Engine::TensorAddressing)
       return tile.engine == Engine::SubgroupMatrices ? profile.registers.matrixStages : 2;
     // Loads run ahead of the products only within an unrolled stretch, but a long one takes seconds to compile. A
@@ -110,6 +115,22 @@ private:
     while (stretch > 1 && steps % stretch != 0 && (steps < stretch || stretch > limit / 2))
       --stretch;
     return stretch;
+  }
+
+  /// An eighth stays free for the scales of an 8-bit product.
+  bool hasRoomFor(int64_t sharedBytes) const { return sharedBytes <= limitsOf(options.target).sharedBytes * 7 / 8; }
+
+  /// The subgroups that read fragments are narrow, so a low strip would keep few of the epilogue's loads in flight.
+  int64_t stripMatrices() const {
+    if (!region.readsFragments())
+      return 1;
+    for (auto [shape, across] :
+         llvm::zip(context.device.getShapes(), subgroupsAcross(tile, context.device, true).asArrayRef())) {
+      int64_t matrices = tile.m * across * shape.getSubgroup() / (tile.threads * shape.getM());
+      if (matrices % 2 != 0 || !hasRoomFor(2 * stripBytes(shape, tile.threads, tile.n / across)))
+        return 1;
+    }
+    return 2;
   }
 
   /// The fewest stretches of equal length that every device's shared memory holds.
@@ -132,7 +153,7 @@ private:
 
   const KernelContext &context;
   const BackendOptions &options;
-  bool runsAlone;
+  Neighbours neighbours;
   const DeviceProfile &profile;
   ProductRegion region;
   MatmulSize size;
@@ -143,8 +164,9 @@ private:
 } // namespace
 
 // A subgroup reads the least from shared memory if its share of the tile is near square. But its sums leave through
-// shared memory, a row of matrices at a time, and a row prologue needs room beside them.
-mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr device) {
+// shared memory, a row of matrices at a time, and a row prologue needs room beside them. Subgroups above each other
+// would load the same fragments.
+mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr device, bool readsFragments) {
   constexpr int64_t kMostStripBytes = 20 << 10;
   if (tile.engine != Engine::SubgroupMatrices)
     return {};
@@ -152,7 +174,8 @@ mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr devic
   for (MatrixShapeAttr shape : device.getShapes()) {
     int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
     auto stripsAreLarge = [&] { return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes; };
-    while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || stripsAreLarge()) &&
+    while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || stripsAreLarge() ||
+            readsFragments) &&
            across < subgroups && tile.n / across > shape.getN())
       across *= 2;
     counts.push_back(across);
@@ -160,8 +183,8 @@ mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr devic
   return mlir::DenseI64ArrayAttr::get(device.getContext(), counts);
 }
 
-mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, bool runsAlone) {
-  return MatmulConfigurer(context, options, runsAlone).run();
+mlir::Attribute configureMatmul(const KernelContext &context, const BackendOptions &options, Neighbours neighbours) {
+  return MatmulConfigurer(context, options, neighbours).run();
 }
 
 } // namespace hlx

@@ -139,7 +139,8 @@ private:
     };
 
     if (own.root == KernelRoot::Matmul)
-      return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) && llvm::none_of(group.nodes, isQuantize) &&
+      return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) &&
+             !isInFragments(cast<MatmulOp>(node.op).getRhs()) && llvm::none_of(group.nodes, isQuantize) &&
              shapeOf(cast<MatmulOp>(node.op).getLhs()) == ArrayRef({host.outer, host.length}) &&
              allInputs([&](const NodeInput &input) {
                return input.divisor == NodeInput::kInStep && sizeOf(input.value) == host.size;

@@ -1,7 +1,7 @@
 #include "compiler/backend/memory/Layout.h"
 
+#include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
-#include "compiler/ir/Queries.h"
 
 namespace hlx {
 namespace {
@@ -15,13 +15,21 @@ Layout paddedLayout(Value value) {
   return {length, roundUp(length, length < 16 * kLineElements ? kAlignedElements : kLineElements)};
 }
 
+/// Each matrix is padded to whole fragments of any device. Only its extent counts, since no kernel indexes it by
+/// elements.
+Layout layoutOfFragments(Value value) {
+  constexpr int64_t kWidestFragment = 16, kDeepestFragment = 32;
+  int64_t k = shapeOf(value).end()[-2], n = shapeOf(value).back();
+  return {.rowLength = k * n, .pitch = roundUp(k, kDeepestFragment) * roundUp(n, kWidestFragment), .padsLastRow = true};
+}
+
 } // namespace
 
 LayoutMap findLayouts(EntryOp entry) {
   LayoutMap layouts;
   for (KernelOp kernel : entry.getOps<KernelOp>())
     for (Value result : kernel.getResults())
-      layouts[result] = paddedLayout(result);
+      layouts[result] = isInFragments(result) ? layoutOfFragments(result) : paddedLayout(result);
   for (WriteOp write : entry.getOps<WriteOp>())
     layouts.erase(beforeReshapes(write.getValue()));
   for (ConcatOp concat : entry.getOps<ConcatOp>()) {

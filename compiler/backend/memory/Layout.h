@@ -7,10 +7,13 @@ namespace hlx {
 /// How a tensor lies in memory: rows of `rowLength` elements, `pitch` elements apart. Zeros mean dense.
 struct Layout {
   int64_t rowLength = 0, pitch = 0;
+  bool padsLastRow = false;
 
   bool isDense() const { return rowLength == pitch; }
   /// The number of elements from the first to just past the last.
-  int64_t extent(int64_t size) const { return isDense() ? size : (size / rowLength - 1) * pitch + rowLength; }
+  int64_t extent(int64_t size) const {
+    return isDense() ? size : (size / rowLength - 1) * pitch + (padsLastRow ? pitch : rowLength);
+  }
   bool operator==(const Layout &) const = default;
 };
 

@@ -74,7 +74,7 @@ private:
       auto scratch = llvm::map_to_vector(code.scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
 
       for (auto [index, dispatch] : llvm::enumerate(code.dispatches)) {
-        Task &task = work.tasks.emplace_back();
+        Task &task = work.tasks.emplace_back(Task{.flops = uint64_t(dispatch.flops)});
         for (const Slot &slot : dispatch.slots)
           task.accesses.push_back({extentOf(slot, kernel, *storage, scratch), slot.isRead, slot.isWritten});
         // An anchor of hlx.after is an operand that is never loaded.

@@ -41,6 +41,40 @@ bool growsMemory(const Task &task, const std::vector<Block> &blocks) {
   return growth > kNegligibleBytes;
 }
 
+/// The bytes that the task moves, if it reads no temporary, as the preparation of a weight does. Otherwise zero.
+uint64_t bytesOfPreparation(const Task &task, const std::vector<Block> &blocks) {
+  uint64_t bytes = 0;
+  for (const Task::Access &access : task.accesses) {
+    if (access.reads && blocks[access.extent.block].isTemporary)
+      return 0;
+    bytes += access.extent.size;
+  }
+  return growsMemory(task, blocks) ? bytes : 0;
+}
+
+/// A preparation only waits for memory. Beside a large product, it runs on the compute units that the last round of
+/// tiles leaves idle. So it moves up to the nearest one.
+void hidePreparations(const std::vector<Task> &tasks, const std::vector<Block> &blocks,
+                      const std::vector<std::vector<size_t>> &dependencies, std::vector<size_t> &levels) {
+  // A GPU does about this many operations in the time of one byte. Every level that is passed holds memory for longer.
+  constexpr uint64_t kFlopsPerByte = 100, kMostLevels = 8;
+  std::unordered_map<size_t, uint64_t> flops;
+  for (size_t task = 0; task < tasks.size(); ++task)
+    flops[levels[task]] += tasks[task].flops;
+  for (size_t task = 0; task < tasks.size(); ++task) {
+    uint64_t bytes = bytesOfPreparation(tasks[task], blocks);
+    if (bytes == 0 || tasks[task].flops > 0)
+      continue;
+    size_t earliest = levels[task] - std::min<size_t>(levels[task], kMostLevels), level = levels[task];
+    for (size_t earlier : dependencies[task])
+      earliest = std::max(earliest, levels[earlier] + 1);
+    while (level > earliest && flops[level] < kFlopsPerByte * bytes)
+      --level;
+    if (flops[level] >= kFlopsPerByte * bytes)
+      levels[task] = level;
+  }
+}
+
 } // namespace
 
 std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vector<Block> &blocks) {
@@ -58,6 +92,7 @@ std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vect
     for (size_t earlier : dependencies[task])
       neededBy[earlier] = std::min(neededBy[earlier], levels[task]);
   }
+  hidePreparations(tasks, blocks, dependencies, levels);
   return levels;
 }
 

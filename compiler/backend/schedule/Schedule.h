@@ -25,6 +25,7 @@ struct Task {
   std::vector<Access> accesses;
   /// Earlier tasks that it waits for although it reads nothing of theirs.
   std::vector<size_t> after;
+  uint64_t flops = 0;
 };
 
 struct Block {
@@ -37,6 +38,7 @@ struct Block {
 
 /// A level for each task, such that running level after level does what running the tasks in order does. Tasks of one
 /// level need no barrier between them. Each runs as early as it can, unless that would only hold memory for longer.
+/// The preparation of a weight runs beside the last large product before its use.
 std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vector<Block> &blocks);
 
 struct ArenaLimits {

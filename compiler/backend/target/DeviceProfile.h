@@ -111,6 +111,11 @@ struct DeviceProfile {
   std::span<const LargeAttentionTile> largeAttentionTiles;
   RegisterBudget registers;
 
+  /// The tiles of products that read fragments. Without any, they take the usual ones.
+  std::span<const MatmulCandidate> fragmentCandidates;
+  /// From this many rows, those tiles gain more than it takes to copy the right operand into fragments.
+  int64_t fewestFragmentRows = 0;
+
   bool runs(Target target) const;
 
   /// So many threads fill the GPU.

@@ -9,6 +9,7 @@ namespace hlx {
 inline bool isMatmul(Operation *op) { return isa<ProductOpInterface>(op); }
 inline bool isAttention(Operation *op) { return isa<AttentionOpInterface>(op); }
 inline bool isInt8Product(Operation *op) { return isa<FusedMatmulOp>(op) && cast<FusedMatmulOp>(op).isInt8(); }
+inline bool isInFragments(Value matrix) { return bool(typeOf(matrix).getEncoding()); }
 inline bool isRoot(Operation *op) { return isa<RootOpInterface>(op); }
 
 /// Whether the entry is a step of generation.

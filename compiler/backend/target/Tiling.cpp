@@ -95,6 +95,36 @@ TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOper
   return fastestTile(options, size, operands);
 }
 
+TileChoice chooseTileForFragments(const BackendOptions &options, MatmulSize size, bool isInt8, Neighbours neighbours) {
+  const DeviceProfile &profile = *options.profile;
+  MatmulOperands operands = isInt8 ? MatmulOperands::Int8 : MatmulOperands::Computed;
+  TileChoice best = chooseTile(options, size, operands, true);
+  best.tile.halves = 1;
+  if (!best.forcedBy.empty() || !suitsFragments(options, size))
+    return best;
+  // Neighbours fill the last round of tiles.
+  if (neighbours != Neighbours::None)
+    size.batch *= profile.computeUnits;
+  best.microseconds = INFINITY;
+  for (const MatmulCandidate &candidate : profile.fragmentCandidates) {
+    // A tile that takes a whole compute unit would wait until all smaller ones have left it.
+    bool mixes = neighbours != Neighbours::Others || candidate.together > 1;
+    if (double time = estimate(profile, candidate, size, operands); mixes && time < best.microseconds)
+      best = {forOperands(candidate.tile, operands), time, candidate.together};
+  }
+  return best;
+}
+
+bool suitsFragments(const BackendOptions &options, MatmulSize size) {
+  auto sizesOf = [](const MatmulTile &tile) { return std::tuple(tile.engine, tile.m, tile.n, tile.k); };
+  // An override may ask for any engine, but the cost model is asked only about those that could read fragments.
+  TileChoice anyEngine = chooseTile(options, size, MatmulOperands::Plain);
+  MatmulTile usual =
+      (anyEngine.forcedBy.empty() ? chooseTile(options, size, MatmulOperands::Computed) : anyEngine).tile;
+  return llvm::any_of(options.profile->fragmentCandidates,
+                      [&](const MatmulCandidate &candidate) { return sizesOf(candidate.tile) == sizesOf(usual); });
+}
+
 MatmulTile fillLastRound(const DeviceProfile &profile, const TileChoice &choice, MatmulSize size) {
   if (choice.together == 0)
     return choice.tile;

@@ -30,6 +30,20 @@ struct TileChoice {
 /// Only a plain `hlx.matmul` can run as matrix-vector products, and any other `needsTiles`.
 TileChoice chooseTile(const BackendOptions &options, MatmulSize size, MatmulOperands operands, bool needsTiles = false);
 
+/// The other large products of a product's level, which run beside it.
+enum class Neighbours {
+  None,
+  /// They all read fragments.
+  OnFragments,
+  Others,
+};
+
+/// For a product whose right operand is in fragments.
+TileChoice chooseTileForFragments(const BackendOptions &options, MatmulSize size, bool isInt8, Neighbours neighbours);
+
+/// Whether a product is large enough for the tiles that gain by fragments.
+bool suitsFragments(const BackendOptions &options, MatmulSize size);
+
 /// The tile with three quarters of its rows, if a product that has the GPU to itself then takes no more rounds.
 MatmulTile fillLastRound(const DeviceProfile &profile, const TileChoice &choice, MatmulSize size);
 

@@ -24,6 +24,7 @@ constexpr Key kKeys[] = {
     {"attention_key_grad", kAttentionTile},
     {"score_grad_bytes", kCount},
     {"decoded_bytes", kCount},
+    {"fragment_rows", kCount},
     {"thin_depth", kCount},
     {"gate_width", kCount},
     {"row_threads", kCount},

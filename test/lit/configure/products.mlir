@@ -5,6 +5,7 @@
 // RUN: hlx-opt %s --hlx-kernels='target=coopmat tune=matmul.4096x4096x4096=2x64x64x64x128,band=2' \
 // RUN:   | FileCheck %s --check-prefix=TUNED
 // RUN: hlx-opt %s --hlx-kernels='target=coopmat2 tune=matmul=3x128x256x64x256' | FileCheck %s --check-prefix=TENSORS
+// RUN: hlx-opt %s --hlx-kernels='target=coopmat2 tune=fragment_rows=100000' | FileCheck %s --check-prefix=STAGED
 // A configuration that is printed can be read, and is kept.
 // RUN: hlx-opt %s --hlx-kernels='target=coopmat tune=matmul.4096x4096x4096=2x64x64x64x128,band=2' \
 // RUN:   | hlx-opt --configure-kernels=target=coopmat | FileCheck %s --check-prefix=TUNED
@@ -17,7 +18,8 @@
 // PORTABLE:  matmul<engine = registers, tile_m = 128, tile_n = 128, tile_k = 8, threads = 256, stages = 2, split_k = 1
 // PACKED:    matmul<engine = registers, tile_m = 128, tile_n = 128, tile_k = 16, {{.*}} : (tensor<4096x4096xf16>)
 // COOPMAT:   matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} halves = 2>
-// COOPMAT2:  matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} subgroups_across = [2]>
+// COOPMAT2:  matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 256, tile_k = 64, {{.*}} subgroups_across = [8],
+// STAGED:    matmul<engine = subgroup_matrices, tile_m = 128, tile_n = 128, tile_k = 64, {{.*}} subgroups_across = [2]>
 // TENSORS:   matmul<engine = tensor_addressing, tile_m = 128, tile_n = 256, tile_k = 64, threads = 256, stages = 16
 // TUNED:     matmul<engine = subgroup_matrices, tile_m = 64, tile_n = 64, tile_k = 64, {{.*}} band = 2
 hlx.buffer input @a : tensor<4096x4096xf32>

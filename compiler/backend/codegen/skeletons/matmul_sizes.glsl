@@ -9,4 +9,5 @@ layout(constant_id = 10) const uint BAND = 1;
 layout(constant_id = 11) const uint SUBGROUPS_ACROSS = 2;
 layout(constant_id = 12) const uint SHARED_PACKS = 1024;
 layout(constant_id = 13) const uint HALVES = 1;
-layout(constant_id = 14) const uint INT8_K = 32;
+layout(constant_id = 14) const uint STRIP_MATRICES = 1;
+layout(constant_id = 15) const uint INT8_K = 32;

@@ -1,6 +1,7 @@
 // C = A x B on VK_KHR_cooperative_matrix, with 16-bit or 8-bit operands. Each subgroup keeps a block of matrices.
-// Operand tiles pass through shared memory in their own orientation, and the next ones are fetched into registers while
-// these are multiplied. A matrix has no element coordinates, so sums reach the epilogue through shared memory.
+// Operand tiles pass through shared memory in their own orientation, unless B is in FRAGMENTS, and the next ones are
+// fetched into registers while these are multiplied.
+// A matrix has no element coordinates, so sums reach the epilogue through shared memory.
 //
 // K is walked from its end, so that only the first step can be partial. The others use the clamped hooks, which need no
 // branch: what they give outside an operand reaches only sums that are not stored.
@@ -22,10 +23,6 @@ uint left() { return gl_SubgroupID % SUBGROUPS_ACROSS * BLOCK_N; }
 
 #include "matmul_subgroup_staging.glsl"
 
-const uint SLICES = STAGED_K / SLICE;
-// The operands of two slices of K: one is read while the other is multiplied.
-LeftOperand a[2][MATRICES_M];
-RightOperand b[2][MATRICES_N];
 
 // Loads the matrix at `outer` and `k` from a tile that begins at `start`.
 #define READ(matrix, start, pitch, isDepthMajor, outer, k, pack, layoutIfDepthMajor, otherLayout) { \
@@ -37,94 +34,11 @@ RightOperand b[2][MATRICES_N];
 #define READ_RIGHT(matrix, start, pitch, isDepthMajor, column, k, pack) \
   READ(matrix, start, pitch, isDepthMajor, column, k, pack, ROW_MAJOR, COLUMN_MAJOR)
 
-void readLeft(out LeftOperand matrix, uint i, uint slice) {
-  READ_LEFT(matrix, 0u, PITCH_A, A_DEPTH_MAJOR, top() + i * MMA_M, slice * SLICE, PACK)
-}
-
-void readRight(out RightOperand matrix, uint j, uint slice) {
-  READ_RIGHT(matrix, START_B, PITCH_B, B_DEPTH_MAJOR, left() + j * MMA_N, slice * SLICE, PACK)
-}
-
-void readSlice(uint slice) {
-  EACH(i, MATRICES_M) readLeft(a[slice % 2u][i], i, slice);
-  EACH(j, MATRICES_N) readRight(b[slice % 2u][j], j, slice);
-}
-
-// With a condition or a second loop in here, NVIDIA's compiler gives up unrolling, and the sums leave the registers.
-#define MULTIPLY_COLUMNS(slice, first, count) \
-  EACH(n, (count) * MATRICES_M) { \
-    uint i = n % MATRICES_M, j = first + n / MATRICES_M; \
-    products[i][j] = coopMatMulAdd(a[(slice) % 2u][i], b[(slice) % 2u][j], products[i][j]); \
-  }
-#define MULTIPLY_SLICE(slice) MULTIPLY_COLUMNS(slice, 0u, MATRICES_N)
-
-// Leaves the last slice in registers, so that its products can hide the next stores to shared memory.
-void multiplyToLastSlice() {
-  EACH(slice, SLICES - 1u) {
-    readSlice(slice + 1u);
-    MULTIPLY_SLICE(slice)
-  }
-  barrier();
-}
-
-// Half of that slice hides the stores, and half the first reads.
-void advanceTo(uint nthHalf) {
-  stage(nthHalf);
-  MULTIPLY_COLUMNS(SLICES - 1u, 0u, MATRICES_N / 2u)
-  barrier();
-  readSlice(0u);
-  MULTIPLY_COLUMNS(SLICES - 1u, MATRICES_N / 2u, MATRICES_N - MATRICES_N / 2u)
-  multiplyToLastSlice();
-}
-
-void beginStaged() {
-  barrier();
-  readSlice(0u);
-  multiplyToLastSlice();
-}
-
-// NVIDIA's compiler takes apart each operand that lives from one turn to the next, so a turn starts where none is in use.
-// A fetch gains 4% by starting a slice earlier, but in halves the registers then run out if both operands lie along K.
-void multiplyTiles(Tile tile, uint steps) {
-  const bool FETCHES_EARLY = HALVES == 1u || A_DEPTH_MAJOR || B_DEPTH_MAJOR;
-  stage(0u);
-  if (HALVES > 1u) {
-    beginStaged();
-    stage(1u);
-    if (FETCHES_EARLY) fetch(tile, max(steps, 2u) - 2u);
-    MULTIPLY_SLICE(SLICES - 1u)
-  } else {
-    fetch(tile, max(steps, 2u) - 2u);
-  }
-  [[dont_unroll]] for (uint stepNumber = steps - 1u; stepNumber > 0u; --stepNumber) {
-    if (!FETCHES_EARLY) fetch(tile, stepNumber - 1u);
-    beginStaged();
-    if (HALVES > 1u) advanceTo(0u);
-    stage(HALVES - 1u);
-    if (FETCHES_EARLY) fetch(tile, max(stepNumber, 2u) - 2u);
-    MULTIPLY_SLICE(SLICES - 1u)
-  }
-  beginStaged();
-  MULTIPLY_SLICE(SLICES - 1u)
-}
-
-// With one stage, a subgroup holds the operands of one slice only. The loop over slices stays rolled, or drivers would
-// move the reads up and spill. Past the end the last tile is fetched again, since a branch there is much slower.
-void multiplyTilesInFewRegisters(Tile tile, uint steps) {
-  [[dont_unroll]] for (uint done = 0u; done < HALVES * steps; ++done) {
-    stage(done % HALVES);
-    barrier();
-    if (done % HALVES == HALVES - 1u) fetch(tile, steps - min(done / HALVES + 2u, steps));
-    [[dont_unroll]] for (uint slice = 0u; slice < SLICES; ++slice) {
-      EACH(i, MATRICES_M) readLeft(a[0][i], i, slice);
-      EACH(j, MATRICES_N) {
-        readRight(b[0][0], j, slice);
-        EACH(i, MATRICES_M) products[i][j] = coopMatMulAdd(a[0][i], b[0][0], products[i][j]);
-      }
-    }
-    barrier();
-  }
-}
+#ifdef FRAGMENTS
+#include "matmul_subgroup_loop_fragments.glsl"
+#else
+#include "matmul_subgroup_loop.glsl"
+#endif
 
 #ifdef THIN_K
 #include "matmul_thin.glsl"
@@ -135,17 +49,23 @@ void multiplyTilesInFewRegisters(Tile tile, uint steps) {
 
 #include "matmul_subgroup_epilogue.glsl"
 
-// The second product comes last. Before the loop it would hide its loads, but NVIDIA then compiles a loop 5% slower.
+// Before the loop, the second product's loads hide beside the first tile's. But integer sums must be scaled first, and
+// NVIDIA then compiles the loop that stages both operands 5% slower.
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   Tile tile = locateTile();
   uint steps = tile.depthBegin < tile.depthEnd ? ROUNDS * CEIL_DIV(tile.depthEnd - tile.depthBegin, TILE_K) : 0u;
   startProducts();
   if (steps > 0u) fetchFirst(tile, steps - 1u);
-  if (steps > 0u && STAGES == 1u) multiplyTilesInFewRegisters(tile, steps);
-  if (steps > 0u && STAGES > 1u) multiplyTiles(tile, steps);
+#if defined(FRAGMENTS) && !defined(INT8)
+  fetchThin(tile, 0u);
+  addThinProduct(tile);
+  if (steps > 0u) multiplyTiles(tile, steps);
+#else
+  if (steps > 0u) multiplyTiles(tile, steps);
   fetchThin(tile, 0u);
   finishProducts(tile);
   addThinProduct(tile);
+#endif
   storeSums(tile);
 }

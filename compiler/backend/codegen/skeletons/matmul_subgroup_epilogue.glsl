@@ -1,29 +1,45 @@
-// The sums of matmul_subgroup.glsl leave through shared memory, in strips of one row of matrices for each subgroup. A
+// The sums of matmul_subgroup.glsl leave through shared memory, in strips of whole rows of matrices for each subgroup. A
 // thread takes one vector of a strip in each of its TURNS.
-const uint STRIP_VECTORS = BLOCK_N / 4u, STRIP_PITCH = STRIP_VECTORS + 2u, TURNS = MMA_M * STRIP_VECTORS / SUBGROUP;
+const uint STRIP_ROWS = STRIP_MATRICES * MMA_M, STRIP_VECTORS = BLOCK_N / 4u, STRIP_PITCH = STRIP_VECTORS + 2u;
+const uint STRIPS = MATRICES_M / STRIP_MATRICES, TURNS = STRIP_ROWS * STRIP_VECTORS / SUBGROUP;
 
 uint lane() { return gl_SubgroupInvocationID % SUBGROUP; }
 uint rowInStrip(uint turn) { return turn * SUBGROUP / STRIP_VECTORS + lane() / STRIP_VECTORS; }
 uint vectorInStrip(uint turn) { return turn * SUBGROUP % STRIP_VECTORS + lane() % STRIP_VECTORS; }
 #define PLACE_OF(strip, turn) \
-  tile.batch, tile.row + top() + (strip) * MMA_M + rowInStrip(turn), (tile.column + left()) / 4u + vectorInStrip(turn)
+  tile.batch, tile.row + top() + (strip) * STRIP_ROWS + rowInStrip(turn), (tile.column + left()) / 4u + vectorInStrip(turn)
 
-// No load moves up across a store, so each turn would wait for its own. Those of a whole strip go first instead.
+// No load moves up across a store, so each turn would wait for its own. Those of a whole strip go first instead. The
+// loop on fragments leaves enough registers to fetch them a strip ahead.
 #ifdef FETCHES_INPUTS
-EpilogueInputs fetchedInputs[TURNS];
-#define FETCH_INPUTS(strip) EACH(turn, TURNS) fetchedInputs[turn] = loadEpilogueInputs(PLACE_OF(strip, turn));
-#define STORE_VECTOR(strip, turn, vector) storeResult(PLACE_OF(strip, turn), vector, fetchedInputs[turn]);
+EpilogueInputs inputs[TURNS], nextInputs[TURNS];
+#define FETCH_INPUTS(array, strip) EACH(turn, TURNS) array[turn] = loadEpilogueInputs(PLACE_OF(strip, turn));
+#define STORE_VECTOR(strip, turn, vector) storeResult(PLACE_OF(strip, turn), vector, inputs[turn]);
 #else
-#define FETCH_INPUTS(strip)
+#define FETCH_INPUTS(array, strip)
 #define STORE_VECTOR(strip, turn, vector) storeResult(PLACE_OF(strip, turn), vector);
 #endif
 
+#if defined(FETCHES_INPUTS) && defined(FRAGMENTS)
+#define BEFORE_STRIPS FETCH_INPUTS(nextInputs, 0u)
+#define BEFORE_STRIP(strip) \
+  EACH(turn, TURNS) inputs[turn] = nextInputs[turn]; \
+  if (strip + 1u < STRIPS) FETCH_INPUTS(nextInputs, strip + 1u)
+#else
+#define BEFORE_STRIPS
+#define BEFORE_STRIP(strip) FETCH_INPUTS(inputs, strip)
+#endif
+
 void storeSums(Tile tile) {
-  uint start = gl_SubgroupID * MMA_M * STRIP_PITCH;
-  for (uint strip = 0u; strip < MATRICES_M; ++strip) {
-    FETCH_INPUTS(strip)
-    AS_CONSTANT(at, strip, MATRICES_M) EACH(j, MATRICES_N)
-      coopMatStore(sums[at][j], staged, start + j * MMA_N / 4u, STRIP_PITCH, ROW_MAJOR);
+  uint start = gl_SubgroupID * STRIP_ROWS * STRIP_PITCH;
+  BEFORE_STRIPS
+  for (uint strip = 0u; strip < STRIPS; ++strip) {
+    BEFORE_STRIP(strip)
+    AS_CONSTANT(at, strip, STRIPS) EACH(n, STRIP_MATRICES * MATRICES_N) {
+      uint i = n / MATRICES_N, j = n % MATRICES_N;
+      coopMatStore(sums[at * STRIP_MATRICES + i][j], staged, start + i * MMA_M * STRIP_PITCH + j * MMA_N / 4u, STRIP_PITCH,
+                   ROW_MAJOR);
+    }
     subgroupBarrier();
     EACH(turn, TURNS) {
       STORE_VECTOR(strip, turn, uintBitsToFloat(staged[start + rowInStrip(turn) * STRIP_PITCH + vectorInStrip(turn)]))

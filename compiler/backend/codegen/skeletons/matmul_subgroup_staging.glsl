@@ -2,7 +2,7 @@
 //
 // A load that takes half a cache line from each row is a tenth slower than one that takes whole lines, but shared memory
 // may have no room for rows that long. So a tile can be fetched whole and staged in two HALVES of K.
-const uint STAGED_K = TILE_K / HALVES;
+const uint STAGED_K = TILE_K / HALVES, SLICES = STAGED_K / SLICE;
 
 // A staged row has one pack more than it needs, against bank conflicts.
 const uint ACROSS_A = (A_DEPTH_MAJOR ? TILE_M : STAGED_K) / PACK, ACROSS_B = (B_DEPTH_MAJOR ? TILE_N : STAGED_K) / PACK;
@@ -34,13 +34,18 @@ uint halfOfTurn(uint turn) { return HALVES > 1u ? threadIndex() / 4u % 2u ^ turn
     if (stepNumber % ROUNDS == 1u) packs[n] = packs[n].zwxy; \
   }
 #define FETCH_A(load) FETCH(nextA, PACKS_A, load, tile.batchA, tile.row, ACROSS_A, A_DEPTH_MAJOR)
-#define FETCH_B(load) FETCH(nextB, PACKS_B, load, tile.batchB, tile.column, ACROSS_B, B_DEPTH_MAJOR)
+#ifdef FRAGMENTS
+void fetchFragments(Tile tile, uint stepNumber, bool mayBePartial);
+#define FETCH_B(load, mayBePartial) fetchFragments(tile, stepNumber, mayBePartial);
+#else
+#define FETCH_B(load, mayBePartial) FETCH(nextB, PACKS_B, load, tile.batchB, tile.column, ACROSS_B, B_DEPTH_MAJOR)
+#endif
 
 // The first tile of B is on its way while the prologue runs.
 void fetchFirst(Tile tile, uint stepNumber) {
   uint depth = tile.depthBegin + stepNumber / ROUNDS * TILE_K;
-  if (K % TILE_K == 0u) FETCH_B(loadClampedB)
-  else FETCH_B(loadB)
+  if (K % TILE_K == 0u) FETCH_B(loadClampedB, false)
+  else FETCH_B(loadB, true)
   runRowPrologue(tile);
   if (K % TILE_K == 0u) FETCH_A(loadClampedA)
   else FETCH_A(loadA)
@@ -56,7 +61,7 @@ void fetch(Tile tile, uint stepNumber) {
 #endif
   uint depth = tile.depthBegin + stepNumber * TILE_K;
   FETCH_A(loadClampedA)
-  FETCH_B(loadClampedB)
+  FETCH_B(loadClampedB, false)
 }
 
 #define STAGE(packs, count, start, across, isDepthMajor) \

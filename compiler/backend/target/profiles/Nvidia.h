@@ -23,6 +23,11 @@ inline constexpr MatmulCandidate kHopperMatmuls[] = {
     {{Engine::TensorAddressing, 128, 128, 64, 256}, 270, 0.6},
 };
 
+inline constexpr MatmulCandidate kHopperFragmentMatmuls[] = {
+    {{Engine::SubgroupMatrices, 128, 256, 64, 256}, 425, 1.25},
+    {{Engine::SubgroupMatrices, 128, 128, 64, 128}, 395, 1.25, 2},
+};
+
 inline constexpr LargeAttentionTile kHopperAttention[] = {
     {AttentionPass::Forward, 64, 128, false, 128, 32, 2},  {AttentionPass::Forward, 128, 4096, true, 128, 64, 1},
     {AttentionPass::Forward, 128, 512, true, 64, 64, 1},   {AttentionPass::QueryGrad, 128, 4096, true, 128, 32, 1},
@@ -49,6 +54,8 @@ inline constexpr DeviceProfile kHopper{
     .attentionInRegisters = {32, 16, 8},
     .attentionOnSubgroupMatrices = {64, 32, 16},
     .largeAttentionTiles = kHopperAttention,
+    .fragmentCandidates = kHopperFragmentMatmuls,
+    .fewestFragmentRows = 2048,
 };
 
 // GeForce from Turing on. A thread has Hopper's 255 registers (CUDA C++ Programming Guide, "Compute Capabilities"), so

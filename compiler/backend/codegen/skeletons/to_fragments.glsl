@@ -1,0 +1,73 @@
+// hlx.to_fragments. A workgroup brings RUNS runs of neighbours into shared memory, where its subgroups load them as
+// matrices. The runs lie along K, or along N if the input is DEPTH_MAJOR.
+#ifdef INT8
+layout(constant_id = 5) const uint INT8_K = 32;
+const uint PACK = 16u, SLICE = INT8_K, ROUNDS = 1u;
+#define RightOperand coopmat<int8_t, gl_ScopeSubgroup, INT8_K, MMA_N, gl_MatrixUseB>
+#else
+const uint PACK = 8u, SLICE = MMA_K, ROUNDS = 1u;
+#define RightOperand RightMatrix
+#endif
+#include "fragments.glsl"
+
+// A matrix may start at half a pack. A run has one pack more than it needs, against bank conflicts.
+const uint PACKS_OF_RUN = (DEPTH_MAJOR ? TILE_N : TILE_K) / PACK, PITCH = 2u * PACKS_OF_RUN + 2u, HALF_PACK = PACK / 2u;
+shared uvec2 staged[RUNS * PITCH];
+
+void stageRuns(uint batch, uint depth, uint column) {
+  const uint PACKS = RUNS * PACKS_OF_RUN / THREADS;
+  uint firstRun = THREAD_INDEX / PACKS_OF_RUN, pack = THREAD_INDEX % PACKS_OF_RUN;
+  uvec4 packs[PACKS];
+  EACH(i, PACKS) {
+    uint run = (DEPTH_MAJOR ? depth : column) + firstRun + i * RUNS / PACKS;
+    uint nthPack = (DEPTH_MAJOR ? column : depth) / PACK + pack;
+    bool hasWholeMatrices = K % FRAGMENT_K == 0u && N % MMA_N == 0u;
+    packs[i] = hasWholeMatrices ? loadClampedInput(batch, run, nthPack) : loadInput(batch, run, nthPack);
+  }
+  EACH(i, PACKS) {
+    uint at = (firstRun + i * RUNS / PACKS) * PITCH + 2u * pack;
+    staged[at] = packs[i].xy;
+    staged[at + 1u] = packs[i].zw;
+  }
+}
+
+uint wordOf(RightOperand matrix, uint word) {
+#ifdef INT8
+  uint bits = 0u;
+  EACH(i, 4u) bits |= (uint(matrix[4u * word + i]) & 255u) << 8u * i;
+  return bits;
+#else
+  return wordOfOperands(OperandPair(matrix[2u * word], matrix[2u * word + 1u]));
+#endif
+}
+
+void storeFragment(RightOperand matrix, uvec2 address) {
+  if (HOLDS_ONE_PACK(matrix)) {
+    uvec4 bits;
+    EACH(word, 4u) bits[word] = wordOf(matrix, word);
+    U32x4Out(address).at[gl_SubgroupInvocationID] = bits;
+  } else {
+    coopMatStore(matrix, U32x2Out(address).at, 0u, FRAGMENT_PITCH, COLUMN_MAJOR);
+  }
+}
+
+void main() {
+  if (WORKGROUP_INDEX >= WORKGROUPS) return;
+  // Neighbouring workgroups continue each other's runs.
+  const uint TILES_DOWN = CEIL_DIV(K, TILE_K), TILES_ACROSS = CEIL_DIV(N, TILE_N);
+  uint batch = WORKGROUP_INDEX / (TILES_DOWN * TILES_ACROSS), tile = WORKGROUP_INDEX % (TILES_DOWN * TILES_ACROSS);
+  uint depth = (DEPTH_MAJOR ? tile / TILES_ACROSS : tile % TILES_DOWN) * TILE_K;
+  uint column = (DEPTH_MAJOR ? tile % TILES_ACROSS : tile / TILES_DOWN) * TILE_N;
+  stageRuns(batch, depth, column);
+  barrier();
+
+  const uint DOWN = TILE_K / FRAGMENT_K, COUNT = DOWN * TILE_N / MMA_N;
+  for (uint index = gl_SubgroupID; index < COUNT; index += THREADS / SUBGROUP) {
+    uint k = index % DOWN * FRAGMENT_K, n = index / DOWN * MMA_N;
+    if (depth + k >= K || column + n >= N) continue;
+    RightOperand matrix;
+    if (DEPTH_MAJOR) coopMatLoad(matrix, staged, k * PITCH + n / HALF_PACK, PITCH, ROW_MAJOR);
+    else coopMatLoad(matrix, staged, n * PITCH + k / HALF_PACK, PITCH, COLUMN_MAJOR);
+    storeFragment(matrix, addressOfFragment(batch, (column + n) / MMA_N, (depth + k) / FRAGMENT_K));
+  }
+}
