@@ -64,9 +64,10 @@ def FoldProductsPass : BackendPass<"fold-products"> {
 }
 
 def ArrangeFragmentsPass : BackendPass<"arrange-fragments"> {
-  let summary = "Store a right operand in the order of the matrix units' registers, where that pays";
+  let summary = "Store an operand in the order of the matrix units' registers, where that pays";
   let description = [{
-    `matmul(x, w) -> matmul(x, to_fragments(w))`. The product then loads it without passing it through shared memory.
+    `matmul(x, w) -> matmul(x, to_fragments(w))`, or the same for `x`. The product then loads it without passing it
+    through shared memory.
   }];
 }
 

@@ -50,7 +50,7 @@ private:
     Value large = matmul(matrix(1280, 64, false), matrix(64, 1024, true));
     check("matmul_large_tile", sum(mul(large, operand({1, 1024})), {1}));
     // With this many rows, `coopmat2` stores the right operand in fragments.
-    Value tall = matmul(matrix(2048, 192, false), matrix(192, 1024, true));
+    Value tall = matmul(matrix(2176, 192, false), matrix(192, 1024, true));
     check("matmul_many_rows", sum(mul(tall, operand({1, 1024})), {1}));
   }
 

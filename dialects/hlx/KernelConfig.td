@@ -129,6 +129,9 @@ def Config_ThinOperands : Config_Attr<"ThinOperands", "thin"> {
 def Config_Matmul : Config_Attr<"MatmulConfig", "matmul"> {
   let summary = "A workgroup computes a tile of the result, in steps of `tile_k`";
   let description = [{
+    If the left operand is in fragments, the kernel finds the transposed result, from the transposed operands in the other
+    order. All below then describes that product.
+
     - `stages` steps have their operands in flight at once. The engines that go through shared memory have two,
       or one on `subgroup_matrices` where registers are few. If the right operand is in fragments, they are the left
       one's tiles in shared memory.

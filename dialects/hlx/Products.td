@@ -28,20 +28,21 @@ def Hlx_QuantizeColumnsOp : Hlx_QuantizeOp<"quantize_columns", "QuantizeColumns"
 }
 
 def Hlx_ToFragmentsOp : Hlx_RootOp<"to_fragments", "Fragments"> {
-  let summary = "The same `[..., K, N]`, stored in the order in which matrix units hold a right operand";
+  let summary = "The same matrices, stored in the order in which the registers of matrix units hold them";
   let description = [{
-    Only the driver knows that order, so the result's type has the encoding `"fragments"`, and only products read it.
-    The elements are 16-bit floats or 8-bit integers.
+    Only the driver knows that order, so only products read the result, and each has at most one such operand. The
+    encoding of its type says which: `"lhs_fragments"` or `"rhs_fragments"`. The elements are 16-bit floats, or on the
+    right also 8-bit integers.
 
     ```mlir
-    %prepared = hlx.to_fragments %w : (tensor<64x32xf16>) -> tensor<64x32xf16, "fragments">
+    %prepared = hlx.to_fragments %w : (tensor<64x32xf16>) -> tensor<64x32xf16, "rhs_fragments">
     ```
   }];
   let arguments = (ins Hlx_StoredTensor:$input);
   let results = (outs Hlx_StoredTensor:$result);
   let extraClassDeclaration = rootDeclaration # [{
-    static constexpr ::llvm::StringLiteral kEncoding = "fragments";
-    static ::mlir::RankedTensorType typeFor(::mlir::RankedTensorType input);
+    static ::mlir::RankedTensorType typeFor(::mlir::RankedTensorType input, bool isLeft);
+    bool isLeft() { return getType() == typeFor(getInput().getType(), true); }
   }];
 }
 

@@ -316,21 +316,26 @@ LogicalResult QuantizeRowsOp::verify() { return verifyQuantize(*this, getInput()
 
 LogicalResult QuantizeColumnsOp::verify() { return verifyQuantize(*this, getInput(), 0, getIntegers(), getScales()); }
 
-RankedTensorType ToFragmentsOp::typeFor(RankedTensorType input) {
-  return input.cloneWithEncoding(mlir::StringAttr::get(input.getContext(), kEncoding));
+RankedTensorType ToFragmentsOp::typeFor(RankedTensorType input, bool isLeft) {
+  return input.cloneWithEncoding(mlir::StringAttr::get(input.getContext(), isLeft ? "lhs_fragments" : "rhs_fragments"));
 }
 
 LogicalResult ToFragmentsOp::verify() {
   Type element = elementOf(getInput());
-  auto readsFragments = [](mlir::OpOperand &use) {
+  bool suitsMatrices = element.isF16() || element.isBF16() || (element.isInteger(8) && !isLeft());
+  auto readsFragments = [&](mlir::OpOperand &use) {
     auto product = dyn_cast<ProductOpInterface>(use.getOwner());
-    return product ? &product.getRhsMutable() == &use : isa<YieldOp>(use.getOwner());
+    if (!product)
+      return isa<YieldOp>(use.getOwner());
+    return &use == (isLeft() ? &product.getLhsMutable() : &product.getRhsMutable()) &&
+           !typeOf(isLeft() ? product.getRhs() : product.getLhs()).getEncoding();
   };
-  return all({require(*this, rankOf(getInput()) >= 2 && (element.isF16() || element.isBF16() || element.isInteger(8)),
-                      "matrices of 16-bit floats or of 8-bit integers"),
-              require(*this, getType() == typeFor(typeOf(getInput())), "its input's type in fragments as a result"),
-              require(*this, llvm::all_of(getResult().getUses(), readsFragments),
-                      "to be read only as the right operand of products")});
+  return all(
+      {require(*this, rankOf(getInput()) >= 2 && suitsMatrices,
+               "matrices of 16-bit floats, or on the right of 8-bit integers"),
+       require(*this, getType() == typeFor(typeOf(getInput()), isLeft()), "its input's type in fragments as a result"),
+       require(*this, llvm::all_of(getResult().getUses(), readsFragments),
+               "to be read only by products, on the side that its type names, and beside a plain operand")});
 }
 
 LogicalResult FusedMatmulOp::verify() {

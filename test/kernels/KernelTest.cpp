@@ -125,13 +125,17 @@ using FragmentsTest = KernelTest;
 TEST_P(FragmentsTest, MatchesInterpreter) {
   if (!usesMatrixUnits(GetParam().target))
     GTEST_SKIP() << "only matrix units have fragments";
-  // Of these tiles, the first has two stages and the second one.
-  std::vector<std::string> tiles{"2x64x64x64x256", "2x32x32x64x128"};
+  // Tiles of 256 threads have two stages, and the others one.
+  using Way = std::pair<std::string, std::string>;
+  std::vector<Way> ways{{"fragment_rows=1", "2x32x32x64x128"}, {"fragment_columns=1", "2x64x64x64x256"}};
   if (GetParam().target == Target::Coopmat2)
-    tiles.insert(tiles.end(), {"2x128x256x64x256", "2x128x128x64x128"});
-  for (const std::string &tile : tiles) {
-    Status status = check({.tuning = {"fragment_rows=1", "matmul=" + tile}}, 0, "hopper");
-    EXPECT_TRUE(status.ok()) << tile << ": " << status.message();
+    for (const char *side : {"fragment_rows=1", "fragment_columns=1"})
+      ways.insert(ways.end(), {{side, "2x128x256x64x256"}, {side, "2x128x128x64x128"}});
+  // The chunks of a loss are products with one group of rows.
+  lossChunk = 256;
+  for (const auto &[side, tile] : ways) {
+    Status status = check({.tuning = {side, "matmul=" + tile}}, 0, "hopper");
+    EXPECT_TRUE(status.ok()) << side << ' ' << tile << ": " << status.message();
   }
 }
 
@@ -262,6 +266,14 @@ Cases casesOfProducts() {
 Cases casesOfFragments() {
   Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16", "matmul_batched"});
   cases.push_back({"ragged_product", [](Graph &g) { g.output(g.matmul(g.weight({136, 203}), g.weight({203, 141}))); }});
+  cases.push_back(
+      {"head_with_few_labels", [](Graph &g) {
+         Elements labels(512, step::kIgnoredLabel);
+         for (size_t row = 0; row < labels.size(); row += 5)
+           labels[row] = double(row % 37);
+         g.output(
+             g.crossEntropy(g.matmul(g.weight({512, 32}), g.weight({32, 37})), g.intsOf({512}, labels)).getLosses());
+       }});
   return cases;
 }
 

@@ -162,16 +162,28 @@ private:
             : config.getEngine() == Engine::SubgroupMatrices
                 ? checkSubgroupMatrices(config, region.takesAnyTileHeight(config.getLhs()), region.isInt8())
                 : checkTensorAddressing(config, region));
-    if (region.bounds()) {
-      int64_t alongGroups = region.hasGroupsOfDepth() ? config.getTileK() : config.getTileM();
-      HLX_TRY(require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
-                      "a grouped product needs tiles that divide its groups of 128"));
-    }
     HLX_TRY(
         require(!region.readsFragments() || (config.getEngine() == Engine::SubgroupMatrices && config.getHalves() == 1),
                 "only subgroup_matrices reads fragments, and in whole steps"));
+    HLX_TRY(checkGroups(config, region));
     HLX_TRY(checkFusedMatmul(config, region));
     return checkRowPrologue(config, region);
+  }
+
+  static Status checkGroups(MatmulConfigAttr config, const ProductRegion &region) {
+    if (!region.bounds())
+      return {};
+    if (region.hasGroupsOfDepth() || !region.isTransposed()) {
+      int64_t alongGroups = region.hasGroupsOfDepth() ? config.getTileK() : config.getTileM();
+      return require(config.getEngine() != Engine::Matvec && GroupedMatmulOp::kAlignment % alongGroups == 0,
+                     "a grouped product needs tiles that divide its groups of 128");
+    }
+    auto dividesGroups = [&](int64_t across) {
+      return GroupedMatmulOp::kAlignment % (config.getTileN() / across) == 0;
+    };
+    return require(
+        sizeOf(region.bounds()) == 2 && llvm::all_of(config.getSubgroupsAcross().asArrayRef(), dividesGroups),
+        "with fragments on the left, a product takes one group of rows, and each subgroup's must divide 128");
   }
 
   Status checkFusedMatmul(MatmulConfigAttr config, const ProductRegion &region) const {

@@ -6,9 +6,11 @@ namespace hlx {
 
 KernelCode generateFragments(const KernelContext &context) {
   auto config = context.config<FragmentsConfigAttr>();
-  Value input = context.find<ToFragmentsOp>().getInput();
-  MatrixOperand matrix = rightOperand(input, config.getOrder());
-  int64_t k = shapeOf(input).end()[-2], n = shapeOf(input).back();
+  auto op = context.find<ToFragmentsOp>();
+  Value input = op.getInput();
+  // A left operand is stored as the right one of the transposed product.
+  MatrixOperand matrix = op.isLeft() ? leftOperand(input, config.getOrder()) : rightOperand(input, config.getOrder());
+  int64_t k = matrix.axes.sizes[matrix.isDepthMajor ? 1 : 2], n = matrix.axes.sizes[matrix.isDepthMajor ? 2 : 1];
   int64_t packsOfRun = config.getThreads() * config.getPacks() / kFragmentRuns,
           run = packsOfRun * elementsInPack(input);
   int64_t tileK = matrix.isDepthMajor ? kFragmentRuns : run, tileN = matrix.isDepthMajor ? run : kFragmentRuns;

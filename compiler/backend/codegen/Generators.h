@@ -34,7 +34,7 @@ int64_t packsOfStagedOperands(MatmulConfigAttr config, int64_t elementsInPack);
 
 /// Gives a shader of that skeleton a variant for each matrix shape, and at least `packs` of shared memory.
 void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t packs,
-                              bool isInt8 = false);
+                              bool isInt8 = false, bool isTransposed = false);
 
 /// The row reductions of a kernel, which a matmul may also run as its prologue.
 struct RowWork {

@@ -28,6 +28,7 @@ public:
     shader.code.flops = context.find<CostOpInterface>().countFlops();
     shader.constants({{"M", size.m}, {"N", size.n}, {"K", region.depth}});
     describeTile();
+    shader.defineIf("TRANSPOSED", region.isTransposed());
     shader.flag("A_DEPTH_MAJOR", lhs.isDepthMajor);
     shader.flag("B_DEPTH_MAJOR", rhs.isDepthMajor);
     if (config.getPrologue())
@@ -189,10 +190,11 @@ private:
     if (!config.getPrologue() || !config.getPrologue().getKeepsRows())
       emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
     int64_t packs = describeRightOperand();
-    emitEpilogueWithFetch(shader, emitter, sums(), region.epilogueResults, region.output.tiledBy({1, tileM, tileN}));
+    emitEpilogueWithFetch(shader, emitter, sums(), region.epilogueResults,
+                          region.output.tiledBy(region.isTransposed() ? Dims{1, tileN, tileM} : Dims{1, tileM, tileN}));
     if (config.getThin())
       packs = std::max(packs, emitThinProduct(config.getThin()));
-    launchOnSubgroupMatrices(shader, config, workgroups, packs, region.isInt8());
+    launchOnSubgroupMatrices(shader, config, workgroups, packs, region.isInt8(), region.isTransposed());
     return shader.finish("matmul_subgroup.glsl");
   }
 
@@ -277,13 +279,15 @@ int64_t packsOfStagedOperands(MatmulConfigAttr config, int64_t elementsInPack) {
          stagedPacks(isRightDepthMajor(config.getRhs()), config.getTileN(), depth, elementsInPack);
 }
 
-void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t packs, bool isInt8) {
+void launchOnSubgroupMatrices(Shader &shader, MatmulConfigAttr config, int64_t workgroups, int64_t packs, bool isInt8,
+                              bool isTransposed) {
   // One array, counted in packs, holds the operands' tiles and then a strip of sums for each subgroup.
   int64_t mostPacks = 0;
   for (auto [index, shape] : llvm::enumerate(shader.context.device.getShapes())) {
     int64_t across = config.getSubgroupsAcross()[index];
-    int64_t stripPacks = stripBytes(shape, config.getThreads(), config.getTileN() / across) / kPackBytes;
-    int64_t ownPacks = std::max(packs, config.getStripMatrices() * stripPacks);
+    int64_t ofStrips =
+        stripBytes(shape, config.getThreads(), config.getTileN() / across, config.getStripMatrices(), isTransposed);
+    int64_t ownPacks = std::max(packs, ofStrips / kPackBytes);
     Dims constants{across, ownPacks, config.getHalves(), config.getStripMatrices()};
     if (isInt8)
       constants.push_back(shape.getInt8K());

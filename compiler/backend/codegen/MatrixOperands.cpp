@@ -11,6 +11,10 @@ HookAxes axesOf(Value matrix, LoadOrder order) {
   return order == LoadOrder::RowMajor ? axes : axes.transposed();
 }
 
+LoadOrder transposed(LoadOrder order) {
+  return order == LoadOrder::RowMajor ? LoadOrder::ColumnMajor : LoadOrder::RowMajor;
+}
+
 bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookAxes &axes) {
   constexpr int64_t kMaxBytes = int64_t(1) << 32;
   return tensor && tensor->hasAlignedRows(axes) && tensor->stride(0) >= 0 && tensor->stride(1) >= axes.sizes[2] &&
@@ -39,6 +43,8 @@ ProductRegion::ProductRegion(const KernelContext &context)
       fused(context.find<FusedMatmulOp>()), size(MatmulSize::of(op)), depth(shapeOf(op.getLhs()).back()),
       output(HookAxes::rowMajor({size.batch, size.m, size.n})),
       hasRowPrologue(bool(context.find<ReductionOpInterface>())) {
+  if (isTransposed())
+    std::swap(size.m, size.n);
   DenseSet<Value> afterProduct{op->getResult(0)};
   for (Operation &user : context.body())
     if (llvm::any_of(user.getOperands(), [&](Value operand) { return afterProduct.contains(operand); }))
@@ -47,10 +53,28 @@ ProductRegion::ProductRegion(const KernelContext &context)
     (afterProduct.contains(result) ? epilogueResults : prologueResults).push_back(position);
 }
 
-MatrixOperand ProductRegion::lhs(LoadOrder order) const { return leftOperand(op.getLhs(), order); }
-MatrixOperand ProductRegion::rhs(LoadOrder order) const { return rightOperand(op.getRhs(), order); }
-MatrixOperand ProductRegion::thinLhs(LoadOrder order) const { return leftOperand(fused.getThinLhs(), order); }
-MatrixOperand ProductRegion::thinRhs(LoadOrder order) const { return rightOperand(fused.getThinRhs(), order); }
+std::pair<LoadOrder, LoadOrder> ProductRegion::contiguousOrders(Value left, Value right) const {
+  // Fragments count as lying along K.
+  LoadOrder ofLeft = isInFragments(left) ? LoadOrder::RowMajor : contiguousOrder(context, left);
+  LoadOrder ofRight = isInFragments(right) ? LoadOrder::ColumnMajor : contiguousOrder(context, right);
+  return isTransposed() ? std::pair(transposed(ofRight), transposed(ofLeft)) : std::pair(ofLeft, ofRight);
+}
+
+MatrixOperand ProductRegion::lhs(LoadOrder order) const {
+  return isTransposed() ? rightOperand(op.getRhs(), transposed(order)) : leftOperand(op.getLhs(), order);
+}
+
+MatrixOperand ProductRegion::rhs(LoadOrder order) const {
+  return isTransposed() ? leftOperand(op.getLhs(), transposed(order)) : rightOperand(op.getRhs(), order);
+}
+
+MatrixOperand ProductRegion::thinLhs(LoadOrder order) const {
+  return isTransposed() ? rightOperand(fused.getThinRhs(), transposed(order)) : leftOperand(fused.getThinLhs(), order);
+}
+
+MatrixOperand ProductRegion::thinRhs(LoadOrder order) const {
+  return isTransposed() ? leftOperand(fused.getThinLhs(), transposed(order)) : rightOperand(fused.getThinRhs(), order);
+}
 
 bool ProductRegion::decodesRuns(LoadOrder rhsOrder) const {
   // A lookup picks the weights of an expert.

@@ -27,17 +27,21 @@ LoadOrder contiguousOrder(const KernelContext &context, Value matrix);
 /// A workgroup of `hlx.to_fragments` takes this many runs of neighbours, which are whole matrices on every device.
 inline constexpr int64_t kFragmentRuns = 32;
 
-/// The region of a matmul kernel.
+/// The region of a matmul kernel, as its skeleton sees it. That takes fragments only on the right, so with fragments on
+/// the left it finds the transposed result: the operands change places, and so do M and N.
 struct ProductRegion {
   explicit ProductRegion(const KernelContext &context);
 
+  /// For the left and the right one of two operands: the order in which they are contiguous in memory.
+  std::pair<LoadOrder, LoadOrder> contiguousOrders(Value left, Value right) const;
   MatrixOperand lhs(LoadOrder order) const;
   MatrixOperand rhs(LoadOrder order) const;
   /// The bounds of the groups, or null.
   Value bounds() const { return grouped ? grouped.getBounds() : fused ? Value(fused.getBounds()) : Value(); }
   bool hasGroupsOfDepth() const { return grouped && grouped.getAxis() == GroupAxis::Depth; }
   bool isInt8() const { return fused && fused.isInt8(); }
-  bool readsFragments() const { return isInFragments(op.getRhs()); }
+  bool isTransposed() const { return isInFragments(op.getLhs()); }
+  bool readsFragments() const { return isTransposed() || isInFragments(op.getRhs()); }
   /// The K of the second product, or zero if there is none.
   int64_t thinDepth() const { return fused && fused.getThinLhs() ? shapeOf(fused.getThinLhs())[1] : 0; }
   MatrixOperand thinLhs(LoadOrder order) const;
@@ -57,15 +61,19 @@ struct ProductRegion {
   MatmulSize size;
   /// All of K, also where groups share it out.
   int64_t depth;
+  /// Never transposed.
   HookAxes output;
   bool hasRowPrologue;
   /// Positions among the kernel's results.
   SmallVector<unsigned> prologueResults, epilogueResults;
 };
 
-/// The shared memory through which the sums of matmul_subgroup.glsl reach its epilogue, if each subgroup has `columns`.
-inline int64_t stripBytes(MatrixShapeAttr shape, int64_t threads, int64_t columns) {
-  return threads / shape.getSubgroup() * shape.getM() * 4 * (columns + 8);
+/// The shared memory through which the sums of matmul_subgroup.glsl reach its epilogue, if each subgroup has `columns`
+/// and passes `matrices` rows of matrices at a time.
+inline int64_t stripBytes(MatrixShapeAttr shape, int64_t threads, int64_t columns, int64_t matrices = 1,
+                          bool isTransposed = false) {
+  int64_t rows = matrices * shape.getM();
+  return threads / shape.getSubgroup() * 4 * (isTransposed ? columns * (rows + 4) : rows * (columns + 8));
 }
 
 /// The shared memory of attention_tiles_shared.glsl.

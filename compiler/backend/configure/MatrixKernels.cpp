@@ -58,8 +58,9 @@ private:
       return {own.getLhs(), own.getRhs()};
     if (region.isInt8())
       return {LoadOrder::RowMajor, LoadOrder::ColumnMajor};
-    return {region.hasRowPrologue ? LoadOrder::RowMajor : contiguousOrder(context, region.op.getLhs()),
-            region.readsFragments() ? LoadOrder::ColumnMajor : contiguousOrder(context, region.op.getRhs())};
+    if (region.hasRowPrologue)
+      return {LoadOrder::RowMajor, contiguousOrder(context, region.op.getRhs())};
+    return region.contiguousOrders(region.op.getLhs(), region.op.getRhs());
   }
 
   ThinOperandsAttr thinOperands() const {
@@ -67,8 +68,8 @@ private:
       return own.getThin();
     if (region.thinDepth() == 0)
       return {};
-    return ThinOperandsAttr::get(mlirContext, contiguousOrder(context, region.fused.getThinLhs()),
-                                 contiguousOrder(context, region.fused.getThinRhs()));
+    auto [lhs, rhs] = region.contiguousOrders(region.fused.getThinLhs(), region.fused.getThinRhs());
+    return ThinOperandsAttr::get(mlirContext, lhs, rhs);
   }
 
   /// Threads that lie along K share a vector of columns. Those that K has no use for, or that the GPU has no room for,
@@ -127,7 +128,7 @@ private:
     for (auto [shape, across] :
          llvm::zip(context.device.getShapes(), subgroupsAcross(tile, context.device, true).asArrayRef())) {
       int64_t matrices = tile.m * across * shape.getSubgroup() / (tile.threads * shape.getM());
-      if (matrices % 2 != 0 || !hasRoomFor(2 * stripBytes(shape, tile.threads, tile.n / across)))
+      if (matrices % 2 != 0 || !hasRoomFor(stripBytes(shape, tile.threads, tile.n / across, 2, region.isTransposed())))
         return 1;
     }
     return 2;

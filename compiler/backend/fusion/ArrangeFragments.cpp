@@ -1,7 +1,7 @@
-// matmul(x, w)   ->   matmul(x, to_fragments(w))
+// matmul(x, w)   ->   matmul(x, to_fragments(w)),   or   matmul(to_fragments(x), w)
 //
-// The product then loads `w` straight into the matrix units' registers. The copy is a temporary that is made at each
-// step, since the forward and the backward product need different ones. It takes the place of a weight's decoded copy.
+// The product then loads that operand straight into the matrix units' registers. The copy is a temporary, and goes to
+// the side whose elements are used most often. It takes the place of a weight's decoded copy.
 #include "compiler/backend/fusion/Fusion.h"
 #include "compiler/backend/fusion/StoredOps.h"
 #include "compiler/backend/target/GraphQueries.h"
@@ -11,56 +11,102 @@
 namespace hlx {
 namespace {
 
-bool isLegal(ProductOpInterface product) {
-  return !MatmulSize::of(product).isMatvec() && !elementOf(product.getRhs()).isF32();
-}
-
-/// The rows that meet each element on the right, if the groups of a grouped product are equal.
-int64_t rowsForEachElement(ProductOpInterface product) {
-  int64_t rows = MatmulSize::of(product).m;
+/// How many matrices on the right share out the rows of a grouped product, or one.
+int64_t groupsOfRows(ProductOpInterface product) {
   auto grouped = dyn_cast<GroupedMatmulOp>(product.getOperation());
-  return grouped && grouped.getAxis() == GroupAxis::Rows ? rows / shapeOf(grouped.getRhs()).front() : rows;
+  return grouped && grouped.getAxis() == GroupAxis::Rows ? shapeOf(grouped.getRhs()).front() : 1;
 }
 
-bool pays(ProductOpInterface product, const BackendOptions &options) {
-  Value rhs = product.getRhs();
-  if (bytesOf(rhs) > takeOverride(product, options, "decoded_bytes", kLargestDecodedCopy))
-    return false;
-  int64_t rows = rowsForEachElement(product);
-  if (std::optional<Dims> fewestRows = takeOverride(product, options, "fragment_rows"))
-    return rows >= fewestRows->front();
-  // The other targets also serve GPUs on which this has not been timed. In 8 bits, moving each byte into its matrix
-  // costs more than shared memory does.
+/// In how many multiplications an element of the operand takes part, if the groups are equal.
+int64_t timesUsed(mlir::OpOperand &use) {
+  auto product = cast<ProductOpInterface>(use.getOwner());
   MatmulSize size = MatmulSize::of(product);
-  if (options.target != Target::Coopmat2 || isInt8Product(product) || !suitsFragments(options, size))
-    return false;
-  bool isCopiedAnyway = decodesWeight(rhs.getDefiningOp()) &&
-                        rows > kMostDecodings * chooseTile(options, size, MatmulOperands::Computed).tile.m;
-  return isCopiedAnyway || rows >= options.profile->fewestFragmentRows;
+  return isRightOperandOfProduct(use) ? size.m / groupsOfRows(product) : size.n;
 }
 
-Value inFragments(ProductOpInterface product) {
-  Value rhs = product.getRhs();
-  // A part of a decoded weight is now stored in fragments instead.
-  if (decodesWeight(rhs.getDefiningOp()))
-    for (Operation *op = rhs.getDefiningOp(); isView(op); op = op->getOperand(0).getDefiningOp())
-      op->removeAttr(kStoredAttribute);
-  return Builder::before(product).make<ToFragmentsOp>(ToFragmentsOp::typeFor(typeOf(rhs)), rhs);
+bool isLegal(mlir::OpOperand &use) {
+  auto product = cast<ProductOpInterface>(use.getOwner());
+  return !MatmulSize::of(product).isMatvec() && !elementOf(use.get()).isF32() &&
+         (isRightOperandOfProduct(use) || (!isInt8Product(product) && groupsOfRows(product) == 1));
 }
+
+class FragmentArranger {
+public:
+  explicit FragmentArranger(const BackendOptions &options)
+      : options(options),
+        isForced(findOverride(options, "fragment_rows") || findOverride(options, "fragment_columns")) {}
+
+  void run(EntryOp entry) {
+    auto products =
+        llvm::filter_to_vector(entry.getOps<ProductOpInterface>(), [&](auto product) { return gains(product); });
+    for (ProductOpInterface product : products)
+      for (mlir::OpOperand *use : {&product.getLhsMutable(), &product.getRhsMutable()})
+        totalUses[keyOf(*use)] += timesUsed(*use);
+    for (ProductOpInterface product : products) {
+      double left = returnOnCopy(product.getLhsMutable()), right = returnOnCopy(product.getRhsMutable());
+      if (std::max(left, right) >= 1)
+        readCopy(left > right ? product.getLhsMutable() : product.getRhsMutable());
+    }
+  }
+
+private:
+  using Key = std::pair<Value, int>;
+  static Key keyOf(mlir::OpOperand &use) { return {use.get(), isRightOperandOfProduct(use)}; }
+
+  /// The other targets also serve GPUs on which this has not been timed. In 8 bits, moving each byte into its matrix
+  /// costs more than shared memory does.
+  bool gains(ProductOpInterface product) const {
+    return isForced || (options.target == Target::Coopmat2 && !isInt8Product(product) &&
+                        suitsFragments(options, MatmulSize::of(product)));
+  }
+
+  /// The time that a copy of the operand would save, over the time that it would take.
+  double returnOnCopy(mlir::OpOperand &use) const {
+    Operation *product = use.getOwner();
+    Value operand = use.get();
+    bool isRight = isRightOperandOfProduct(use);
+    // The windows of a convolution overlap, and would take more memory than their image.
+    if (!isLegal(use) || (!isForced && sizeOf(operand) > sizeOf(beforeViews(operand))) ||
+        bytesOf(operand) > takeOverride(product, options, "decoded_bytes", kLargestDecodedCopy))
+      return 0;
+    auto uses = double(totalUses.lookup(keyOf(use)));
+    if (isForced)
+      return uses / double(takeOverride(product, options, isRight ? "fragment_rows" : "fragment_columns", INT64_MAX));
+    if (isRight && isDecodedFirst(use))
+      return INFINITY;
+    return uses / double(isRight ? options.profile->fewestFragmentRows : options.profile->fewestFragmentColumns);
+  }
+
+  bool isDecodedFirst(mlir::OpOperand &use) const {
+    MatmulSize size = MatmulSize::of(cast<ProductOpInterface>(use.getOwner()));
+    return decodesWeight(use.get().getDefiningOp()) &&
+           timesUsed(use) > kMostDecodings * chooseTile(options, size, MatmulOperands::Computed).tile.m;
+  }
+
+  void readCopy(mlir::OpOperand &use) {
+    Value operand = use.get(), &copy = copies[keyOf(use)];
+    // A part of a decoded weight is now stored in fragments instead.
+    if (decodesWeight(operand.getDefiningOp()))
+      for (Operation *op = operand.getDefiningOp(); isView(op); op = op->getOperand(0).getDefiningOp())
+        op->removeAttr(kStoredAttribute);
+    if (!copy)
+      copy = Builder::before(use.getOwner())
+                 .make<ToFragmentsOp>(ToFragmentsOp::typeFor(typeOf(operand), !isRightOperandOfProduct(use)), operand);
+    use.set(copy);
+  }
+
+  const BackendOptions &options;
+  bool isForced;
+  DenseMap<Key, int64_t> totalUses;
+  DenseMap<Key, Value> copies;
+};
 
 } // namespace
 
 void arrangeFragments(ModuleOp module, const BackendOptions &options) {
-  if (!usesMatrixUnits(options.target) || options.fuse == FuseMode::None)
-    return;
-  DenseMap<Value, Value> copies;
-  for (EntryOp entry : module.getOps<EntryOp>())
-    for (ProductOpInterface product : entry.getOps<ProductOpInterface>())
-      if (isLegal(product) && pays(product, options)) {
-        Value &copy = copies[product.getRhs()];
-        copy = copy ? copy : inFragments(product);
-        product.getRhsMutable().set(copy);
-      }
+  if (usesMatrixUnits(options.target) && options.fuse != FuseMode::None)
+    for (EntryOp entry : module.getOps<EntryOp>())
+      FragmentArranger(options).run(entry);
 }
 
 } // namespace hlx

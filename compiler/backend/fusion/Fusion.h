@@ -19,7 +19,7 @@ void joinInputGradients(ModuleOp module, const BackendOptions &options);
 /// Makes a product with a short sum part of another product that it is added to.
 void foldThinProducts(ModuleOp module, const BackendOptions &options);
 
-/// Stores the right operands of products in fragments, where that pays.
+/// Stores one operand of a product in fragments, where that pays.
 void arrangeFragments(ModuleOp module, const BackendOptions &options);
 
 /// Gives each matrix-vector product that shares a norm with others a copy of its own. fuse() starts with this.

@@ -122,7 +122,8 @@ bool canAssemble(ConcatOp concat) {
   constexpr int64_t kAlignedElements = 8;
   if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat))
     return false;
-  bool pays = concat->hasAttr(kStoredAttribute) || llvm::any_of(concat->getUses(), isMatrixOperand);
+  bool pays = concat->hasAttr(kStoredAttribute) || llvm::any_of(concat->getUses(), isMatrixOperand) ||
+              llvm::any_of(concat->getUsers(), llvm::IsaPred<ToFragmentsOp>);
   for (Value part : concat.getInputs()) {
     if (product(shapeOf(part).drop_front(concat.getAxis())) % kAlignedElements != 0)
       return false;
@@ -177,6 +178,10 @@ private:
     }
     if (isMatmul(op) || isAttention(op))
       decideMatrixOperands(op);
+    // An activation stays the epilogue of the kernel that makes it, as it would be for the product itself.
+    if (auto copy = dyn_cast<ToFragmentsOp>(op))
+      if (Operation *source = sourceOf(copy.getInput()); costs.lookup(source).needsKernel && !decodesWeight(source))
+        usages[source].isDemanded = true;
   }
 
   bool mustBeStored(Operation *op) {

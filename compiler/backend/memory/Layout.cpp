@@ -18,9 +18,11 @@ Layout paddedLayout(Value value) {
 /// Each matrix is padded to whole fragments of any device. Only its extent counts, since no kernel indexes it by
 /// elements.
 Layout layoutOfFragments(Value value) {
-  constexpr int64_t kWidestFragment = 16, kDeepestFragment = 32;
-  int64_t k = shapeOf(value).end()[-2], n = shapeOf(value).back();
-  return {.rowLength = k * n, .pitch = roundUp(k, kDeepestFragment) * roundUp(n, kWidestFragment), .padsLastRow = true};
+  constexpr int64_t kLongestSide = 32;
+  int64_t rows = shapeOf(value).end()[-2], columns = shapeOf(value).back();
+  return {.rowLength = rows * columns,
+          .pitch = roundUp(rows, kLongestSide) * roundUp(columns, kLongestSide),
+          .padsLastRow = true};
 }
 
 } // namespace

@@ -115,6 +115,8 @@ struct DeviceProfile {
   std::span<const MatmulCandidate> fragmentCandidates;
   /// From this many rows, those tiles gain more than it takes to copy the right operand into fragments.
   int64_t fewestFragmentRows = 0;
+  /// The same for columns and the left operand. They are more, since the product must wait for an activation's copy.
+  int64_t fewestFragmentColumns = 0;
 
   bool runs(Target target) const;
 

@@ -38,7 +38,7 @@ enum class Neighbours {
   Others,
 };
 
-/// For a product whose right operand is in fragments.
+/// For a product whose right operand is in fragments, or for the transposed one.
 TileChoice chooseTileForFragments(const BackendOptions &options, MatmulSize size, bool isInt8, Neighbours neighbours);
 
 /// Whether a product is large enough for the tiles that gain by fragments.

@@ -25,6 +25,7 @@ constexpr Key kKeys[] = {
     {"score_grad_bytes", kCount},
     {"decoded_bytes", kCount},
     {"fragment_rows", kCount},
+    {"fragment_columns", kCount},
     {"thin_depth", kCount},
     {"gate_width", kCount},
     {"row_threads", kCount},

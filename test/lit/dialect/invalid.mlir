@@ -210,7 +210,7 @@ hlx.entry @forward {
 
 hlx.entry @forward {
   %a = hlx.constant dense<0.0> : tensor<16x16xf16>
-  // expected-error @+1 {{to be read only as the right operand of products}}
-  %f = hlx.to_fragments %a : (tensor<16x16xf16>) -> tensor<16x16xf16, "fragments">
-  %y = hlx.matmul %f, %a : (tensor<16x16xf16, "fragments">, tensor<16x16xf16>) -> tensor<16x16xf16>
+  // expected-error @+1 {{to be read only by products, on the side that its type names}}
+  %f = hlx.to_fragments %a : (tensor<16x16xf16>) -> tensor<16x16xf16, "rhs_fragments">
+  %y = hlx.matmul %f, %a : (tensor<16x16xf16, "rhs_fragments">, tensor<16x16xf16>) -> tensor<16x16xf16>
 }

@@ -10,6 +10,8 @@
 hlx.buffer input @many : tensor<4096x1024xbf16>
 hlx.buffer input @more : tensor<4096x1024xbf16>
 hlx.buffer input @few : tensor<1024x1024xbf16>
+hlx.buffer input @square : tensor<1536x1536xbf16>
+hlx.buffer output @squared : tensor<1536x1536xbf16>
 hlx.buffer frozen @w : tensor<4096x1024xbf16>
 hlx.buffer frozen @thin : tensor<1024x16xbf16>
 hlx.buffer output @y : tensor<4096x4096xbf16>
@@ -20,7 +22,7 @@ hlx.buffer output @narrow : tensor<4096x16xbf16>
 // Products share the copy, whose kernel reads the weight in the order of its memory.
 // CHECK-LABEL: hlx.entry @many_rows
 // CHECK: %[[WEIGHT:.*]] = hlx.transpose
-// CHECK-NEXT: %[[COPY:.*]] = hlx.to_fragments %[[WEIGHT]] {{.*}} -> tensor<1024x4096xbf16, "fragments">
+// CHECK-NEXT: %[[COPY:.*]] = hlx.to_fragments %[[WEIGHT]] {{.*}} -> tensor<1024x4096xbf16, "rhs_fragments">
 // CHECK-NEXT: hlx.matmul %{{.*}}, %[[COPY]]
 // CHECK-NEXT: hlx.matmul %{{.*}}, %[[COPY]]
 // KERNELS-LABEL: hlx.entry @many_rows
@@ -37,17 +39,29 @@ hlx.entry @many_rows {
   hlx.write @z, %z : tensor<4096x4096xbf16>
 }
 
-// The copy would take longer than the product gains.
+// The left operand is the smaller one. The tile is that of the transposed product, whose left operand lies along K.
 // CHECK-LABEL: hlx.entry @few_rows
-// CHECK-NOT: to_fragments
+// CHECK: %[[COPY:.*]] = hlx.to_fragments {{.*}} -> tensor<1024x1024xbf16, "lhs_fragments">
+// CHECK-NEXT: hlx.matmul %[[COPY]],
+// KERNELS-LABEL: hlx.entry @few_rows
+// KERNELS: hlx.kernel matmul {{.*}} tile_m = 128, tile_n = 256, {{.*}} lhs = row_major, rhs = column_major
 // FORCED-LABEL: hlx.entry @few_rows
-// FORCED: hlx.to_fragments
+// FORCED: hlx.to_fragments {{.*}} "rhs_fragments">
 hlx.entry @few_rows {
   %few = hlx.read @few : tensor<1024x1024xbf16>
   %w = hlx.read @w : tensor<4096x1024xbf16>
   %t = hlx.transpose %w [1, 0] : tensor<4096x1024xbf16> -> tensor<1024x4096xbf16>
   %y = hlx.matmul %few, %t : (tensor<1024x1024xbf16>, tensor<1024x4096xbf16>) -> tensor<1024x4096xbf16>
   hlx.write @short, %y : tensor<1024x4096xbf16>
+}
+
+// Either copy would take longer than the product gains.
+// CHECK-LABEL: hlx.entry @short_sides
+// CHECK-NOT: to_fragments
+hlx.entry @short_sides {
+  %x = hlx.read @square : tensor<1536x1536xbf16>
+  %y = hlx.matmul %x, %x : (tensor<1536x1536xbf16>, tensor<1536x1536xbf16>) -> tensor<1536x1536xbf16>
+  hlx.write @squared, %y : tensor<1536x1536xbf16>
 }
 
 // CHECK-LABEL: hlx.entry @few_columns

@@ -67,5 +67,9 @@ void main() {
   finishProducts(tile);
   addThinProduct(tile);
 #endif
+#if defined(TRANSPOSED) && defined(GROUPS_OF_ROWS)
+  // Such a tile may reach past the group.
+  if (tile.column + left() >= uint(loadGroupBound(1u))) startProducts();
+#endif
   storeSums(tile);
 }

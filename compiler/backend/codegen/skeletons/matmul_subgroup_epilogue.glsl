@@ -1,13 +1,26 @@
 // The sums of matmul_subgroup.glsl leave through shared memory, in strips of whole rows of matrices for each subgroup. A
 // thread takes one vector of a strip in each of its TURNS.
-const uint STRIP_ROWS = STRIP_MATRICES * MMA_M, STRIP_VECTORS = BLOCK_N / 4u, STRIP_PITCH = STRIP_VECTORS + 2u;
-const uint STRIPS = MATRICES_M / STRIP_MATRICES, TURNS = STRIP_ROWS * STRIP_VECTORS / SUBGROUP;
+const uint STRIP_M = STRIP_MATRICES * MMA_M, STRIPS = MATRICES_M / STRIP_MATRICES;
+#ifdef TRANSPOSED
+const uint STRIP_ROWS = BLOCK_N, STRIP_VECTORS = STRIP_M / 4u, STRIP_PADDING = 1u;
+#define FIRST_ROW_OF(strip) (tile.column + left())
+#define FIRST_COLUMN_OF(strip) (tile.row + top() + (strip) * STRIP_M)
+#define STORE_IN_STRIP(matrix, start, m, n) \
+  coopMatStore(matrix, staged, start + (n) * STRIP_PITCH + (m) / 4u, STRIP_PITCH, COLUMN_MAJOR);
+#else
+const uint STRIP_ROWS = STRIP_M, STRIP_VECTORS = BLOCK_N / 4u, STRIP_PADDING = 2u;
+#define FIRST_ROW_OF(strip) (tile.row + top() + (strip) * STRIP_M)
+#define FIRST_COLUMN_OF(strip) (tile.column + left())
+#define STORE_IN_STRIP(matrix, start, m, n) \
+  coopMatStore(matrix, staged, start + (m) * STRIP_PITCH + (n) / 4u, STRIP_PITCH, ROW_MAJOR);
+#endif
+const uint STRIP_PITCH = STRIP_VECTORS + STRIP_PADDING, TURNS = STRIP_ROWS * STRIP_VECTORS / SUBGROUP;
 
 uint lane() { return gl_SubgroupInvocationID % SUBGROUP; }
 uint rowInStrip(uint turn) { return turn * SUBGROUP / STRIP_VECTORS + lane() / STRIP_VECTORS; }
 uint vectorInStrip(uint turn) { return turn * SUBGROUP % STRIP_VECTORS + lane() % STRIP_VECTORS; }
 #define PLACE_OF(strip, turn) \
-  tile.batch, tile.row + top() + (strip) * STRIP_ROWS + rowInStrip(turn), (tile.column + left()) / 4u + vectorInStrip(turn)
+  tile.batch, FIRST_ROW_OF(strip) + rowInStrip(turn), FIRST_COLUMN_OF(strip) / 4u + vectorInStrip(turn)
 
 // No load moves up across a store, so each turn would wait for its own. Those of a whole strip go first instead. The
 // loop on fragments leaves enough registers to fetch them a strip ahead.
@@ -37,8 +50,7 @@ void storeSums(Tile tile) {
     BEFORE_STRIP(strip)
     AS_CONSTANT(at, strip, STRIPS) EACH(n, STRIP_MATRICES * MATRICES_N) {
       uint i = n / MATRICES_N, j = n % MATRICES_N;
-      coopMatStore(sums[at * STRIP_MATRICES + i][j], staged, start + i * MMA_M * STRIP_PITCH + j * MMA_N / 4u, STRIP_PITCH,
-                   ROW_MAJOR);
+      STORE_IN_STRIP(sums[at * STRIP_MATRICES + i][j], start, i * MMA_M, j * MMA_N)
     }
     subgroupBarrier();
     EACH(turn, TURNS) {

@@ -1,5 +1,6 @@
 // What all matmul skeletons share. A is [M, K] and B is [N, K]; a DEPTH_MAJOR operand lies in memory as [K, M] or
-// [K, N], and its load hook takes its coordinates in that order.
+// [K, N], and its load hook takes its coordinates in that order. If the product is TRANSPOSED, only the hooks of the
+// result and of the groups know that: their rows are its columns.
 struct Tile {
   uint batch, row, column;
   uint batchA, batchB, depthBegin, depthEnd;
@@ -14,9 +15,13 @@ Tile locateTile() {
   uint batch = WORKGROUP_INDEX / (DOWN * ACROSS), index = WORKGROUP_INDEX % (DOWN * ACROSS);
   uint top = index / (BAND * ACROSS) * BAND, inBand = index % (BAND * ACROSS);
   uint height = DOWN % BAND == 0u ? BAND : min(BAND, DOWN - top);
-  uint row = (top + inBand % height) * TILE_M;
+  uint row = (top + inBand % height) * TILE_M, column = inBand / height * TILE_N;
+#ifdef TRANSPOSED
+  uvec4 range = operandRangeOf(batch, column).yxzw;
+#else
   uvec4 range = operandRangeOf(batch, row);
-  return Tile(batch, row, inBand / height * TILE_N, range.x, range.y, range.z, range.w);
+#endif
+  return Tile(batch, row, column, range.x, range.y, range.z, range.w);
 }
 #endif
 

@@ -56,6 +56,7 @@ inline constexpr DeviceProfile kHopper{
     .largeAttentionTiles = kHopperAttention,
     .fragmentCandidates = kHopperFragmentMatmuls,
     .fewestFragmentRows = 2048,
+    .fewestFragmentColumns = 3072,
 };
 
 // GeForce from Turing on. A thread has Hopper's 255 registers (CUDA C++ Programming Guide, "Compute Capabilities"), so
