@@ -16,7 +16,7 @@ FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, 
   step.adamw8 = options.optimizers.adamw8;
   step.muon = options.optimizers.muon;
   step.recompute = options.recompute;
-  step.join = options.joinsProducts && options.backend.fuse != FuseMode::None;
+  step.join = options.mayJoin();
   step.lossChunk = options.lossChunk;
   if (failed(runner.run(module, "hlx-step", buildStepPipeline, step)))
     return failure();
@@ -39,7 +39,7 @@ FailureOr<std::vector<TargetBuild>> lowerForTargets(ModuleOp module, const Compi
     kernels.target = build.options.target;
     kernels.profile = options.backend.profile->name;
     kernels.fuse = options.backend.fuse;
-    kernels.join = options.joinsProducts && options.backend.fuse != FuseMode::None;
+    kernels.join = options.mayJoin();
     kernels.int8 = options.int8Products;
     kernels.explain = options.backend.explainFusion;
     kernels.tuning = options.backend.tuning;

@@ -21,6 +21,8 @@ struct CompileOptions {
   SmallVector<Target> targets{kDefaultTargets.begin(), kDefaultTargets.end()};
   /// Its target is ignored.
   BackendOptions backend;
+
+  bool mayJoin() const { return joinsProducts && backend.fuse != FuseMode::None; }
 };
 
 /// Adds the training step, if there is a loss, and leaves the module ready for any target. Returns the loss.

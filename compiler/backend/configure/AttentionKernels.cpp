@@ -68,11 +68,14 @@ public:
   }
 
 private:
+  bool ownsKeys() const { return pass == AttentionPass::KeyGrad; }
+  /// The heads of all examples that the workgroups share out, and the rows of each.
+  int64_t ownedHeads() const { return size.batch * (ownsKeys() ? size.keyHeads : size.heads); }
+  int64_t ownedRows() const { return ownsKeys() ? size.keys : size.queries; }
+
   AttentionConfigAttr describe(Engine engine, int64_t own, int64_t other, ArrayRef<int64_t> threads, bool fewRegisters,
                                int64_t pieces = 1) const {
-    bool ownsKeys = pass == AttentionPass::KeyGrad;
-    int64_t tiles = pieces * ceilDiv(ownsKeys ? size.keys : size.queries, own);
-    int64_t band = headsInBand(size.batch * (ownsKeys ? size.keyHeads : size.heads), tiles, profile);
+    int64_t band = headsInBand(ownedHeads(), pieces * ceilDiv(ownedRows(), own), profile);
     bool isUnrolled = engine == Engine::SubgroupMatrices && !fewRegisters && !profile.registers.rollsAttention;
     MLIRContext *mlirContext = context.kernel.getContext();
     return AttentionConfigAttr::get(mlirContext, engine, own, other, mlir::DenseI64ArrayAttr::get(mlirContext, threads),
@@ -100,9 +103,7 @@ private:
 
   bool suits(const LargeAttentionTile &tile) const {
     auto op = context.find<AttentionOpInterface>();
-    int64_t heads = pass == AttentionPass::KeyGrad ? size.keyHeads : size.heads;
-    int64_t workgroups =
-        size.batch * heads * ceilDiv(pass == AttentionPass::KeyGrad ? size.keys : size.queries, tile.own);
+    int64_t workgroups = ownedHeads() * ceilDiv(ownedRows(), tile.own);
     return tile.pass == pass && head <= tile.head && 2 * head > tile.head && size.keys >= tile.fewestKeys &&
            (tile.takesBands || (!op.getAhead() && !op.getBehind())) && workgroups >= profile.computeUnits &&
            matrixTileBytes(size, tile.own, tile.other) <= limitsOf(options.target).sharedBytes;
@@ -111,9 +112,8 @@ private:
   AttentionConfigAttr withRowsInRegisters() const {
     AttentionTile tile = profile.attentionOnSubgroupMatrices;
     // The gradients of the keys and of the values take twice the registers of the other sums.
-    bool ownsKeys = pass == AttentionPass::KeyGrad;
-    int64_t own = tile.own, other = ownsKeys && head > 64 ? tile.otherOfLargeHeads : otherRows(tile), matrices = 1;
-    int64_t pieces = head <= 128 || pass == AttentionPass::Forward ? 1 : ownsKeys ? 4 : 2;
+    int64_t own = tile.own, other = ownsKeys() && head > 64 ? tile.otherOfLargeHeads : otherRows(tile), matrices = 1;
+    int64_t pieces = head <= 128 || pass == AttentionPass::Forward ? 1 : ownsKeys() ? 4 : 2;
     while (matrixTileBytes(size, own, other) > limitsOf(options.target).sharedBytes)
       own /= 2;
     auto large = std::ranges::find_if(profile.largeAttentionTiles, [&](const auto &each) { return suits(each); });
@@ -134,7 +134,7 @@ private:
   AttentionConfigAttr withRowsInSharedMemory() const {
     constexpr int64_t kFewestRows = 16;
     const RegisterBudget &budget = profile.registers;
-    int64_t sumsPerRow = pass == AttentionPass::KeyGrad ? 2 * head : head;
+    int64_t sumsPerRow = ownsKeys() ? 2 * head : head;
     for (int64_t own = profile.attentionOnSubgroupMatrices.own; own >= kFewestRows; own /= 2)
       if (sharedTileBytes(own, kFewestRows, head) <= limitsOf(options.target).sharedBytes &&
           (own * sumsPerRow <= budget.attentionSums * budget.attentionThreads || own == kFewestRows))
