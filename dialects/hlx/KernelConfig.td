@@ -94,8 +94,12 @@ def Config_QuantizeColumns : Config_Attr<"QuantizeColumnsConfig", "quantize_colu
 }
 
 def Config_Fragments : Config_Attr<"FragmentsConfig", "fragments"> {
-  let summary = "A workgroup takes 32 runs of neighbours through shared memory, and each thread `packs` times 16 bytes";
-  let parameters = (ins "int64_t":$threads, "int64_t":$packs, EnumParameter<Config_LoadOrder>:$order);
+  let summary = "A workgroup takes 32 rows through shared memory, and each thread `packs` times 16 bytes of them";
+  let description = [{
+    A row is neighbours in the `order`. With `by_runs`, a thread takes the four packs that share the scales of an encoded weight.
+  }];
+  let parameters = (ins "int64_t":$threads, "int64_t":$packs, EnumParameter<Config_LoadOrder>:$order,
+                        DefaultValuedParameter<"bool", "false">:$by_runs);
 }
 
 def Config_Scatter : Config_Attr<"ScatterConfig", "scatter"> {

@@ -104,6 +104,16 @@ TEST_P(EncodedProductTest, MatchesInterpreter) {
   expectAgreement(results, expected, toleranceOf(target));
 }
 
+using DecodedIntoFragmentsTest = EncodingTest;
+
+/// The blocks lie along K for the forward product, and along N for its gradient.
+TEST_P(DecodedIntoFragmentsTest, MatchesInterpreter) {
+  auto layer = [](Graph &g, Value weight) { g.output(g.matmul(g.weight({40, kColumns}), g.swapAxes(weight, 0, 1))); };
+  Status status = run(layer, kRows, {.backend = {.tuning = {"fragment_rows=1"}}});
+  ASSERT_TRUE(status.ok()) << status.message();
+  expectAgreement(results, expected, toleranceOf(target));
+}
+
 using DecodedInPartsTest = EncodingTest;
 
 /// The forward entry has plain products, and the chunks of the loss have grouped ones.
@@ -136,6 +146,8 @@ using ::testing::ValuesIn;
 
 INSTANTIATE_TEST_SUITE_P(All, EncodingTest, Combine(ValuesIn(encodingsWithDecoders()), Values(Target::Portable)),
                          nameOfTrial);
+INSTANTIATE_TEST_SUITE_P(Some, DecodedIntoFragmentsTest,
+                         Combine(Values("q4_0", "q4_k"), Values(Target::Coopmat, Target::Coopmat2)), nameOfTrial);
 INSTANTIATE_TEST_SUITE_P(Some, EncodedProductTest, Combine(Values("bf16", "q4_k", "q6_k"), ValuesIn(kAllTargets)),
                          nameOfTrial);
 INSTANTIATE_TEST_SUITE_P(Some, DecodedInPartsTest, Combine(Values("q4_k"), ValuesIn(kDefaultTargets)), nameOfTrial);

@@ -134,6 +134,9 @@ TEST_P(FragmentsTest, MatchesInterpreter) {
   // The chunks of a loss are products with one group of rows.
   lossChunk = 256;
   for (const auto &[side, tile] : ways) {
+    // Groups of rows take fragments only on the right.
+    if (hasOp<GroupedMatmulOp>(example) && side == "fragment_columns=1")
+      continue;
     Status status = check({.tuning = {side, "matmul=" + tile}}, 0, "hopper");
     EXPECT_TRUE(status.ok()) << side << ' ' << tile << ": " << status.message();
   }

@@ -117,7 +117,11 @@ private:
     HLX_ASSIGN(auto config, expect<FragmentsConfigAttr>());
     HLX_TRY(require(!shapes.empty(), "the target has no matrix units"));
     HLX_TRY(checkThreads(config.getThreads()));
-    return requirePowerOfTwo("packs", config.getPacks(), 1, kFragmentRuns);
+    MatrixOperand input = inputOfFragments(context, config.getOrder());
+    HLX_TRY(require(!config.getByRuns() || (config.getPacks() * elementsInPack(input.value) == kDecodedRun &&
+                                            input.axes.sizes.back() % kDecodedRun == 0),
+                    "by_runs needs packs that make 32 elements, and rows of whole runs"));
+    return requirePowerOfTwo("packs", config.getPacks(), 1, kFragmentRows);
   }
 
   Status checkScatter() const {

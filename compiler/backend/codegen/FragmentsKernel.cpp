@@ -6,16 +6,14 @@ namespace hlx {
 
 KernelCode generateFragments(const KernelContext &context) {
   auto config = context.config<FragmentsConfigAttr>();
-  auto op = context.find<ToFragmentsOp>();
-  Value input = op.getInput();
-  // A left operand is stored as the right one of the transposed product.
-  MatrixOperand matrix = op.isLeft() ? leftOperand(input, config.getOrder()) : rightOperand(input, config.getOrder());
+  MatrixOperand matrix = inputOfFragments(context, config.getOrder());
   int64_t k = matrix.axes.sizes[matrix.isDepthMajor ? 1 : 2], n = matrix.axes.sizes[matrix.isDepthMajor ? 2 : 1];
-  int64_t packsOfRun = config.getThreads() * config.getPacks() / kFragmentRuns,
-          run = packsOfRun * elementsInPack(input);
-  int64_t tileK = matrix.isDepthMajor ? kFragmentRuns : run, tileN = matrix.isDepthMajor ? run : kFragmentRuns;
+  int64_t packsOfRow = config.getThreads() * config.getPacks() / kFragmentRows,
+          rowLength = packsOfRow * elementsInPack(matrix.value);
+  int64_t tileK = matrix.isDepthMajor ? kFragmentRows : rowLength,
+          tileN = matrix.isDepthMajor ? rowLength : kFragmentRows;
   int64_t workgroups = matrix.axes.sizes.front() * ceilDiv(k, tileK) * ceilDiv(n, tileN);
-  bool isInt8 = !isFloat(input);
+  bool isInt8 = !isFloat(matrix.value);
 
   Shader shader(context);
   Emitter emitter(shader);
@@ -23,11 +21,17 @@ KernelCode generateFragments(const KernelContext &context) {
   if (isInt8)
     shader.require(plan::Feature::Int8Matrices);
   shader.defineIf("INT8", isInt8);
-  shader.constants({{"K", k}, {"N", n}, {"TILE_K", tileK}, {"TILE_N", tileN}, {"RUNS", kFragmentRuns}});
+  shader.defineIf("BY_RUNS", config.getByRuns());
   shader.flag("DEPTH_MAJOR", matrix.isDepthMajor);
-  emitPackLoads(shader, emitter, "Input", input, matrix.axes.tiledBy({1, kFragmentRuns, run}));
+  shader.constants({{"K", k}, {"N", n}, {"TILE_K", tileK}, {"TILE_N", tileN}});
+  shader.constants({{"ROWS", kFragmentRows}, {"PACKS", config.getPacks()}});
+  emitPackLoads(
+      shader, emitter, "Input", matrix.value,
+      config.getByRuns()
+          ? matrix.axes.inRunsOf(kDecodedRun).tiledBy({1, kFragmentRows, rowLength / kDecodedRun, kDecodedRun})
+          : matrix.axes.tiledBy({1, kFragmentRows, rowLength}));
   shader.define("FRAGMENTS", shader.bind(context.result(0), true));
-  shader.code.sharedBytes = kPackBytes * kFragmentRuns * (packsOfRun + 1);
+  shader.code.sharedBytes = kPackBytes * kFragmentRows * (packsOfRow + 1);
   for (auto [index, shape] : llvm::enumerate(context.device.getShapes()))
     shader.launchForShape(index, workgroups, config.getThreads(), isInt8 ? Dims{shape.getInt8K()} : Dims());
   return oneDispatch(shader.finish("to_fragments.glsl"));

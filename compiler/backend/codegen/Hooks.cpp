@@ -151,6 +151,14 @@ HookAxes HookAxes::transposed() const {
   return axes;
 }
 
+HookAxes HookAxes::inRunsOf(int64_t length) const {
+  HookAxes axes{sizes, strides};
+  axes.sizes.back() /= length;
+  axes.sizes.push_back(length);
+  axes.strides.insert(axes.strides.end() - 1, length * strides.back());
+  return axes;
+}
+
 Index HookAxes::flat() const { return flat(Index::variable(joined("i", sizes.size() - 1), sizes.back())); }
 
 Index HookAxes::flat(const Index &last) const {

@@ -24,6 +24,8 @@ struct HookAxes {
   static HookAxes rowMajor(ArrayRef<int64_t> shape);
   /// With the last two axes exchanged.
   HookAxes transposed() const;
+  /// With the last axis as two, of which the second has this length.
+  HookAxes inRunsOf(int64_t length) const;
   HookAxes tiledBy(ArrayRef<int64_t> tile) const { return {sizes, strides, Dims(tile)}; }
   /// The flat index at coordinates named `i0`, `i1`, and so on.
   Index flat() const;

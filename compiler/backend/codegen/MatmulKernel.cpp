@@ -150,11 +150,8 @@ private:
   }
 
   DispatchCode byRuns() {
-    const HookAxes &columns = rhs.axes;
-    HookAxes runs{{columns.sizes[0], size.n, region.depth / tileK, tileK},
-                  {columns.strides[0], columns.strides[1], tileK * columns.strides[2], columns.strides[2]}};
     emitVectorLoad(emitter, "loadA", lhs.value, tiled(lhs, tileM));
-    emitVectorLoad(emitter, "loadB", rhs.value, runs.tiledBy({1, 1, 1, tileK}));
+    emitVectorLoad(emitter, "loadB", rhs.value, rhs.axes.inRunsOf(tileK).tiledBy({1, 1, 1, tileK}));
     emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
     int64_t threadsDown = threads * config.getStages() / tileN;
     shader.constant("ROUNDS", config.getStagedRuns());

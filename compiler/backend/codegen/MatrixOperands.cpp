@@ -11,6 +11,14 @@ HookAxes axesOf(Value matrix, LoadOrder order) {
   return order == LoadOrder::RowMajor ? axes : axes.transposed();
 }
 
+MatrixOperand leftOperand(Value matrix, LoadOrder order) {
+  return {matrix, axesOf(matrix, order), isLeftDepthMajor(order)};
+}
+
+MatrixOperand rightOperand(Value matrix, LoadOrder order) {
+  return {matrix, axesOf(matrix, order), isRightDepthMajor(order)};
+}
+
 LoadOrder transposed(LoadOrder order) {
   return order == LoadOrder::RowMajor ? LoadOrder::ColumnMajor : LoadOrder::RowMajor;
 }
@@ -23,12 +31,9 @@ bool isAddressableMatrix(const std::optional<StridedTensor> &tensor, const HookA
 
 } // namespace
 
-MatrixOperand leftOperand(Value matrix, LoadOrder order) {
-  return {matrix, axesOf(matrix, order), isLeftDepthMajor(order)};
-}
-
-MatrixOperand rightOperand(Value matrix, LoadOrder order) {
-  return {matrix, axesOf(matrix, order), isRightDepthMajor(order)};
+MatrixOperand inputOfFragments(const KernelContext &context, LoadOrder order) {
+  auto op = context.find<ToFragmentsOp>();
+  return op.isLeft() ? leftOperand(op.getInput(), order) : rightOperand(op.getInput(), order);
 }
 
 LoadOrder contiguousOrder(const KernelContext &context, Value matrix) {

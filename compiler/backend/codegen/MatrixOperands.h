@@ -18,14 +18,14 @@ struct MatrixOperand {
 
 inline bool isLeftDepthMajor(LoadOrder order) { return order == LoadOrder::ColumnMajor; }
 inline bool isRightDepthMajor(LoadOrder order) { return order == LoadOrder::RowMajor; }
-MatrixOperand leftOperand(Value matrix, LoadOrder order);
-MatrixOperand rightOperand(Value matrix, LoadOrder order);
 
 /// The order in which loads of the matrix run along the axis that is contiguous in memory.
 LoadOrder contiguousOrder(const KernelContext &context, Value matrix);
 
-/// A workgroup of `hlx.to_fragments` takes this many runs of neighbours, which are whole matrices on every device.
-inline constexpr int64_t kFragmentRuns = 32;
+/// What a kernel of `hlx.to_fragments` copies. A left operand counts as the right one of the transposed product.
+MatrixOperand inputOfFragments(const KernelContext &context, LoadOrder order);
+/// Its workgroups take this many rows, which are whole matrices on every device.
+inline constexpr int64_t kFragmentRows = 32;
 
 /// The region of a matmul kernel, as its skeleton sees it. That takes fragments only on the right, so with fragments on
 /// the left it finds the transposed result: the operands change places, and so do M and N.

@@ -110,8 +110,10 @@ private:
   }
 
   mlir::Attribute fragments(ToFragmentsOp op) const {
-    return FragmentsConfigAttr::get(mlirContext, profile.streamingThreads, kLoadsInFlight,
-                                    contiguousOrder(context, op.getInput()));
+    LoadOrder order = contiguousOrder(context, op.getInput());
+    bool byRuns = context.find<DequantizeOp>() && inputOfFragments(context, order).axes.sizes.back() % kDecodedRun == 0;
+    return FragmentsConfigAttr::get(mlirContext, profile.streamingThreads,
+                                    byRuns ? kDecodedRun / kPackElements : kLoadsInFlight, order, byRuns);
   }
 
   mlir::Attribute scatter(ScatterOp op) const {
