@@ -51,7 +51,8 @@ def QuantizeProductsPass : Pass<"quantize-products", "::mlir::ModuleOp"> {
 def PrepareWeightsPass : Pass<"prepare-weights", "::mlir::ModuleOp"> {
   let summary = "Round a frozen weight to 8 bits once, where the copies can take its place in memory";
   let description = [{
-    `quantize_rows(read @w) -> read @w.integers, read @w.scales`, which a new entry `prepare.w` writes.
+    `quantize_rows(read @w) -> read @w.integers, read @w.scales`, which a new entry `prepare.w` writes. Of a smaller
+    weight, that entry finds only the scales of the columns.
   }];
 }
 

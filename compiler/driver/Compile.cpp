@@ -18,6 +18,7 @@ FailureOr<plan::Loss> buildStep(ModuleOp module, const CompileOptions &options, 
   step.recompute = options.recompute;
   step.join = options.mayJoin();
   step.lossChunk = options.lossChunk;
+  step.fewestRepeated = options.fewestRepeatedElements;
   if (failed(runner.run(module, "hlx-step", buildStepPipeline, step)))
     return failure();
   return loss;

@@ -3,6 +3,7 @@
 
 #include "compiler/backend/Backend.h"
 #include "compiler/driver/PipelineRunner.h"
+#include "compiler/driver/Pipelines.h"
 #include "compiler/ir/Model.h"
 #include "compiler/training/Optimizers.h"
 #include "runtime/plan/PlanWriter.h"
@@ -18,6 +19,8 @@ struct CompileOptions {
   bool int8Products = false;
   /// The rows of logits that exist at a time. Zero stands for all, and by default the size is chosen.
   int64_t lossChunk = -1;
+  /// Activations with fewer elements together are kept for the backward pass.
+  int64_t fewestRepeatedElements = kFewestRepeatedElements;
   SmallVector<Target> targets{kDefaultTargets.begin(), kDefaultTargets.end()};
   /// Its target is ignored.
   BackendOptions backend;

@@ -47,7 +47,7 @@ void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &o
     passes.addPass(createRecomputePass());
     passes.addPass(createSimplifyPass());
   } else {
-    passes.addPass(createRepeatActivationsPass());
+    passes.addPass(createRepeatActivationsPass({options.fewestRepeated}));
   }
 }
 

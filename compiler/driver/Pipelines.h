@@ -27,6 +27,9 @@ struct WeightsPipelineOptions : mlir::PassPipelineOptions<WeightsPipelineOptions
 };
 void buildWeightsPipeline(mlir::OpPassManager &passes, const WeightsPipelineOptions &options);
 
+/// Repeating activations costs about 1% of a step. That is too much for less than 512 MiB of 16-bit elements.
+inline constexpr int64_t kFewestRepeatedElements = 1 << 28;
+
 struct StepPipelineOptions : mlir::PassPipelineOptions<StepPipelineOptions> {
   Option<LossChoice> loss{*this, "loss", llvm::cl::desc("What to minimise"), llvm::cl::init(LossChoice::Auto),
                           lossChoices()};
@@ -35,6 +38,8 @@ struct StepPipelineOptions : mlir::PassPipelineOptions<StepPipelineOptions> {
   Option<bool> muon{*this, "muon", llvm::cl::desc("Also add Muon"), llvm::cl::init(false)};
   Option<bool> join{*this, "join", llvm::cl::desc("Join products that share an input"), llvm::cl::init(true)};
   Option<int64_t> lossChunk{*this, "loss-chunk", llvm::cl::desc("As chunk-loss takes its rows"), llvm::cl::init(-1)};
+  Option<int64_t> fewestRepeated{*this, "fewest-repeated", llvm::cl::desc("As repeat-activations takes its elements"),
+                                 llvm::cl::init(kFewestRepeatedElements)};
 };
 void buildStepPipeline(mlir::OpPassManager &passes, const StepPipelineOptions &options);
 

@@ -282,7 +282,7 @@ QuantizedRows Builder::quantize(Value rows, bool byColumns) {
   int64_t count = shapeOf(rows)[0], depth = int64_t(llvm::alignTo(shapeOf(rows)[1], QuantizeRowsOp::kRotation));
   auto integers = RankedTensorType::get({count, depth}, getI8Type());
   auto scales = RankedTensorType::get({count}, getF32Type());
-  Operation *op = byColumns ? make<QuantizeColumnsOp>(integers, scales, pad(swapAxes(rows, 0, 1), 0, 0, depth))
+  Operation *op = byColumns ? make<QuantizeColumnsOp>(integers, scales, pad(swapAxes(rows, 0, 1), 0, 0, depth), Value())
                             : make<QuantizeRowsOp>(integers, scales, pad(rows, 1, 0, depth)).getOperation();
   return {op->getResult(0), op->getResult(1)};
 }

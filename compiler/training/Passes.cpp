@@ -63,7 +63,8 @@ struct ChunkLossPass : impl::ChunkLossPassBase<ChunkLossPass> {
 };
 
 struct RepeatActivationsPass : impl::RepeatActivationsPassBase<RepeatActivationsPass> {
-  void runOnOperation() override { repeatActivations(getOperation()); }
+  using Base::Base;
+  void runOnOperation() override { repeatActivations(getOperation(), fewestElements); }
 };
 
 struct RecomputePass : impl::RecomputePassBase<RecomputePass> {

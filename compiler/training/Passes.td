@@ -42,6 +42,7 @@ def ChunkLossPass : Pass<"chunk-loss", "::mlir::ModuleOp"> {
 
 def RepeatActivationsPass : Pass<"repeat-activations", "::mlir::ModuleOp"> {
   let summary = "Compute the result of an activation again beside its slope";
+  let options = [Option<"fewestElements", "fewest-elements", "int64_t", "0", "If they are fewer together, keep them">];
 }
 
 def RecomputePass : Pass<"recompute", "::mlir::ModuleOp"> {

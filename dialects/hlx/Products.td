@@ -25,6 +25,10 @@ def Hlx_QuantizeRowsOp : Hlx_QuantizeOp<"quantize_rows", "Row", [Hlx_Reduction]>
 
 def Hlx_QuantizeColumnsOp : Hlx_QuantizeOp<"quantize_columns", "QuantizeColumns"> {
   let summary = "`hlx.quantize_rows` of the transposed input: `[K, R] -> [R, K], [R]`";
+  let description = [{
+    `known_scales` are the scales of the same input, found earlier. They save a pass over it.
+  }];
+  let arguments = (ins Hlx_FloatTensor:$input, Optional<StaticShapeTensorOf<[F32]>>:$known_scales);
 }
 
 def Hlx_ToFragmentsOp : Hlx_RootOp<"to_fragments", "Fragments"> {

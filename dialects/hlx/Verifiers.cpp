@@ -314,7 +314,10 @@ LogicalResult ConvolutionOp::verify() {
 
 LogicalResult QuantizeRowsOp::verify() { return verifyQuantize(*this, getInput(), 1, getIntegers(), getScales()); }
 
-LogicalResult QuantizeColumnsOp::verify() { return verifyQuantize(*this, getInput(), 0, getIntegers(), getScales()); }
+LogicalResult QuantizeColumnsOp::verify() {
+  return all({verifyQuantize(*this, getInput(), 0, getIntegers(), getScales()),
+              requireShape(*this, getKnownScales(), shapeOf(getScales()), "known scales")});
+}
 
 RankedTensorType ToFragmentsOp::typeFor(RankedTensorType input, bool isLeft) {
   return input.cloneWithEncoding(mlir::StringAttr::get(input.getContext(), isLeft ? "lhs_fragments" : "rhs_fragments"));

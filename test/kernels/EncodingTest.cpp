@@ -114,6 +114,20 @@ TEST_P(DecodedIntoFragmentsTest, MatchesInterpreter) {
   expectAgreement(results, expected, toleranceOf(target));
 }
 
+using EncodedInt8Test = EncodingTest;
+
+/// The gradient's product rounds the weight by scales that were found when it was loaded.
+TEST_P(EncodedInt8Test, StaysNearTheExactProducts) {
+  auto layer = [](Graph &g, Value weight) {
+    Value x = g.add(g.floats({24, kColumns}), g.weight({24, kColumns}));
+    g.output(g.matmul(x, g.swapAxes(weight, 0, 1)));
+  };
+  Status status = run(layer, 75, {.int8Products = true});
+  ASSERT_TRUE(status.ok()) << status.message();
+  // Each operand is rounded by up to 1% of its largest element.
+  expectAgreement(results, expected, 3e-2);
+}
+
 using DecodedInPartsTest = EncodingTest;
 
 /// The forward entry has plain products, and the chunks of the loss have grouped ones.
@@ -148,6 +162,8 @@ INSTANTIATE_TEST_SUITE_P(All, EncodingTest, Combine(ValuesIn(encodingsWithDecode
                          nameOfTrial);
 INSTANTIATE_TEST_SUITE_P(Some, DecodedIntoFragmentsTest,
                          Combine(Values("q4_0", "q4_k"), Values(Target::Coopmat, Target::Coopmat2)), nameOfTrial);
+INSTANTIATE_TEST_SUITE_P(Some, EncodedInt8Test, Combine(Values("q4_k"), Values(Target::Portable, Target::Coopmat2)),
+                         nameOfTrial);
 INSTANTIATE_TEST_SUITE_P(Some, EncodedProductTest, Combine(Values("bf16", "q4_k", "q6_k"), ValuesIn(kAllTargets)),
                          nameOfTrial);
 INSTANTIATE_TEST_SUITE_P(Some, DecodedInPartsTest, Combine(Values("q4_k"), ValuesIn(kDefaultTargets)), nameOfTrial);

@@ -52,8 +52,10 @@ protected:
   Status check(BackendOptions backend = {}, uint64_t maxSubmission = 0, const std::string &profile = "") {
     Target target = GetParam().target;
     backend.fuse = GetParam().fuse;
-    HLX_ASSIGN(auto plan,
-               DeviceRun::compile(example, {.lossChunk = lossChunk, .targets = {target}, .backend = backend}));
+    HLX_ASSIGN(
+        auto plan,
+        DeviceRun::compile(
+            example, {.lossChunk = lossChunk, .fewestRepeatedElements = 0, .targets = {target}, .backend = backend}));
     EXPECT_LE(plan->table().programs()->Get(0)->max_shared_bytes(), limitsOf(target).sharedBytes);
     if (!runsOnDevice(target)) {
       reportCompiledOnly();

@@ -13,6 +13,8 @@ public:
         peaks{Slot::Scratch, 0, elementOf(op.getScales()), config.getParts() * vectors * kLanes} {}
 
   KernelCode run() {
+    if (op.getKnownScales())
+      return oneDispatch(roundColumns());
     KernelCode code = oneDispatch(findPeaks());
     code.dispatches.push_back(roundColumns());
     code.scratchBytes.push_back(4 * peaks.size);
@@ -37,7 +39,11 @@ private:
   DispatchCode roundColumns() {
     Shader shader(context);
     Emitter emitter(shader);
-    emitter.returnFromHook("vec4 loadPeaks(uint part, uint nthVector)", emitter.load(peaks, placeOfPeaks()).text);
+    shader.defineIf("KNOWS_SCALES", bool(op.getKnownScales()));
+    if (op.getKnownScales())
+      emitVectorLoad(emitter, "loadScales", op.getKnownScales(), HookAxes::rowMajor(columns));
+    else
+      emitter.returnFromHook("vec4 loadPeaks(uint part, uint nthVector)", emitter.load(peaks, placeOfPeaks()).text);
     emitVectorStore(emitter, "storeScales", op.getScales(), positionOfResult(context, op.getScales()),
                     HookAxes::rowMajor(columns));
     Memory integers = context.result(positionOfResult(context, op.getIntegers()));

@@ -3,6 +3,10 @@
 // That takes a frozen weight whose rounded copies need no more bytes than it does, and that the step reads in no other
 // way. The executor then keeps the copies on the device in its place. Generation goes on reading the weight itself.
 // Weights that lie within one buffer count as one.
+//
+// A weight in blocks is smaller than its copies, and stays. Only the scales of its columns are prepared, which would
+// take a pass of their own at each step:   quantize_columns(views(read @w))   ->   quantize_columns(views(read @w),
+// read @w.scales)
 #include "compiler/backend/precision/Precision.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/ir/ModuleEditor.h"
@@ -40,42 +44,65 @@ bool computeTheSame(const Chain &first, const Chain &second) {
   });
 }
 
-/// Each group is one rounded copy. Empty if the copies cannot take the weight's place.
-SmallVector<SmallVector<Chain>> groupRoundings(BufferOp weight, ArrayRef<ReadOp> reads) {
+/// The chains that make the same rounded copy.
+using Copy = SmallVector<Chain>;
+
+/// Empty if the step also reads the weight in another way.
+SmallVector<Copy> groupRoundings(ArrayRef<ReadOp> reads) {
   SmallVector<Chain> chains;
   if (!llvm::all_of(reads, [&](ReadOp read) { return findRoundings(read, {read}, chains); }))
     return {};
-  SmallVector<SmallVector<Chain>> copies;
-  int64_t bytes = 0;
+  SmallVector<Copy> copies;
   for (const Chain &chain : chains) {
-    auto *known = llvm::find_if(copies, [&](ArrayRef<Chain> copy) { return computeTheSame(copy.front(), chain); });
-    if (known == copies.end()) {
-      known = &copies.emplace_back();
-      bytes += bytesOf(chain.back()->getResult(0));
-    }
-    known->push_back(chain);
+    auto *known = llvm::find_if(copies, [&](const Copy &copy) { return computeTheSame(copy.front(), chain); });
+    (known == copies.end() ? copies.emplace_back() : *known).push_back(chain);
   }
-  RankedTensorType type = weight.getTensorType();
-  return bytes <= type.getNumElements() * deviceBytes(type.getElementType()) ? copies
-                                                                             : SmallVector<SmallVector<Chain>>();
+  return copies;
 }
 
-void prepareOnce(ModuleEditor &editor, StringRef weight, ArrayRef<SmallVector<Chain>> copies) {
-  Builder preparation(editor.addEntry((step::kPreparationPrefix + weight).str()));
-  for (ArrayRef<Chain> copy : copies) {
-    Operation *last = nullptr;
-    for (Operation *op : copy.front()) {
-      Operation *next = preparation.clone(*op);
-      if (last)
-        next->setOperand(0, last->getResult(0));
-      last = next;
-    }
-    StringRef rounded = cast<ReadOp>(copy.front().front()).getBuffer();
-    for (auto [index, suffix] : llvm::enumerate(std::array{".integers", ".scales"})) {
-      BufferOp buffer = editor.addBuffer(Role::Internal, (rounded + suffix).str(), typeOf(last->getResult(index)));
-      preparation.write(buffer, last->getResult(index));
-      for (const Chain &chain : copy)
-        chain.back()->getResult(index).replaceAllUsesWith(Builder::before(chain.back()).read(buffer));
+bool fitInPlaceOf(BufferOp weight, ArrayRef<Copy> copies) {
+  int64_t bytes = 0;
+  for (const Copy &copy : copies)
+    bytes += bytesOf(copy.front().back()->getResult(0));
+  RankedTensorType type = weight.getTensorType();
+  return bytes <= type.getNumElements() * deviceBytes(type.getElementType());
+}
+
+/// Returns the copy of the chain's last op.
+Operation *cloneChain(Builder &b, const Chain &chain) {
+  Operation *last = nullptr;
+  for (Operation *op : chain) {
+    Operation *next = b.clone(*op);
+    if (last)
+      next->setOperand(0, last->getResult(0));
+    last = next;
+  }
+  return last;
+}
+
+void prepareOnce(ModuleEditor &editor, BufferOp weight, SmallVector<Copy> copies) {
+  bool replacesWeight = fitInPlaceOf(weight, copies);
+  if (!replacesWeight)
+    llvm::erase_if(copies, [](const Copy &copy) { return !isa<QuantizeColumnsOp>(copy.front().back()); });
+  if (copies.empty())
+    return;
+  Builder preparation(editor.addEntry((step::kPreparationPrefix + weight.getSymName()).str()));
+  for (const Copy &copy : copies) {
+    Operation *rounding = cloneChain(preparation, copy.front());
+    auto keep = [&](Value result, StringRef suffix) {
+      StringRef rounded = cast<ReadOp>(copy.front().front()).getBuffer();
+      BufferOp buffer = editor.addBuffer(Role::Internal, (rounded + suffix).str(), typeOf(result));
+      preparation.write(buffer, result);
+      return buffer;
+    };
+    BufferOp integers = replacesWeight ? keep(rounding->getResult(0), ".integers") : BufferOp();
+    BufferOp scales = keep(rounding->getResult(1), ".scales");
+    for (const Chain &chain : copy) {
+      Builder b = Builder::before(chain.back());
+      if (replacesWeight)
+        chain.back()->replaceAllUsesWith(ValueRange{b.read(integers), b.read(scales)});
+      else
+        cast<QuantizeColumnsOp>(chain.back()).getKnownScalesMutable().assign(b.read(scales));
     }
   }
 }
@@ -92,8 +119,7 @@ void prepareFrozenWeights(ModuleOp module) {
         reads[buffer.getWithin().value_or(read.getBuffer())].push_back(read);
 
   for (const auto &[weight, weightReads] : reads)
-    if (SmallVector<SmallVector<Chain>> copies = groupRoundings(editor.buffer(weight), weightReads); !copies.empty())
-      prepareOnce(editor, weight, copies);
+    prepareOnce(editor, editor.buffer(weight), groupRoundings(weightReads));
   llvm::for_each(steps, eraseDeadOps);
 }
 

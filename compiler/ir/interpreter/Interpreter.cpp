@@ -67,7 +67,7 @@ SmallVector<Elements, 1> evaluate(Operation *op, ArrayRef<const Elements *> oper
   if (auto topK = dyn_cast<TopKOp>(op))
     return semantics::evaluateTopK(topK, *operands[0]);
   if (isa<QuantizeRowsOp, QuantizeColumnsOp>(op))
-    return semantics::evaluateQuantize(op, *operands[0]);
+    return semantics::evaluateQuantize(op, operands);
   if (isa<ToFragmentsOp>(op))
     return {*operands[0]};
   if (isComposite(op))

@@ -6,7 +6,8 @@
 
 namespace hlx::semantics {
 
-Results evaluateQuantize(Operation *op, const Elements &input) {
+Results evaluateQuantize(Operation *op, Operands operands) {
+  const Elements &input = *operands[0];
   constexpr int64_t kRotation = QuantizeRowsOp::kRotation;
   int64_t rows = shapeOf(op->getResult(0))[0], depth = shapeOf(op->getResult(0))[1];
   bool takesColumns = isa<QuantizeColumnsOp>(op);
@@ -21,7 +22,7 @@ Results evaluateQuantize(Operation *op, const Elements &input) {
       }
       peak = applyBinary(BinaryKind::Max, peak, std::abs(rotated[to]), false);
     }
-    scales[row] = peak / QuantizeRowsOp::kLargestInteger;
+    scales[row] = operands.size() > 1 ? (*operands[1])[row] : peak / QuantizeRowsOp::kLargestInteger;
     for (double &element : rotated)
       element = peak == 0 ? 0 : std::nearbyint(element / scales[row]);
   }

@@ -35,9 +35,17 @@ hlx.entry @gradients {
 
 // -----
 
-// A weight that trains, one whose blocks are smaller than a copy, and one that is also read whole.
+// A weight that trains, one whose blocks are smaller than a copy, and one that is also read whole. Only the second
+// gets anything: the scales of its columns.
 // CHECK-LABEL: hlx.entry @near_misses
-// CHECK-COUNT-3: hlx.fused_matmul
+// CHECK:       hlx.fused_matmul
+// CHECK:       %[[KNOWN:.*]] = hlx.read @blocks.scales
+// CHECK:       hlx.quantize_columns %{{.*}}, %[[KNOWN]]
+// CHECK-COUNT-2: hlx.fused_matmul
+// CHECK-NOT:   hlx.entry
+// CHECK:       hlx.entry @prepare.blocks
+// CHECK-NOT:   hlx.write
+// CHECK:       hlx.write @blocks.scales
 // CHECK-NOT:   hlx.entry
 hlx.buffer input @x : tensor<8x64xf32>
 hlx.buffer parameter @trained : tensor<64x64xf32>

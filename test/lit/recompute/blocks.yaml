@@ -1,8 +1,8 @@
-# RUN: hlxc %s --emit grad | FileCheck %s --check-prefix=KEPT
+# RUN: hlxc %s --dim batch=65536 --emit grad | FileCheck %s --check-prefix=KEPT
 # RUN: hlxc %s --emit grad --recompute | FileCheck %s
 # RUN: hlxc %s --emit grad --recompute | tac | FileCheck %s --check-prefix=FIRST
 
-# Otherwise only the activation is, beside its slope, for the gradient of the next weight.
+# Otherwise only large activations are, beside their slopes, for the gradient of the next weight.
 # KEPT-LABEL: hlx.entry @gradients
 # KEPT: hlx.write @"$loss"
 # KEPT-NOT: hlx.after

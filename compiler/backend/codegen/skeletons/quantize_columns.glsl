@@ -2,7 +2,7 @@
 // THREADS_DOWN threads share the columns, and a workgroup takes one of PARTS of the rows.
 //
 // The first dispatch, FINDS_PEAKS, stores each part's largest magnitudes. The second takes the largest of those, and
-// reads its rows again to round them.
+// reads its rows again to round them. With KNOWS_SCALES, it is the only one.
 #include "quantize.glsl"
 
 const uint THREADS_ACROSS = THREADS / THREADS_DOWN, VECTORS = CEIL_DIV(COLUMNS, 4u);
@@ -61,8 +61,13 @@ void main() {
   vec4 peaks = largestDownColumns(bits);
   if (down() == 0u && nthVector < VECTORS) storePeaks(part, nthVector, peaks);
 #else
+#ifdef KNOWS_SCALES
+  vec4 scales = loadScales(nthVector), peaks = scales / SCALE_OF(1.0);
+#else
   vec4 peaks = largestDownColumns(floatBitsToUint(loadPeaks(min(down(), PARTS - 1u), min(nthVector, VECTORS - 1u))));
-  if (part == 0u && down() == 0u) storeScales(nthVector, SCALE_OF(peaks));
+  vec4 scales = SCALE_OF(peaks);
+#endif
+  if (part == 0u && down() == 0u) storeScales(nthVector, scales);
   vec4 factors = FACTOR_OF(peaks);
   EACH_PACK(pack) {
     loadAndRotate(pack, nthVector, 4u);
