@@ -68,8 +68,8 @@ struct ProductRegion {
   SmallVector<unsigned> prologueResults, epilogueResults;
 };
 
-/// The shared memory through which the sums of matmul_subgroup.glsl reach its epilogue, if each subgroup has `columns`
-/// and passes `matrices` rows of matrices at a time.
+/// The most shared memory through which the sums of matmul_subgroup.glsl reach its epilogue, if each subgroup has
+/// `columns` and passes `matrices` rows of matrices at a time.
 inline int64_t stripBytes(MatrixShapeAttr shape, int64_t threads, int64_t columns, int64_t matrices = 1,
                           bool isTransposed = false) {
   int64_t rows = matrices * shape.getM();

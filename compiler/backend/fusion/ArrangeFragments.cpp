@@ -8,6 +8,8 @@
 #include "compiler/backend/target/Tiling.h"
 #include "compiler/backend/target/Tuning.h"
 
+#include <deque>
+
 namespace hlx {
 namespace {
 
@@ -39,9 +41,9 @@ public:
   void run(EntryOp entry) {
     auto products =
         llvm::filter_to_vector(entry.getOps<ProductOpInterface>(), [&](auto product) { return gains(product); });
-    for (ProductOpInterface product : products)
+    for (auto [position, product] : llvm::enumerate(products))
       for (mlir::OpOperand *use : {&product.getLhsMutable(), &product.getRhsMutable()})
-        totalUses[keyOf(*use)] += timesUsed(*use);
+        addReader(*use, position);
     for (ProductOpInterface product : products) {
       double left = returnOnCopy(product.getLhsMutable()), right = returnOnCopy(product.getRhsMutable());
       if (std::max(left, right) >= 1)
@@ -50,8 +52,24 @@ public:
   }
 
 private:
-  using Key = std::pair<Value, int>;
-  static Key keyOf(mlir::OpOperand &use) { return {use.get(), isRightOperandOfProduct(use)}; }
+  /// A copy that may be made, and the products that would share it.
+  struct Copy {
+    Value fragments;
+    int64_t timesUsed = 0;
+    size_t lastReader = 0;
+  };
+
+  /// Sibling projections share a copy, and the chunks of a loss. A layer that is computed again gets a new one, or the
+  /// first would hold its memory through the whole step.
+  void addReader(mlir::OpOperand &use, size_t position) {
+    constexpr size_t kMostProductsApart = 6;
+    Copy *&copy = latestCopies[{use.get(), isRightOperandOfProduct(use)}];
+    if (!copy || position - copy->lastReader > kMostProductsApart)
+      copy = &copies.emplace_back();
+    copy->timesUsed += timesUsed(use);
+    copy->lastReader = position;
+    copiesOfUses[&use] = copy;
+  }
 
   /// The other targets also serve GPUs on which this has not been timed. In 8 bits, moving each byte into its matrix
   /// costs more than shared memory does.
@@ -69,7 +87,7 @@ private:
     if (!isLegal(use) || (!isForced && sizeOf(operand) > sizeOf(beforeViews(operand))) ||
         bytesOf(operand) > takeOverride(product, options, "decoded_bytes", kLargestDecodedCopy))
       return 0;
-    auto uses = double(totalUses.lookup(keyOf(use)));
+    auto uses = double(copiesOfUses.lookup(&use)->timesUsed);
     if (isForced)
       return uses / double(takeOverride(product, options, isRight ? "fragment_rows" : "fragment_columns", INT64_MAX));
     if (isRight && isDecodedFirst(use))
@@ -84,7 +102,7 @@ private:
   }
 
   void readCopy(mlir::OpOperand &use) {
-    Value operand = use.get(), &copy = copies[keyOf(use)];
+    Value operand = use.get(), &copy = copiesOfUses.lookup(&use)->fragments;
     // A part of a decoded weight is now stored in fragments instead.
     if (decodesWeight(operand.getDefiningOp()))
       for (Operation *op = operand.getDefiningOp(); isView(op); op = op->getOperand(0).getDefiningOp())
@@ -97,8 +115,10 @@ private:
 
   const BackendOptions &options;
   bool isForced;
-  DenseMap<Key, int64_t> totalUses;
-  DenseMap<Key, Value> copies;
+  std::deque<Copy> copies;
+  /// By the operand, and whether it is on the right.
+  DenseMap<std::pair<Value, int>, Copy *> latestCopies;
+  DenseMap<mlir::OpOperand *, Copy *> copiesOfUses;
 };
 
 } // namespace

@@ -41,37 +41,44 @@ bool growsMemory(const Task &task, const std::vector<Block> &blocks) {
   return growth > kNegligibleBytes;
 }
 
-/// The bytes that the task moves, if it reads no temporary, as the preparation of a weight does. Otherwise zero.
-uint64_t bytesOfPreparation(const Task &task, const std::vector<Block> &blocks) {
-  uint64_t bytes = 0;
-  for (const Task::Access &access : task.accesses) {
-    if (access.reads && blocks[access.extent.block].isTemporary)
-      return 0;
-    bytes += access.extent.size;
-  }
-  return growsMemory(task, blocks) ? bytes : 0;
+/// Whether the task makes a large temporary from buffers alone, as the decoding of a weight does.
+bool isPreparation(const Task &task, const std::vector<Block> &blocks) {
+  auto readsTemporary = [&](const Task::Access &access) {
+    return access.reads && blocks[access.extent.block].isTemporary;
+  };
+  return task.flops == 0 && std::ranges::none_of(task.accesses, readsTemporary) && growsMemory(task, blocks);
 }
 
 /// A preparation only waits for memory. Beside a large product, it runs on the compute units that the last round of
-/// tiles leaves idle. So it moves up to the nearest one.
+/// tiles leaves idle. So it moves up to the nearest one, unless its result would then raise the peak of memory.
 void hidePreparations(const std::vector<Task> &tasks, const std::vector<Block> &blocks,
                       const std::vector<std::vector<size_t>> &dependencies, std::vector<size_t> &levels) {
-  // A GPU does about this many operations in the time of one byte. Every level that is passed holds memory for longer.
+  // A GPU does about this many operations in the time of one byte.
   constexpr uint64_t kFlopsPerByte = 100, kMostLevels = 8;
-  std::unordered_map<size_t, uint64_t> flops;
+  std::vector<uint64_t> flops(tasks.size()), liveBytes(tasks.size());
   for (size_t task = 0; task < tasks.size(); ++task)
     flops[levels[task]] += tasks[task].flops;
+  uint64_t peak = 0;
+  for (const Lifetime &life : findLifetimes(tasks, levels, blocks))
+    for (size_t level = life.first; level <= life.last; ++level)
+      peak = std::max(peak, liveBytes[level] += blocks[life.block].size);
+
   for (size_t task = 0; task < tasks.size(); ++task) {
-    uint64_t bytes = bytesOfPreparation(tasks[task], blocks);
-    if (bytes == 0 || tasks[task].flops > 0)
+    if (!isPreparation(tasks[task], blocks))
       continue;
-    size_t earliest = levels[task] - std::min<size_t>(levels[task], kMostLevels), level = levels[task];
+    uint64_t moved = 0, written = 0;
+    for (const Task::Access &access : tasks[task].accesses) {
+      moved += access.extent.size;
+      written += access.writes ? blocks[access.extent.block].size : 0;
+    }
+    size_t level = levels[task], earliest = level - std::min<size_t>(level, kMostLevels);
     for (size_t earlier : dependencies[task])
       earliest = std::max(earliest, levels[earlier] + 1);
-    while (level > earliest && flops[level] < kFlopsPerByte * bytes)
+    auto hides = [&] { return flops[level] >= kFlopsPerByte * moved; };
+    while (!hides() && level > earliest && liveBytes[level - 1] + written <= peak)
       --level;
-    if (flops[level] >= kFlopsPerByte * bytes)
-      levels[task] = level;
+    while (hides() && levels[task] > level)
+      liveBytes[--levels[task]] += written;
   }
 }
 

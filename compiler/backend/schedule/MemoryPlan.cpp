@@ -11,14 +11,10 @@ constexpr uint64_t kAlignment = 256;
 
 uint64_t aligned(uint64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
-struct Lifetime {
-  size_t block, first, last;
-};
-
 } // namespace
 
-void placeTemporaries(const std::vector<Task> &tasks, const std::vector<size_t> &levels, std::vector<Block> &blocks,
-                      std::vector<uint64_t> &arenas, size_t firstArena, ArenaLimits limits) {
+std::vector<Lifetime> findLifetimes(const std::vector<Task> &tasks, const std::vector<size_t> &levels,
+                                    const std::vector<Block> &blocks) {
   std::map<size_t, Lifetime> byBlock;
   for (size_t task = 0; task < tasks.size(); ++task)
     for (const Task::Access &access : tasks[task].accesses)
@@ -30,6 +26,12 @@ void placeTemporaries(const std::vector<Task> &tasks, const std::vector<size_t> 
   lifetimes.reserve(byBlock.size());
   for (const auto &[block, life] : byBlock)
     lifetimes.push_back(life);
+  return lifetimes;
+}
+
+void placeTemporaries(const std::vector<Task> &tasks, const std::vector<size_t> &levels, std::vector<Block> &blocks,
+                      std::vector<uint64_t> &arenas, size_t firstArena, ArenaLimits limits) {
+  std::vector<Lifetime> lifetimes = findLifetimes(tasks, levels, blocks);
   // Largest first, so that small blocks fill the gaps; among equals the longest lived, so that they stack up.
   std::ranges::stable_sort(lifetimes, std::greater(), [&](const Lifetime &life) {
     return std::pair(blocks[life.block].size, life.last - life.first);

@@ -38,8 +38,16 @@ struct Block {
 
 /// A level for each task, such that running level after level does what running the tasks in order does. Tasks of one
 /// level need no barrier between them. Each runs as early as it can, unless that would only hold memory for longer.
-/// The preparation of a weight runs beside the last large product before its use.
+/// The preparation of a weight runs beside the last large product before its use, if there is room for it.
 std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vector<Block> &blocks);
+
+/// The first and the last level on which a temporary block is used.
+struct Lifetime {
+  size_t block, first, last;
+};
+
+std::vector<Lifetime> findLifetimes(const std::vector<Task> &tasks, const std::vector<size_t> &levels,
+                                    const std::vector<Block> &blocks);
 
 struct ArenaLimits {
   uint64_t maxBytes, guardBytes;

@@ -1,15 +1,22 @@
-// The sums of matmul_subgroup.glsl leave through shared memory, in strips of whole rows of matrices for each subgroup. A
-// thread takes one vector of a strip in each of its TURNS.
-const uint STRIP_M = STRIP_MATRICES * MMA_M, STRIPS = MATRICES_M / STRIP_MATRICES;
+// The sums of matmul_subgroup.glsl leave through shared memory, in strips for each subgroup. A strip is STRIP_DOWN by
+// STRIP_ACROSS matrices, and a thread takes one vector of it in each of its TURNS.
+const uint STRIPS = MATRICES_M / STRIP_MATRICES, STRIP_AREA = STRIP_MATRICES * MATRICES_N;
 #ifdef TRANSPOSED
-const uint STRIP_ROWS = BLOCK_N, STRIP_VECTORS = STRIP_M / 4u, STRIP_PADDING = 1u;
-#define FIRST_ROW_OF(strip) (tile.column + left())
-#define FIRST_COLUMN_OF(strip) (tile.row + top() + (strip) * STRIP_M)
+// The result's rows run down the matrices. A strip takes as much of each as it can, to fill whole cache lines.
+const uint STRIP_DOWN = MATRICES_M % STRIP_AREA == 0u ? STRIP_AREA : STRIP_MATRICES, STRIP_ACROSS = STRIP_AREA / STRIP_DOWN;
+const uint STRIP_ROWS = STRIP_ACROSS * MMA_N, STRIP_VECTORS = STRIP_DOWN * MMA_M / 4u, STRIP_PADDING = 1u;
+#define FIRST_DOWN(strip) ((strip) * STRIP_DOWN % MATRICES_M)
+#define FIRST_ACROSS(strip) ((strip) * STRIP_DOWN / MATRICES_M * STRIP_ACROSS)
+#define FIRST_ROW_OF(strip) (tile.column + left() + FIRST_ACROSS(strip) * MMA_N)
+#define FIRST_COLUMN_OF(strip) (tile.row + top() + FIRST_DOWN(strip) * MMA_M)
 #define STORE_IN_STRIP(matrix, start, m, n) \
   coopMatStore(matrix, staged, start + (n) * STRIP_PITCH + (m) / 4u, STRIP_PITCH, COLUMN_MAJOR);
 #else
-const uint STRIP_ROWS = STRIP_M, STRIP_VECTORS = BLOCK_N / 4u, STRIP_PADDING = 2u;
-#define FIRST_ROW_OF(strip) (tile.row + top() + (strip) * STRIP_M)
+const uint STRIP_DOWN = STRIP_MATRICES, STRIP_ACROSS = MATRICES_N;
+const uint STRIP_ROWS = STRIP_DOWN * MMA_M, STRIP_VECTORS = BLOCK_N / 4u, STRIP_PADDING = 2u;
+#define FIRST_DOWN(strip) ((strip) * STRIP_DOWN)
+#define FIRST_ACROSS(strip) 0u
+#define FIRST_ROW_OF(strip) (tile.row + top() + FIRST_DOWN(strip) * MMA_M)
 #define FIRST_COLUMN_OF(strip) (tile.column + left())
 #define STORE_IN_STRIP(matrix, start, m, n) \
   coopMatStore(matrix, staged, start + (m) * STRIP_PITCH + (n) / 4u, STRIP_PITCH, ROW_MAJOR);
@@ -48,9 +55,9 @@ void storeSums(Tile tile) {
   BEFORE_STRIPS
   for (uint strip = 0u; strip < STRIPS; ++strip) {
     BEFORE_STRIP(strip)
-    AS_CONSTANT(at, strip, STRIPS) EACH(n, STRIP_MATRICES * MATRICES_N) {
-      uint i = n / MATRICES_N, j = n % MATRICES_N;
-      STORE_IN_STRIP(sums[at * STRIP_MATRICES + i][j], start, i * MMA_M, j * MMA_N)
+    AS_CONSTANT(at, strip, STRIPS) EACH(n, STRIP_AREA) {
+      uint i = n / STRIP_ACROSS, j = n % STRIP_ACROSS;
+      STORE_IN_STRIP(sums[FIRST_DOWN(at) + i][FIRST_ACROSS(at) + j], start, i * MMA_M, j * MMA_N)
     }
     subgroupBarrier();
     EACH(turn, TURNS) {
