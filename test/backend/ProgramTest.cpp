@@ -73,7 +73,7 @@ TEST_F(ProgramTest, IndependentKernelsShareABarrier) {
 
 TEST(Levels, AWeightIsPreparedBesideTheLastLargeProductBeforeItsUse) {
   enum : size_t { Weight, Copy, First, Second, Third, Result, Count };
-  static constexpr uint64_t kBytes = 4 << 20;
+  constexpr uint64_t kBytes = 4 << 20;
   std::vector<Block> blocks(Count, {.size = kBytes});
   blocks[Weight].isTemporary = false;
   auto task = [&](ArrayRef<size_t> reads, size_t written, uint64_t flops) {
@@ -82,14 +82,14 @@ TEST(Levels, AWeightIsPreparedBesideTheLastLargeProductBeforeItsUse) {
       made.accesses.push_back({{block, 0, kBytes}, true, false});
     return made;
   };
-  auto levelOfCopy = [&](uint64_t flops, uint64_t firstBytes = kBytes) {
+  auto levelOfCopy = [&](uint64_t flops, uint64_t firstBytes) {
     blocks[First].size = firstBytes;
     return assignLevels({task(Weight, Copy, 0), task({}, First, flops), task(First, Second, flops),
                          task(Second, Third, 0), task({Third, Copy}, Result, flops)},
                         blocks)[0];
   };
-  EXPECT_EQ(levelOfCopy(1000 * kBytes), 1U);
-  EXPECT_EQ(levelOfCopy(kBytes), 2U) << "beside small products it would only hold memory for longer";
+  EXPECT_EQ(levelOfCopy(1000 * kBytes, kBytes), 1U);
+  EXPECT_EQ(levelOfCopy(kBytes, kBytes), 2U) << "beside small products it would only hold memory for longer";
   EXPECT_EQ(levelOfCopy(1000 * kBytes, 4 * kBytes), 2U) << "it would raise the peak of memory";
 }
 

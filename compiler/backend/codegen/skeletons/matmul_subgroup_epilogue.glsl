@@ -3,7 +3,8 @@
 const uint STRIPS = MATRICES_M / STRIP_MATRICES, STRIP_AREA = STRIP_MATRICES * MATRICES_N;
 #ifdef TRANSPOSED
 // The result's rows run down the matrices. A strip takes as much of each as it can, to fill whole cache lines.
-const uint STRIP_DOWN = MATRICES_M % STRIP_AREA == 0u ? STRIP_AREA : STRIP_MATRICES, STRIP_ACROSS = STRIP_AREA / STRIP_DOWN;
+const uint STRIP_DOWN = MATRICES_M % STRIP_AREA == 0u ? STRIP_AREA : STRIP_MATRICES;
+const uint STRIP_ACROSS = STRIP_AREA / STRIP_DOWN;
 const uint STRIP_ROWS = STRIP_ACROSS * MMA_N, STRIP_VECTORS = STRIP_DOWN * MMA_M / 4u, STRIP_PADDING = 1u;
 #define FIRST_DOWN(strip) ((strip) * STRIP_DOWN % MATRICES_M)
 #define FIRST_ACROSS(strip) ((strip) * STRIP_DOWN / MATRICES_M * STRIP_ACROSS)

@@ -1,5 +1,5 @@
-// hlx.to_fragments. A workgroup brings ROWS rows into shared memory, where its subgroups load them as matrices. The rows
-// lie along K, or along N if the input is DEPTH_MAJOR.
+// hlx.to_fragments. A workgroup brings ROWS rows into shared memory, where its subgroups load them as matrices. The
+// rows lie along K, or along N if the input is DEPTH_MAJOR.
 #ifdef INT8
 layout(constant_id = 5) const uint INT8_K = 32;
 const uint PACK = 16u, SLICE = INT8_K, ROUNDS = 1u;
