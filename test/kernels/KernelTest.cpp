@@ -119,6 +119,10 @@ TEST_P(ShortTileTest, MatchesInterpreter) {
     GTEST_SKIP() << "only matrix units have this tile";
   Status status = check({.tuning = {"matmul=2x96x128x64x128"}}, 0, "hopper");
   EXPECT_TRUE(status.ok()) << status.message();
+  // On lavapipe a subgroup then has 6 x 2 matrices, as on NVIDIA in the tile above. No long strip divides them.
+  const char *tile = GetParam().target == Target::Coopmat ? "matmul=2x48x256x64x128" : "matmul=2x96x128x64x128";
+  status = check({.tuning = {"fragment_columns=1", tile}}, 0, "hopper");
+  EXPECT_TRUE(status.ok()) << "transposed: " << status.message();
 }
 
 /// The cost model takes fragments only for many rows, and only on `coopmat2`.
@@ -301,11 +305,11 @@ Cases casesOfColumnSumsInRows() {
            }}};
 }
 
-/// Without gradients, so that every left operand lies along K.
+/// Without gradients, so that every operand lies along K.
 Cases casesOfShortTiles() {
   return {{"gated_product_with_adapter", [](Graph &g) {
-             Value adapter = g.matmul(g.floats({200, 16}), g.floats({16, 140}));
-             Value product = g.add(g.matmul(g.floats({200, 136}), g.floats({136, 140})), adapter);
+             Value adapter = g.matmul(g.floats({200, 16}), g.swapAxes(g.floats({140, 16}), 0, 1));
+             Value product = g.add(g.matmul(g.floats({200, 136}), g.swapAxes(g.floats({140, 136}), 0, 1)), adapter);
              g.output(g.mul(g.add(product, g.floats({140})), g.floats({200, 140})));
            }}};
 }

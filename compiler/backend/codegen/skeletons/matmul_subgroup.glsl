@@ -1,7 +1,7 @@
 // C = A x B on VK_KHR_cooperative_matrix, with 16-bit or 8-bit operands. Each subgroup keeps a block of matrices.
 // Operand tiles pass through shared memory in their own orientation, unless B is in FRAGMENTS, and the next ones are
-// fetched into registers while these are multiplied.
-// A matrix has no element coordinates, so sums reach the epilogue through shared memory.
+// fetched into registers while these are multiplied. A matrix has no element coordinates, so sums reach the epilogue
+// through shared memory.
 //
 // K is walked from its end, so that only the first step can be partial. The others use the clamped hooks, which need no
 // branch: what they give outside an operand reaches only sums that are not stored.
@@ -22,7 +22,6 @@ uint left() { return gl_SubgroupID % SUBGROUPS_ACROSS * BLOCK_N; }
 #endif
 
 #include "matmul_subgroup_staging.glsl"
-
 
 // Loads the matrix at `outer` and `k` from a tile that begins at `start`.
 #define READ(matrix, start, pitch, isDepthMajor, outer, k, pack, layoutIfDepthMajor, otherLayout) { \
