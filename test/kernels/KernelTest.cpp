@@ -119,10 +119,17 @@ TEST_P(ShortTileTest, MatchesInterpreter) {
     GTEST_SKIP() << "only matrix units have this tile";
   Status status = check({.tuning = {"matmul=2x96x128x64x128"}}, 0, "hopper");
   EXPECT_TRUE(status.ok()) << status.message();
+}
+
+using ShortTransposedTileTest = KernelTest;
+
+TEST_P(ShortTransposedTileTest, MatchesInterpreter) {
+  if (!usesMatrixUnits(GetParam().target))
+    GTEST_SKIP() << "only matrix units have this tile";
   // On lavapipe a subgroup then has 6 x 2 matrices, as on NVIDIA in the tile above. No long strip divides them.
   const char *tile = GetParam().target == Target::Coopmat ? "matmul=2x48x256x64x128" : "matmul=2x96x128x64x128";
-  status = check({.tuning = {"fragment_columns=1", tile}}, 0, "hopper");
-  EXPECT_TRUE(status.ok()) << "transposed: " << status.message();
+  Status status = check({.tuning = {"fragment_columns=1", tile}}, 0, "hopper");
+  EXPECT_TRUE(status.ok()) << status.message();
 }
 
 /// The cost model takes fragments only for many rows, and only on `coopmat2`.
@@ -305,11 +312,14 @@ Cases casesOfColumnSumsInRows() {
            }}};
 }
 
-/// Without gradients, so that every operand lies along K.
-Cases casesOfShortTiles() {
-  return {{"gated_product_with_adapter", [](Graph &g) {
-             Value adapter = g.matmul(g.floats({200, 16}), g.swapAxes(g.floats({140, 16}), 0, 1));
-             Value product = g.add(g.matmul(g.floats({200, 136}), g.swapAxes(g.floats({140, 136}), 0, 1)), adapter);
+/// Without gradients, so that every left operand lies along K. A transposed product needs that of the right ones.
+Cases casesOfShortTiles(bool rightLiesAlongK) {
+  return {{"gated_product_with_adapter", [=](Graph &g) {
+             auto right = [&](int64_t k) {
+               return rightLiesAlongK ? g.swapAxes(g.floats({140, k}), 0, 1) : g.floats({k, 140});
+             };
+             Value adapter = g.matmul(g.floats({200, 16}), right(16));
+             Value product = g.add(g.matmul(g.floats({200, 136}), right(136)), adapter);
              g.output(g.mul(g.add(product, g.floats({140})), g.floats({200, 140})));
            }}};
 }
@@ -324,7 +334,8 @@ INSTANTIATE_TEST_SUITE_P(Large, KernelTest, valuesOf(areTargetsChosen() ? largeC
                          kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
-INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(false), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, ShortTransposedTileTest, valuesOf(casesOfShortTiles(true), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, FragmentsTest, valuesOf(casesOfFragments(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, AttentionWaysTest, valuesOf(casesOfMasks(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesForDevice(lossCases(), FuseMode::Auto), kNamed);

@@ -43,10 +43,10 @@ public:
     }
 
     int64_t band = std::min(overridden("band", profile.band), ceilDiv(size.m, tile.m));
+    mlir::DenseI64ArrayAttr across = subgroupsAcross(tile, context.device, region.readsFragments());
     return MatmulConfigAttr::get(mlirContext, tile.engine, tile.m, tile.n, tile.k, tile.threads, stages(),
-                                 split ? split.getInt() : 1, band, lhs, rhs,
-                                 subgroupsAcross(tile, context.device, region.readsFragments()), rowPrologue(),
-                                 thinOperands(), tile.halves, stagedRuns(), stripMatrices());
+                                 split ? split.getInt() : 1, band, lhs, rhs, across, rowPrologue(), thinOperands(),
+                                 tile.halves, stagedRuns(), stripMatrices(across));
   }
 
 private:
@@ -103,11 +103,10 @@ private:
       return ceilDiv(steps, ceilDiv(steps, kLongestRound));
     }
     // Smaller workgroups share a compute unit, and cover each other's barriers.
-    if (region.readsFragments())
-      return tile.threads >= kThreadsOfLoneTile &&
-                     hasRoomFor(2 * tile.m * (tile.k * deviceBytes(elementOf(region.op.getLhs())) + kPackBytes))
-                 ? 2
-                 : 1;
+    if (region.readsFragments()) {
+      int64_t stageBytes = tile.m * (tile.k * deviceBytes(elementOf(region.op.getLhs())) + kPackBytes);
+      return tile.threads >= kThreadsOfLoneTile && hasRoomFor(2 * stageBytes) ? 2 : 1;
+    }
     if (tile.engine != Engine::TensorAddressing)
       return tile.engine == Engine::SubgroupMatrices ? profile.registers.matrixStages : 2;
     // Loads run ahead of the products only within an unrolled stretch, but a long one takes seconds to compile. A
@@ -122,11 +121,10 @@ private:
   bool hasRoomFor(int64_t sharedBytes) const { return sharedBytes <= limitsOf(options.target).sharedBytes * 7 / 8; }
 
   /// The subgroups that read fragments are narrow, so a low strip would keep few of the epilogue's loads in flight.
-  int64_t stripMatrices() const {
+  int64_t stripMatrices(mlir::DenseI64ArrayAttr acrossByShape) const {
     if (!region.readsFragments())
       return 1;
-    for (auto [shape, across] :
-         llvm::zip(context.device.getShapes(), subgroupsAcross(tile, context.device, true).asArrayRef())) {
+    for (auto [shape, across] : llvm::zip(context.device.getShapes(), acrossByShape.asArrayRef())) {
       int64_t matrices = tile.m * across * shape.getSubgroup() / (tile.threads * shape.getM());
       if (matrices % 2 != 0 || !hasRoomFor(stripBytes(shape, tile.threads, tile.n / across, 2, region.isTransposed())))
         return 1;

@@ -5,8 +5,8 @@
 // Weights that lie within one buffer count as one.
 //
 // A weight in blocks is smaller than its copies, and stays. Only the scales of its columns are prepared, which would
-// take a pass of their own at each step:   quantize_columns(views(read @w))   ->   quantize_columns(views(read @w),
-// read @w.scales)
+// take a pass of their own at each step:
+//   quantize_columns(views(read @w))   ->   quantize_columns(views(read @w), read @w.scales)
 #include "compiler/backend/precision/Precision.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/ir/ModuleEditor.h"
