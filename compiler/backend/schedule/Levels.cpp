@@ -42,17 +42,17 @@ bool growsMemory(const Task &task, const std::vector<Block> &blocks) {
 }
 
 /// Whether the task makes a large temporary from buffers alone, as the decoding of a weight does.
-bool isPreparation(const Task &task, const std::vector<Block> &blocks) {
+bool copiesWeight(const Task &task, const std::vector<Block> &blocks) {
   auto readsTemporary = [&](const Task::Access &access) {
     return access.reads && blocks[access.extent.block].isTemporary;
   };
   return task.flops == 0 && std::ranges::none_of(task.accesses, readsTemporary) && growsMemory(task, blocks);
 }
 
-/// A preparation only waits for memory. Beside a large product, it runs on the compute units that the last round of
+/// Such a copy only waits for memory. Beside a large product, it runs on the compute units that the last round of
 /// tiles leaves idle. So it moves up to the nearest one, unless its result would then raise the peak of memory.
-void hidePreparations(const std::vector<Task> &tasks, const std::vector<Block> &blocks,
-                      const std::vector<std::vector<size_t>> &dependencies, std::vector<size_t> &levels) {
+void hideCopiesOfWeights(const std::vector<Task> &tasks, const std::vector<Block> &blocks,
+                         const std::vector<std::vector<size_t>> &dependencies, std::vector<size_t> &levels) {
   // A GPU does about this many operations in the time of one byte.
   constexpr uint64_t kFlopsPerByte = 100, kMostLevels = 8;
   std::vector<uint64_t> flops(tasks.size()), liveBytes(tasks.size());
@@ -64,7 +64,7 @@ void hidePreparations(const std::vector<Task> &tasks, const std::vector<Block> &
       peak = std::max(peak, liveBytes[level] += blocks[life.block].size);
 
   for (size_t task = 0; task < tasks.size(); ++task) {
-    if (!isPreparation(tasks[task], blocks))
+    if (!copiesWeight(tasks[task], blocks))
       continue;
     uint64_t moved = 0, written = 0;
     for (const Task::Access &access : tasks[task].accesses) {
@@ -99,7 +99,7 @@ std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vect
     for (size_t earlier : dependencies[task])
       neededBy[earlier] = std::min(neededBy[earlier], levels[task]);
   }
-  hidePreparations(tasks, blocks, dependencies, levels);
+  hideCopiesOfWeights(tasks, blocks, dependencies, levels);
   return levels;
 }
 

@@ -38,7 +38,7 @@ struct Block {
 
 /// A level for each task, such that running level after level does what running the tasks in order does. Tasks of one
 /// level need no barrier between them. Each runs as early as it can, unless that would only hold memory for longer.
-/// The preparation of a weight runs beside the last large product before its use, if there is room for it.
+/// The copy of a weight runs beside the last large product before its use, if there is room for it.
 std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vector<Block> &blocks);
 
 /// The first and the last level on which a temporary block is used.
