@@ -47,7 +47,8 @@ void Shader::useMatrices() {
   define("Operand", isBFloat ? "bfloat16_t" : "float16_t");
   define("OperandPair", isBFloat ? "bf16vec2" : "f16vec2");
   define("packOperands(vector)", isBFloat ? "packBF16(vector)" : "packF16(vector)");
-  define("toOperand(x)", isBFloat ? "toModerateBF16(x)" : "float16_t(x)");
+  define("packGainedPair(pair)", isBFloat ? "truncateToBF16(pair)" : "packFloat2x16(f16vec2(pair))");
+  define("OPERAND_GAIN", isBFloat ? "BF16_GAIN" : "1.0");
 }
 
 std::string Shader::bind(const Memory &memory, bool isWrite) {

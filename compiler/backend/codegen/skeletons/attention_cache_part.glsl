@@ -46,7 +46,7 @@ void main() {
 
   Dropout dropout = dropoutOf(example);
   for (uint place = thread; place < PART_KEYS; place += THREADS) {
-    float weight = weightOf(weights[place], top);
+    float weight = weightOf(weights[place], top, 1.0);
     total += weight;
     weights[place] = dropout.threshold > 0u ? weight * keepFactor(dropout, head, query, first + place) : weight;
   }

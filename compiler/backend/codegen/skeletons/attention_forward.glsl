@@ -39,7 +39,7 @@ void main() {
     float correction = correctionOf(oldTop, top);
     total *= correction;
     EACH(i, COLUMNS) {
-      weights[0][i] = weightOf(weights[0][i], top);
+      weights[0][i] = weightOf(weights[0][i], top, 1.0);
       total += weights[0][i];
     }
     if (dropout.threshold > 0u)

@@ -16,6 +16,7 @@
 #define EACH EACH_EVEN_ON_CPU
 #endif
 #include "attention_place.glsl"
+#include "operand_words.glsl"
 Place place;
 Dropout dropout;
 

@@ -67,7 +67,7 @@ void visit(uint first, uint offset, uint columns, bool isInterior) {
     followTops();
   }
   EACH_MATRIX(n, columns) {
-    EACH_ELEMENT(e) weights[1][n][e] = weightOf(weights[0][n][e], top[n % DOWN][e]);
+    EACH_ELEMENT(e) weights[1][n][e] = weightOf(weights[0][n][e], top[n % DOWN][e], OPERAND_GAIN);
     totals[n % DOWN] = totals[n % DOWN] + weights[1][n];
   }
   if (!isInterior && dropout.threshold > 0u) EACH_MATRIX(n, columns) EACH_ELEMENT(e)
@@ -80,6 +80,7 @@ void finishRows() {
   EACH_OWN_ROW(row) {
     float total = 0.0;
     EACH(vector, MMA_N / 4u) total += dot(vectorInStrip(row, vector), vec4(1));
+    total /= OPERAND_GAIN;
     rowFactors[row / 4u][row % 4u] = dropout.gain * inverseOrZero(total);
     if (place.first + row < QUERIES && firstSummed(1u) == 0u)
       storeLogSum(place.example, place.head, place.first + row, logSumOf(tops[row / 4u][row % 4u], total));

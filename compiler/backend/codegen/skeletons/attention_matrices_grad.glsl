@@ -9,9 +9,9 @@ shared vec4 shifts[TERMS / 4u], deltas[TERMS / 4u], tops[TERMS / 4u], logTotals[
 
 void setTerms(uint query, vec2 logSum, vec2 rowTerms) {
   deltas[query / 4u][query % 4u] = rowTerms.y;
-  if (IS_PLAIN) shifts[query / 4u][query % 4u] = rowTerms.x;
+  if (IS_PLAIN) shifts[query / 4u][query % 4u] = rowTerms.x - log2(OPERAND_GAIN);
   if (!IS_PLAIN) tops[query / 4u][query % 4u] = logSum.x;
-  if (!IS_PLAIN) logTotals[query / 4u][query % 4u] = logSum.y;
+  if (!IS_PLAIN) logTotals[query / 4u][query % 4u] = logSum.y - log(OPERAND_GAIN);
 }
 
 #define LOAD_TERM(matrix, array) { \

@@ -25,7 +25,8 @@ uint columnOf(uint n, uint e) { return n / DOWN * MMA_N + floatBitsToUint(column
 
 // Whether a left operand lies as sums do, which it does on NVIDIA's GPUs.
 bool layoutsAgree;
-// The weights, as the left operand of the next product.
+// The weights, as the left operand of the next product. The skeleton makes them OPERAND_GAIN times too large, which costs
+// nothing inside exp().
 LeftMatrix factors[DOWN * OTHER / MMA_K];
 
 void compareLayouts() {
@@ -43,7 +44,11 @@ void compareLayouts() {
 
 // If the layouts agree.
 void copyToFactors(uint which, uint columns) {
-  EACH(n, DOWN * columns / MMA_K) EACH_ELEMENT(e) factors[n][e] = toOperand(weights[which][n][e]);
+  EACH(n, DOWN * columns / MMA_K) EACH_EVEN_ON_CPU(word, uint(weights[0][0].length()) / 2u) {
+    OperandPair pair = operandsOfWord(packGainedPair(vec2(weights[which][n][2u * word], weights[which][n][2u * word + 1u])));
+    factors[n][2u * word] = pair.x;
+    factors[n][2u * word + 1u] = pair.y;
+  }
 }
 
 // If they do not: the first slice passes through the strips.
@@ -57,7 +62,8 @@ void passToFactors(uint which) {
   EACH(turn, TURNS) {
     uint index = (turn * SUBGROUP + gl_SubgroupInvocationID) % (ROWS * PACKS);
     uint at = stripOf(firstRow() + index / PACKS) + index % PACKS * 2u;
-    packs[turn] = uvec4(packOperands(uintBitsToFloat(staged[at])), packOperands(uintBitsToFloat(staged[at + 1u])));
+    vec4 low = uintBitsToFloat(staged[at]), high = uintBitsToFloat(staged[at + 1u]);
+    packs[turn] = uvec4(packGainedPair(low.xy), packGainedPair(low.zw), packGainedPair(high.xy), packGainedPair(high.zw));
   }
   syncSubgroup();
   EACH(turn, TURNS) {

@@ -73,8 +73,10 @@ float scoreOf(float product, uint example, uint head, uint query, uint key) {
 // The derivative of a score by its product, over SCALE.
 float scoreSlope(float product) { return SOFTCAP == 0.0 ? 1.0 : 1.0 - capped(product) * capped(product); }
 
-float weightOf(float score, float top) {
-  return IS_PLAIN ? exp2(fma(score, SCALE * LOG2_E, -top * (SCALE * LOG2_E))) : exp(score - top);
+// Times a constant `gain`.
+float weightOf(float score, float top, float gain) {
+  return exp2(IS_PLAIN ? fma(score, SCALE * LOG2_E, fma(top, -SCALE * LOG2_E, log2(gain)))
+                       : fma(score - top, LOG2_E, log2(gain)));
 }
 
 // What earlier weights are multiplied by when the maximum rises.

@@ -13,11 +13,10 @@ NEAREST_BF16(vec4)
 bfloat16_t toBF16(float x) { return bfloat16_t(nearestBF16(x)); }
 bf16vec4 toBF16(vec4 vector) { return bf16vec4(nearestBF16(vector)); }
 
-// For the operands of an inner loop. Veltkamp's splitting rounds a number below 1e33 in fewer instructions.
-bfloat16_t toModerateBF16(float x) {
-  precise float high = fma(x, -65536.0, x * 65537.0);
-  return bfloat16_t(high);
-}
+// For the operands of an inner loop, which must have been multiplied by BF16_GAIN. That makes up for the truncation on
+// average: a number is then off by at most 0.72 of the last place, and one that fits bf16 stays exact.
+const float BF16_GAIN = 1.0 + 1.0 / (512.0 * 0.693147181);
+uint truncateToBF16(vec2 pair) { return floatBitsToUint(pair.x) >> 16 | floatBitsToUint(pair.y) & 0xffff0000u; }
 
 vec4 unpackBF16(uvec2 words) { return uintBitsToFloat((words.xxyy << uvec4(16, 0, 16, 0)) & 0xffff0000u); }
 
