@@ -19,6 +19,7 @@ namespace hlx {
 #define GEN_PASS_DEF_PREPAREWEIGHTSPASS
 #define GEN_PASS_DEF_SPLITPASS
 #define GEN_PASS_DEF_FOLDPRODUCTSPASS
+#define GEN_PASS_DEF_JOINPROJECTIONSPASS
 #define GEN_PASS_DEF_ARRANGEFRAGMENTSPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_INSERTCOPIESPASS
@@ -104,6 +105,11 @@ struct SplitPass : WithBackendOptions<impl::SplitPassBase<SplitPass>> {
 struct FoldProductsPass : WithBackendOptions<impl::FoldProductsPassBase<FoldProductsPass>> {
   using WithBackendOptions::WithBackendOptions;
   void runOnOperation() override { foldThinProducts(getOperation(), backendOptions()); }
+};
+
+struct JoinProjectionsPass : WithBackendOptions<impl::JoinProjectionsPassBase<JoinProjectionsPass>> {
+  using WithBackendOptions::WithBackendOptions;
+  void runOnOperation() override { joinProjections(getOperation(), backendOptions()); }
 };
 
 struct ArrangeFragmentsPass : WithBackendOptions<impl::ArrangeFragmentsPassBase<ArrangeFragmentsPass>> {

@@ -64,6 +64,14 @@ def FoldProductsPass : BackendPass<"fold-products"> {
   let summary = "Make a product with a short sum part of the product that it is added to";
 }
 
+def JoinProjectionsPass : BackendPass<"join-projections"> {
+  let summary = "Make one product of those that share their left operand";
+  let description = [{
+    `x v, x w -> slices of x [v | w]`. If the two meet in a gate, their columns are interleaved, and `hlx.unzip` takes
+    the place of the slices. The gate is then the product's epilogue.
+  }];
+}
+
 def ArrangeFragmentsPass : BackendPass<"arrange-fragments"> {
   let summary = "Store an operand in the order of the matrix units' registers, where that pays";
   let description = [{

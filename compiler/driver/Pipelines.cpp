@@ -70,6 +70,8 @@ void buildKernelsPipeline(mlir::OpPassManager &passes, const KernelsPipelineOpti
   }
   passes.addPass(createSplitPass(forBackend<SplitPassOptions>(options)));
   passes.addPass(createFoldProductsPass(forBackend<FoldProductsPassOptions>(options)));
+  if (options.join)
+    passes.addPass(createJoinProjectionsPass(forBackend<JoinProjectionsPassOptions>(options)));
   passes.addPass(createArrangeFragmentsPass(forBackend<ArrangeFragmentsPassOptions>(options)));
   passes.addPass(createFusePass(forBackend<FusePassOptions>(options)));
   passes.addPass(createInsertCopiesPass());

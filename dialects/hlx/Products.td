@@ -85,4 +85,20 @@ def Hlx_FusedMatmulOp : Hlx_RootOp<"fused_matmul", "Matmul", [Hlx_Product, Decla
   }];
 }
 
+def Hlx_UnzipOp : Hlx_RootOp<"unzip", "Matmul"> {
+  let summary = "Deals a product's columns to two results, four at a time: `[M, 2N] -> [M, N], [M, N]`";
+  let description = [{
+    ```
+    first[m, n] = input[m, n / 4 * 8 + n % 4]
+    second[m, n] = input[m, n / 4 * 8 + n % 4 + 4]
+    ```
+
+    It is the only use of the product, and runs in its kernel. A thread then holds the same elements of both results, so
+    an epilogue can combine them, as a gate does.
+  }];
+  let arguments = (ins Hlx_FloatTensor:$input);
+  let results = (outs Hlx_FloatTensor:$first, Hlx_FloatTensor:$second);
+  let extraClassDeclaration = rootDeclaration # "static constexpr int64_t kColumnsAtATime = 4;";
+}
+
 #endif

@@ -358,6 +358,17 @@ LogicalResult FusedMatmulOp::verify() {
               require(*this, !isInt8() || k <= kLongestIntegerSum, "a K whose integer sums cannot overflow")});
 }
 
+LogicalResult UnzipOp::verify() {
+  if (failed(requireRank(*this, getInput(), 2)))
+    return failure();
+  int64_t m = shapeOf(getInput())[0], n = shapeOf(getInput())[1];
+  return all({require(*this, getInput().getDefiningOp<ProductOpInterface>() && getInput().hasOneUse(),
+                      "to be the only use of a product"),
+              require(*this, n % (2 * kColumnsAtATime) == 0, "a multiple of 8 columns"),
+              requireShape(*this, getFirst(), {m, n / 2}, "a result"),
+              requireShape(*this, getSecond(), {m, n / 2}, "a result")});
+}
+
 LogicalResult AttentionOp::verify() { return verifyAttention(*this, getResult()); }
 
 LogicalResult AttentionGradOp::verify() {

@@ -44,6 +44,16 @@ void frozenLayers(Graph &g) {
   g.output(g.matmul(g.mul(gate, project()), down));
 }
 
+/// The kernel that rounds the joined gradient of query, key and value also takes the first two back through their
+/// scales.
+void frozenAttention(Graph &g) {
+  Value x = activation(g, {32, 32});
+  auto heads = [&] { return g.reshape(g.matmul(x, g.swapAxes(g.frozen({32, 32}, -0.3, 0.3), 0, 1)), {2, 16, 2, 16}); };
+  auto scaled = [&] { return g.mul(heads(), g.floats({16, 1, 16}, 0.5, 1.5)); };
+  Value query = scaled(), key = scaled();
+  g.output(g.attention(query, key, heads(), {.scale = 0.25}).getResult());
+}
+
 /// Only every third row has a label, so the last chunks of the loss are empty.
 void outputHead(Graph &g) {
   Elements labels(300, step::kIgnoredLabel);
@@ -58,7 +68,8 @@ Cases int8Cases() {
   // The third has rows too long for the registers, and columns of several parts.
   Cases cases{oneLayer(5, 33, 37, false),      oneLayer(130, 144, 208, true),
               oneLayer(9, 40, 4400, false),    {"block_with_adapter", blockWithAdapter},
-              {"frozen_layers", frozenLayers}, {"output_head", outputHead}};
+              {"frozen_layers", frozenLayers}, {"frozen_attention", frozenAttention},
+              {"output_head", outputHead}};
   if (areTargetsChosen())
     cases.push_back(oneLayer(1100, 1296, 1040, true));
   return cases;

@@ -132,6 +132,16 @@ TEST_P(ShortTransposedTileTest, MatchesInterpreter) {
   EXPECT_TRUE(status.ok()) << status.message();
 }
 
+/// The cost model shares out a tile's K among subgroups only where K is long.
+using TeamsTest = KernelTest;
+
+TEST_P(TeamsTest, MatchesInterpreter) {
+  if (!usesMatrixUnits(GetParam().target))
+    GTEST_SKIP() << "only matrix units have this tile";
+  Status status = check({.tuning = {"matmul=2x16x16x256x128"}}, 0, "hopper");
+  EXPECT_TRUE(status.ok()) << status.message();
+}
+
 /// The cost model takes fragments only for many rows, and only on `coopmat2`.
 using FragmentsTest = KernelTest;
 
@@ -272,7 +282,7 @@ Cases casesOfEveryKernel() {
 }
 
 Cases casesOfProducts() {
-  Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16"});
+  Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16", "gate_with_adapters"});
   cases.push_back(
       {"product_over_a_tile", [](Graph &g) { g.output(g.matmul(g.weight({136, 200}), g.weight({200, 144}))); }});
   return cases;
@@ -280,7 +290,8 @@ Cases casesOfProducts() {
 
 /// With its gradients, the product has each operand in both orders. No side is whole matrices.
 Cases casesOfFragments() {
-  Cases cases = casesNamed({}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16", "matmul_batched"});
+  Cases cases = casesNamed({"gate_with_adapters"}, {"feed_forward_gelu", "grouped_rows", "adapter_of_rank_16",
+                                                    "matmul_batched", "gate_trained", "gate_trained_by_inputs"});
   cases.push_back({"ragged_product", [](Graph &g) { g.output(g.matmul(g.weight({136, 203}), g.weight({203, 141}))); }});
   cases.push_back(
       {"head_with_few_labels", [](Graph &g) {
@@ -290,6 +301,12 @@ Cases casesOfFragments() {
          g.output(
              g.crossEntropy(g.matmul(g.weight({512, 32}), g.weight({32, 37})), g.intsOf({512}, labels)).getLosses());
        }});
+  return cases;
+}
+
+Cases casesOfTeams() {
+  Cases cases = casesNamed({"adapter_of_rank_40", "gate_of_halves"}, {"feed_forward_gelu", "attention_block"});
+  cases.push_back({"long_product", [](Graph &g) { g.output(g.matmul(g.floats({21, 1160}), g.floats({1160, 19}))); }});
   return cases;
 }
 
@@ -336,6 +353,7 @@ INSTANTIATE_TEST_SUITE_P(Table, SmallLimitsTest, valuesOf(casesOfEveryKernel(), 
 INSTANTIATE_TEST_SUITE_P(Table, LargeTileTest, valuesOf(casesOfProducts(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ShortTileTest, valuesOf(casesOfShortTiles(false), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ShortTransposedTileTest, valuesOf(casesOfShortTiles(true), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, TeamsTest, valuesOf(casesOfTeams(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, FragmentsTest, valuesOf(casesOfFragments(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, AttentionWaysTest, valuesOf(casesOfMasks(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesForDevice(lossCases(), FuseMode::Auto), kNamed);

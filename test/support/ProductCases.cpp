@@ -171,6 +171,46 @@ void frozenSiblings(Graph &g) {
   g.output(g.mul(g.unary(UnaryKind::Silu, gate), project()));
 }
 
+/// A frozen projection with an adapter, whose first factor is joined with its siblings'.
+Value adaptedFrozen(Graph &g, Value x, Value scale, int64_t width) {
+  int64_t depth = shapeOf(x).back();
+  Value thin = g.mul(g.matmul(x, matrix(g, {depth, 8}, true, 0.2)), scale);
+  Value wide = g.matmul(x, g.swapAxes(g.frozen({width, depth}, -0.3, 0.3), 0, 1));
+  return g.add(wide, g.matmul(thin, matrix(g, {8, width}, true, 0.3)));
+}
+
+/// Gate and up become one product. It is wider than a tile, and the gate's epilogue loads an input of its own.
+void gateWithAdapters(Graph &g) {
+  Value x = g.weight({72, 40}), scale = g.floats({}, 1, 2);
+  Value gate = g.unary(UnaryKind::Silu, adaptedFrozen(g, x, scale, 144));
+  g.output(g.mul(g.mul(gate, adaptedFrozen(g, x, scale, 144)), g.floats({72, 144})));
+}
+
+/// With so many rows, the trained weights are worth a copy side by side.
+Case trainedGate(bool isTransposed) {
+  return {isTransposed ? "gate_trained" : "gate_trained_by_inputs", [=](Graph &g) {
+            Value x = g.weight({100, 24});
+            auto project = [&] { return g.add(g.matmul(x, matrix(g, {24, 44}, isTransposed, 0.4)), g.weight({44})); };
+            Value gate = g.unary(UnaryKind::Silu, project());
+            g.output(g.mul(gate, project()));
+          }};
+}
+
+/// As Phi-3 stores them. A norm is the product's prologue.
+void gateOfHalves(Graph &g) {
+  Value both = g.matmul(normed(g, g.weight({12, 32}), NormKind::Rms), matrix(g, {32, 72}, true, 0.35));
+  g.output(g.mul(g.unary(UnaryKind::Silu, g.slice(both, 1, 0, 36)), g.slice(both, 1, 36, 36)));
+}
+
+/// Query, key and value become one product. The key has no adapter.
+void frozenAttentionBlock(Graph &g) {
+  Value x = g.weight({64, 32}), scale = g.floats({}, 1, 2);
+  auto heads = [&](Value rows) { return g.reshape(rows, {4, 16, -1, 16}); };
+  Value query = heads(adaptedFrozen(g, x, scale, 32));
+  Value key = heads(g.matmul(x, g.swapAxes(g.frozen({16, 32}, -0.3, 0.3), 0, 1)));
+  g.output(g.attention(query, key, heads(adaptedFrozen(g, x, scale, 16)), {.scale = 0.25}).getResult());
+}
+
 /// One to three spatial axes, of which `counts` are the result's.
 Case convolution(const std::string &name, const Dims &input, const Dims &filters, const Dims &before,
                  const Dims &dilations, const Dims &counts) {
@@ -205,6 +245,11 @@ void addProductCases(Cases &cases) {
                              {"feed_forward_of_one_token", [](Graph &g) { feedForward(g, 1, 32, 80, true); }},
                              {"sibling_products", siblingProducts},
                              {"frozen_siblings", frozenSiblings},
+                             {"frozen_attention_block", frozenAttentionBlock},
+                             {"gate_with_adapters", gateWithAdapters},
+                             trainedGate(true),
+                             trainedGate(false),
+                             {"gate_of_halves", gateOfHalves},
                              {"tied_head", [](Graph &g) { tiedHead(g, 21, 16, 131); }},
                              {"grouped_rows", [](Graph &g) { grouped(g, GroupAxis::Rows, true, 24, 10); }},
                              {"grouped_depth", [](Graph &g) { grouped(g, GroupAxis::Depth, false, 8, 16); }}});

@@ -169,6 +169,7 @@ private:
     HLX_TRY(
         require(!region.readsFragments() || (config.getEngine() == Engine::SubgroupMatrices && config.getHalves() == 1),
                 "only subgroup_matrices reads fragments, and in whole steps"));
+    HLX_TRY(require(!region.unzip || config.getEngine() == Engine::SubgroupMatrices, "only subgroup_matrices unzips"));
     HLX_TRY(checkGroups(config, region));
     HLX_TRY(checkFusedMatmul(config, region));
     return checkRowPrologue(config, region);
@@ -255,11 +256,13 @@ private:
     HLX_TRY(require(config.getSubgroupsAcross() && size_t(config.getSubgroupsAcross().size()) == shapes.size(),
                     "subgroups_across needs a number for each matrix shape"));
     for (auto [shape, across] : llvm::zip(shapes, config.getSubgroupsAcross().asArrayRef())) {
-      int64_t subgroups = config.getThreads() / shape.getSubgroup();
+      int64_t teams = teamsOfTile(shape, config.getTileM(), config.getTileN(), config.getThreads());
+      int64_t subgroups = config.getThreads() / (teams * shape.getSubgroup());
       HLX_TRY(requirePowerOfTwo("subgroups_across", across, 1, subgroups));
       HLX_TRY(require(!isInt8 || shape.getInt8K() > 0, "each matrix shape needs an int8_k"));
       // The operands of one slice of K are read while those of another are multiplied.
-      int64_t leastDepth = 2 * config.getHalves() * (isInt8 ? std::max(shape.getInt8K(), perPack) : shape.getK());
+      int64_t leastDepth =
+          2 * teams * config.getHalves() * (isInt8 ? std::max(shape.getInt8K(), perPack) : shape.getK());
       if (config.getTileM() * across / subgroups < shape.getM() || config.getTileN() / across < shape.getN() ||
           config.getTileK() < leastDepth)
         return Status::error("each subgroup of ", shape.getSubgroup(), " threads needs at least ", shape.getM(), "x",

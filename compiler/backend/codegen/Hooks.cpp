@@ -113,9 +113,14 @@ SmallVector<FetchedInput> chooseFetchedInputs(const KernelContext &context, Arra
   return inputs;
 }
 
-void emitStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes,
+void emitStore(Emitter &emitter, StringRef name, ValueRange roots, ArrayRef<unsigned> results, const HookAxes &axes,
                ArrayRef<FetchedInput> inputs) {
-  Expression vector{"value", elementOf(root), true};
+  SmallVector<Expression> vectors;
+  std::string parameters = axes.parameters("nthVector");
+  for (Value root : roots) {
+    vectors.push_back({vectors.empty() ? "value" : "secondValue", elementOf(root), true});
+    parameters += joined(", ", vectors.back().type(), " ", vectors.back().text);
+  }
   forVector(
       emitter, axes,
       [&](const Index &flat) {
@@ -123,16 +128,18 @@ void emitStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> 
           emitter.remember(input.argument, input.at,
                            emitter.temporary(input.unpacked(joined("inputs.input", index)), elementOf(input.argument),
                                              input.at.hasLane()));
-        emitter.bind(
-            root, [&](const Index &at) { return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset()); });
+        for (auto [root, vector] : llvm::zip(roots, vectors))
+          emitter.bind(root, [&flat, vector](const Index &at) {
+            return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset());
+          });
         emitter.storeResults(results, flat);
       },
       [&](const Index &flat) {
-        emitter.bind(root, Expression{"value[tail]", vector.element});
+        for (auto [root, vector] : llvm::zip(roots, vectors))
+          emitter.bind(root, Expression{vector.text + "[tail]", vector.element});
         emitter.storeResults(results, flat);
       });
-  emitter.finishHook(joined("void ", name.str(), "(", axes.parameters("nthVector"), ", ", vector.type(), " value",
-                            inputs.empty() ? ")" : ", EpilogueInputs inputs)"));
+  emitter.finishHook(joined("void ", name.str(), "(", parameters, inputs.empty() ? ")" : ", EpilogueInputs inputs)"));
 }
 
 } // namespace
@@ -246,7 +253,7 @@ void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsi
   emitStore(emitter, name, root, results, axes, {});
 }
 
-void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, Value root, ArrayRef<unsigned> results,
+void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, ArrayRef<unsigned> results,
                            const HookAxes &axes) {
   SmallVector<FetchedInput> inputs = chooseFetchedInputs(shader.context, results, axes);
   if (!inputs.empty()) {
@@ -265,7 +272,7 @@ void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, Value root, ArrayRe
     emitter.returnFromHook(joined("EpilogueInputs loadEpilogueInputs(", axes.parameters("nthVector"), ")"),
                            joined("EpilogueInputs(", llvm::join(values, ", "), ")"));
   }
-  emitStore(emitter, "storeResult", root, results, axes, inputs);
+  emitStore(emitter, "storeResult", roots, results, axes, inputs);
 }
 
 bool StridedTensor::hasAlignedRows(const HookAxes &axes) const {

@@ -52,8 +52,8 @@ void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsi
 
 /// The same as `storeResult`, but with the loads apart, so that a skeleton can start them early. If there are any, this
 /// defines FETCHES_INPUTS, and the hook takes one more argument from
-/// `EpilogueInputs loadEpilogueInputs(uint i0, ..., uint nthVector)`.
-void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, Value root, ArrayRef<unsigned> results,
+/// `EpilogueInputs loadEpilogueInputs(uint i0, ..., uint nthVector)`. With two roots, it takes a vector of each.
+void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, ArrayRef<unsigned> results,
                            const HookAxes &axes);
 
 /// A tensor in memory whose address is linear in the coordinates.

@@ -187,8 +187,11 @@ private:
     if (!config.getPrologue() || !config.getPrologue().getKeepsRows())
       emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
     int64_t packs = describeRightOperand();
-    emitEpilogueWithFetch(shader, emitter, sums(), region.epilogueResults,
-                          region.output.tiledBy(region.isTransposed() ? Dims{1, tileN, tileM} : Dims{1, tileM, tileN}));
+    Dims tile = region.isTransposed() ? Dims{1, tileN, tileM} : Dims{1, tileM, tileN};
+    Operation *root = region.unzip ? region.unzip : region.op.getOperation();
+    tile.back() /= root->getNumResults();
+    shader.defineIf("UNZIPS", bool(region.unzip));
+    emitEpilogueWithFetch(shader, emitter, root->getResults(), region.epilogueResults, region.output.tiledBy(tile));
     if (config.getThin())
       packs = std::max(packs, emitThinProduct(config.getThin()));
     launchOnSubgroupMatrices(shader, config, workgroups, packs, region.isInt8(), region.isTransposed());

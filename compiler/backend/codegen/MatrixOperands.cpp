@@ -45,8 +45,8 @@ LoadOrder contiguousOrder(const KernelContext &context, Value matrix) {
 
 ProductRegion::ProductRegion(const KernelContext &context)
     : context(context), op(context.find<ProductOpInterface>()), grouped(context.find<GroupedMatmulOp>()),
-      fused(context.find<FusedMatmulOp>()), size(MatmulSize::of(op)), depth(shapeOf(op.getLhs()).back()),
-      output(HookAxes::rowMajor({size.batch, size.m, size.n})),
+      fused(context.find<FusedMatmulOp>()), unzip(context.find<UnzipOp>()), size(MatmulSize::of(op)),
+      depth(shapeOf(op.getLhs()).back()), output(HookAxes::rowMajor({size.batch, size.m, unzip ? size.n / 2 : size.n})),
       hasRowPrologue(bool(context.find<ReductionOpInterface>())) {
   if (isTransposed())
     std::swap(size.m, size.n);
@@ -106,7 +106,7 @@ bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const 
            isAddressableMatrix(asStrided(memory, output), output);
   };
   // A grouped product would work, but at a quarter of the rate of subgroup matrices on Hopper.
-  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && !grouped && !readsFragments() &&
+  return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && !grouped && !unzip && !readsFragments() &&
          reachesOperand(lhs(lhsOrder)) && reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
 }
 

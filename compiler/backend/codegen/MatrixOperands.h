@@ -58,15 +58,22 @@ struct ProductRegion {
   /// Both are null for a plain product.
   mutable GroupedMatmulOp grouped;
   mutable FusedMatmulOp fused;
+  /// Null if the product has one result.
+  mutable UnzipOp unzip;
   MatmulSize size;
   /// All of K, also where groups share it out.
   int64_t depth;
-  /// Never transposed.
+  /// Of each result. Never transposed.
   HookAxes output;
   bool hasRowPrologue;
   /// Positions among the kernel's results.
   SmallVector<unsigned> prologueResults, epilogueResults;
 };
+
+/// How many teams of subgroups share out the K of a tile, so that each subgroup has a matrix.
+inline int64_t teamsOfTile(MatrixShapeAttr shape, int64_t m, int64_t n, int64_t threads) {
+  return ceilDiv(threads / shape.getSubgroup(), ceilDiv(m, shape.getM()) * ceilDiv(n, shape.getN()));
+}
 
 /// The most shared memory through which the sums of matmul_subgroup.glsl reach its epilogue, if each subgroup has
 /// `columns` and passes `matrices` rows of matrices at a time.

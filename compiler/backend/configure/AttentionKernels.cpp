@@ -42,7 +42,7 @@ MatmulConfigAttr configureQueryProduct(const KernelContext &context, const Backe
   const DeviceProfile &profile = *options.profile;
   int64_t heads = size.batch * size.heads;
   TileChoice choice =
-      chooseTile(options, {heads, size.queries, size.querySize, size.keys}, MatmulOperands::Computed, true);
+      chooseTile(options, {heads, size.queries, size.querySize, size.keys, true}, MatmulOperands::Computed, true);
   if (!choice.forcedBy.empty())
     takeOverride(context.kernel, options, choice.forcedBy);
   const MatmulTile &tile = choice.tile;

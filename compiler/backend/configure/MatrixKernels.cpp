@@ -171,10 +171,12 @@ mlir::DenseI64ArrayAttr subgroupsAcross(const MatmulTile &tile, DeviceAttr devic
     return {};
   SmallVector<int64_t> counts;
   for (MatrixShapeAttr shape : device.getShapes()) {
-    int64_t subgroups = tile.threads / shape.getSubgroup(), across = 1;
+    int64_t teams = teamsOfTile(shape, tile.m, tile.n, tile.threads);
+    int64_t subgroups = tile.threads / (teams * shape.getSubgroup()), across = 1;
+    auto lacksRows = [&] { return tile.m * across < subgroups * shape.getM(); };
     auto stripsAreLarge = [&] { return stripBytes(shape, tile.threads, tile.n / across) > kMostStripBytes; };
-    while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || stripsAreLarge() ||
-            readsFragments) &&
+    while ((4 * across * across <= subgroups * tile.n / int64_t(llvm::PowerOf2Ceil(tile.m)) || lacksRows() ||
+            stripsAreLarge() || readsFragments) &&
            across < subgroups && tile.n / across > shape.getN())
       across *= 2;
     counts.push_back(across);

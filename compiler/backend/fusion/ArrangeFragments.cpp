@@ -103,8 +103,8 @@ private:
 
   void readCopy(mlir::OpOperand &use) {
     Value operand = use.get(), &copy = copiesOfUses.lookup(&use)->fragments;
-    // A part of a decoded weight is now stored in fragments instead.
-    if (decodesWeight(operand.getDefiningOp()))
+    // A part of a decoded weight, or an interleaved weight, is now stored in fragments instead.
+    if (isRightOperandOfProduct(use))
       for (Operation *op = operand.getDefiningOp(); isView(op); op = op->getOperand(0).getDefiningOp())
         op->removeAttr(kStoredAttribute);
     if (!copy)

@@ -19,6 +19,9 @@ void joinInputGradients(ModuleOp module, const BackendOptions &options);
 /// Makes a product with a short sum part of another product that it is added to.
 void foldThinProducts(ModuleOp module, const BackendOptions &options);
 
+/// Makes one product of those that share their left operand.
+void joinProjections(ModuleOp module, const BackendOptions &options);
+
 /// Stores one operand of a product in fragments, where that pays.
 void arrangeFragments(ModuleOp module, const BackendOptions &options);
 

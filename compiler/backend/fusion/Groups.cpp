@@ -91,7 +91,7 @@ private:
 
   void place(const Node &node) {
     int64_t level = earliestLevel(node, nullptr);
-    Group *home = nullptr;
+    Group *home = isa<UnzipOp>(node.op) ? groupOf(node.inputs.front()) : nullptr;
     if (options.fuse != FuseMode::None && !node.isAssembled)
       for (const NodeInput &input : node.inputs) {
         Group *producer = groupOf(input);
@@ -101,7 +101,8 @@ private:
     if (!home) {
       home = &groups.emplace_back(Group{node.domain});
     } else if (node.domain.root != KernelRoot::Map) {
-      home->prologueNodes = node.domain.root == KernelRoot::Matmul ? home->nodes.size() : 0;
+      if (isMatmul(node.op))
+        home->prologueNodes = home->nodes.size();
       home->domain = node.domain;
     }
     home->level = std::max(home->level, earliestLevel(node, home));

@@ -1,14 +1,14 @@
 // a x read @v + b x read @w   ->   [a | b] x read @joined,      where @v and @w are frozen, and lie within @joined
 //
 // Such a sum is the gradient of an input that several projections share: query, key and value, or gate and up. Joined,
-// it is written once. No weight is copied, and the forward products and generation go on reading each by itself.
+// it is written once. No weight is copied, and other products can go on reading each by itself.
+#include "compiler/backend/fusion/FrozenMatrices.h"
 #include "compiler/backend/fusion/Fusion.h"
 #include "compiler/backend/fusion/MatrixSums.h"
 #include "compiler/backend/fusion/ShaderLimits.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Tuning.h"
-#include "compiler/ir/ModuleEditor.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -19,32 +19,14 @@ namespace {
 struct FrozenProduct {
   Value *addend;
   MatmulOp op;
-  BufferOp weight;
-  /// The casts and the dequantize from the weight's read to the operand.
-  SmallVector<Operation *> decoding;
+  FrozenMatrix weight;
 
   static std::optional<FrozenProduct> of(Value &addend, const ModuleEditor &editor) {
-    // Each part of either operand starts on a whole pack, of 8-bit integers too.
-    constexpr int64_t kAlignment = 16;
-    FrozenProduct product{&addend, addend.getDefiningOp<MatmulOp>()};
-    if (!product.op || !addend.hasOneUse() || MatmulSize::of(product.op).isMatvec())
+    auto op = addend.getDefiningOp<MatmulOp>();
+    if (!op || !addend.hasOneUse() || MatmulSize::of(op).isMatvec())
       return std::nullopt;
-    Operation *source = product.op.getRhs().getDefiningOp();
-    for (; isa<CastOp, DequantizeOp>(source) && source->getNumOperands() == 1;
-         source = source->getOperand(0).getDefiningOp())
-      product.decoding.insert(product.decoding.begin(), source);
-    auto read = dyn_cast<ReadOp>(source);
-    if (!read || bytesOf(read) % kAlignment != 0 || shapeOf(read).front() % kAlignment != 0)
-      return std::nullopt;
-    product.weight = editor.buffer(read.getBuffer());
-    return product.weight.getRole() == Role::Frozen && !product.weight.getWithin() ? std::optional(product)
-                                                                                   : std::nullopt;
-  }
-
-  bool isStoredLike(FrozenProduct other) {
-    return weight != other.weight && weight.getEncoding() == other.weight.getEncoding() &&
-           weight.getTensorType().getElementType() == other.weight.getTensorType().getElementType() &&
-           decoding.size() == other.decoding.size();
+    std::optional<FrozenMatrix> weight = FrozenMatrix::of(op.getRhs(), editor);
+    return weight && !weight->buffer.getWithin() ? std::optional(FrozenProduct{&addend, op, *weight}) : std::nullopt;
   }
 };
 
@@ -100,28 +82,6 @@ Value joinLeftOperands(llvm::MutableArrayRef<FrozenProduct> products) {
   return joined;
 }
 
-Value joinWeights(Builder &b, ModuleEditor &editor, llvm::MutableArrayRef<FrozenProduct> products, int64_t rows) {
-  auto withAllRows = [&](RankedTensorType type) { return type.clone({rows, type.getDimSize(1)}); };
-  BufferOp first = products.front().weight;
-  BufferOp whole =
-      editor.addBuffer(Role::Frozen, (first.getSymName() + ".joined").str(), withAllRows(first.getTensorType()));
-  whole.setEncodingAttr(first.getEncodingAttr());
-  int64_t offset = 0;
-  for (FrozenProduct &product : products) {
-    product.weight.setWithin(whole.getSymName());
-    product.weight.setOffset(offset);
-    offset += product.weight.getTensorType().getNumElements();
-  }
-  Value values = b.read(whole);
-  for (Operation *op : products.front().decoding) {
-    Operation *copy = b.clone(*op);
-    copy->setOperand(0, values);
-    values = copy->getResult(0);
-    values.setType(withAllRows(typeOf(values)));
-  }
-  return values;
-}
-
 void joinSum(BinaryOp sum, ModuleEditor &editor, const BackendOptions &options) {
   SmallVector<Value> addends = addendsOf(sum);
   SmallVector<FrozenProduct> products;
@@ -129,7 +89,7 @@ void joinSum(BinaryOp sum, ModuleEditor &editor, const BackendOptions &options) 
   for (Value &addend : addends) {
     std::optional<FrozenProduct> product = FrozenProduct::of(addend, editor);
     if (product && products.size() < kMaxConcatParts &&
-        llvm::all_of(products, [&](FrozenProduct &other) { return other.isStoredLike(*product); })) {
+        llvm::all_of(products, [&](FrozenProduct &other) { return other.weight.isStoredLike(product->weight); })) {
       products.push_back(*product);
       rows += shapeOf(product->op.getRhs())[0];
     }
@@ -140,7 +100,7 @@ void joinSum(BinaryOp sum, ModuleEditor &editor, const BackendOptions &options) 
     return;
   MatmulOp first = products.front().op;
   int64_t decodedBytes =
-      products.front().decoding.empty() ? 0 : bytesOf(first.getRhs()) / shapeOf(first.getRhs())[0] * rows;
+      products.front().weight.decoding.empty() ? 0 : bytesOf(first.getRhs()) / shapeOf(first.getRhs())[0] * rows;
   if (decodedBytes > takeOverride(sum, options, "decoded_bytes", kLargestDecodedCopy))
     return;
   Value lhs = joinLeftOperands(products);
@@ -148,7 +108,8 @@ void joinSum(BinaryOp sum, ModuleEditor &editor, const BackendOptions &options) 
     return;
   Builder b = Builder::before(sum);
   b.location = first.getLoc();
-  Value joined = b.make<MatmulOp>(first.getType(), lhs, joinWeights(b, editor, products, rows));
+  auto weights = llvm::map_to_vector(products, [](const FrozenProduct &product) { return product.weight; });
+  Value joined = b.make<MatmulOp>(first.getType(), lhs, readStacked(b, editor, weights));
   for (FrozenProduct &product : products)
     *product.addend = std::exchange(joined, Value());
   replaceAddends(sum, addends);

@@ -68,6 +68,20 @@ void concatAsTree(ConcatOp op) {
   op.getInputsMutable().assign(parts);
 }
 
+/// concat(a x v, b x w) * factor   ->   concat(a x v * factor, b x w * factor)
+/// The products then write their parts in place, as those of the gradient of joined adapters do.
+void scaleInEpilogues(BinaryOp op) {
+  auto concat = op.getLhs().getDefiningOp<ConcatOp>();
+  Value factor = beforeViews(op.getRhs());
+  auto isOwnProduct = [](Value part) { return part.hasOneUse() && isMatmul(part.getDefiningOp()); };
+  if (op.getKind() != BinaryKind::Mul || !concat || !concat->hasOneUse() || sizeOf(factor) != 1 ||
+      !llvm::all_of(concat.getInputs(), isOwnProduct))
+    return;
+  Builder builder = Builder::before(op);
+  auto scaled = [&](Value part) { return builder.mul(part, builder.reshape(factor, {})); };
+  op.replaceAllUsesWith(builder.concat(llvm::map_to_vector(concat.getInputs(), scaled), concat.getAxis()));
+}
+
 bool lacksKernel(Operation *op, FuseMode mode) {
   if (auto attention = dyn_cast<AttentionOpInterface>(op)) {
     AttentionSize size = AttentionSize::of(attention);
@@ -95,6 +109,8 @@ void legalize(ModuleOp module, const BackendOptions &options) {
         logSumExpAlongRows(reduce);
       else if (auto concat = dyn_cast<ConcatOp>(op))
         concatAsTree(concat);
+      else if (auto binary = dyn_cast<BinaryOp>(op))
+        scaleInEpilogues(binary);
     }
     eraseDeadOps(entry);
   }

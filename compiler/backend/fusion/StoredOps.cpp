@@ -115,12 +115,34 @@ bool hasOneReader(Value value) {
   return llvm::count_if(value.getUses(), [](mlir::OpOperand &use) { return !isAnchor(use); }) == 1;
 }
 
+/// Whether the value is a few ops after a reduction, whose row kernel would compute it.
+bool followsReduction(Value value, int depth = 0) {
+  constexpr int kMaxDepth = 8;
+  Operation *op = value.getDefiningOp();
+  if (isRoot(op) || depth == kMaxDepth)
+    return isa<ReductionOpInterface>(op);
+  return llvm::any_of(op->getOperands(), [&](Value operand) { return followsReduction(operand, depth + 1); });
+}
+
+bool isRounded(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return isa<QuantizeRowsOp>(user) || (isa<ReshapeOp>(user) && isRounded(user->getResult(0)));
+  });
+}
+
+/// The row kernel that rounds a concatenation to 8 bits can compute its parts, which saves a pass over them.
+bool isComputedWhereRounded(ConcatOp concat) {
+  auto isComputed = [](Value part) { return !isRoot(beforeViews(part).getDefiningOp()); };
+  return isRounded(concat) && llvm::any_of(concat.getInputs(), isComputed) &&
+         llvm::none_of(concat.getInputs(), [](Value part) { return followsReduction(part); });
+}
+
 /// The gradients of joined projections go straight into their product's operand, and the products with the parts of a
 /// weight into the whole product.
 bool canAssemble(ConcatOp concat) {
   // Every row of every part must start on 16 bytes.
   constexpr int64_t kAlignedElements = 8;
-  if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat))
+  if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat) || isComputedWhereRounded(concat))
     return false;
   bool pays = concat->hasAttr(kStoredAttribute) || llvm::any_of(concat->getUses(), isMatrixOperand) ||
               llvm::any_of(concat->getUsers(), llvm::IsaPred<ToFragmentsOp>);

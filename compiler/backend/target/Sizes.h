@@ -1,7 +1,7 @@
 // The sizes of the problem that a kernel's root poses.
 #pragma once
 
-#include "dialects/hlx/Ops.h"
+#include "compiler/ir/Queries.h"
 
 namespace hlx {
 
@@ -26,12 +26,15 @@ inline constexpr llvm::StringLiteral kSplitAttribute = "hlx.split_k";
 
 struct MatmulSize {
   int64_t batch, m, n, k;
+  /// As in a weight's gradient, and in the parts of a split product.
+  bool isLeftTransposed = false;
 
   /// Groups along the depth count as a batch of their mean size.
   static MatmulSize of(ProductOpInterface op) {
     ArrayRef<int64_t> result = shapeOf(op->getResult(0));
     int64_t batch = product(result.drop_back(2)), depth = shapeOf(op.getLhs()).back();
-    return {batch, result[result.size() - 2], result.back(), isa<GroupedMatmulOp>(op) ? ceilDiv(depth, batch) : depth};
+    return {batch, result[result.size() - 2], result.back(), isa<GroupedMatmulOp>(op) ? ceilDiv(depth, batch) : depth,
+            bool(beforeReshapes(op.getLhs()).getDefiningOp<TransposeOp>())};
   }
 
   bool isMatvec() const { return m <= kMatvecRows; }

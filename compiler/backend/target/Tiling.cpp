@@ -19,6 +19,13 @@ bool fitsEveryDevice(const MatmulTile &tile, Target target) {
          2 * (tile.m + tile.n) * tile.k / tile.halves <= limitsOf(target).sharedBytes * 3 / 4;
 }
 
+/// A tile of one matrix reads too little of a cache line from a transposed operand, and reads the left one again for
+/// each 16 columns.
+bool suits(const MatmulTile &tile, MatmulSize size) {
+  constexpr int64_t kMatrixSide = 16;
+  return std::max(tile.m, tile.n) > kMatrixSide || (size.n <= kMatrixSide && !size.isLeftTransposed);
+}
+
 /// How many tiles the busiest compute unit gets.
 int64_t waves(const DeviceProfile &profile, const MatmulTile &tile, MatmulSize size) {
   return ceilDiv(size.batch * ceilDiv(size.m, tile.m) * ceilDiv(size.n, tile.n), profile.computeUnits);
@@ -42,7 +49,8 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
   const DeviceProfile &profile = *options.profile;
   TileChoice best{.microseconds = INFINITY};
   for (const MatmulCandidate &candidate : profile.matmulCandidates) {
-    if (!canRun(candidate.tile.engine, options.target, operands) || !fitsEveryDevice(candidate.tile, options.target))
+    if (!canRun(candidate.tile.engine, options.target, operands) || !fitsEveryDevice(candidate.tile, options.target) ||
+        !suits(candidate.tile, size))
       continue;
     double time = estimate(profile, candidate, size, operands);
     if (operands == MatmulOperands::Reduced)
@@ -156,8 +164,9 @@ int64_t chooseDepthSplit(const BackendOptions &options, ProductOpInterface op) {
       continue;
     // Each partial sum is written and read again.
     double traffic = 8.0 * double(parts * size.m * size.n) / profile.bytesPerMicrosecond;
-    double time = fastestTile(options, {parts, size.m, size.n, size.k / parts}, MatmulOperands::Plain).microseconds +
-                  profile.dispatchMicroseconds + traffic;
+    double time =
+        fastestTile(options, {parts, size.m, size.n, size.k / parts, true}, MatmulOperands::Plain).microseconds +
+        profile.dispatchMicroseconds + traffic;
     if (time < bestTime)
       std::tie(best, bestTime) = std::pair(parts, time);
   }

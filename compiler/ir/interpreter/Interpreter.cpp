@@ -68,6 +68,8 @@ SmallVector<Elements, 1> evaluate(Operation *op, ArrayRef<const Elements *> oper
     return semantics::evaluateTopK(topK, *operands[0]);
   if (isa<QuantizeRowsOp, QuantizeColumnsOp>(op))
     return semantics::evaluateQuantize(op, operands);
+  if (isa<UnzipOp>(op))
+    return semantics::evaluateUnzip(*operands[0]);
   if (isa<ToFragmentsOp>(op))
     return {*operands[0]};
   if (isComposite(op))

@@ -282,6 +282,13 @@ double logSumExp(ArrayRef<double> values) {
   return largest + std::log(sum);
 }
 
+Results evaluateUnzip(const Elements &input) {
+  Results halves(2);
+  for (auto [index, element] : llvm::enumerate(input))
+    halves[index / UnzipOp::kColumnsAtATime % 2].push_back(element);
+  return halves;
+}
+
 Results evaluateTopK(TopKOp op, const Elements &input) {
   int64_t rows = shapeOf(op.getInput())[0], columns = shapeOf(op.getInput())[1], k = shapeOf(op.getValues())[1];
   Results results(2);

@@ -17,6 +17,7 @@ double applyBinary(BinaryKind kind, double lhs, double rhs, bool integers);
 
 Elements evaluatePrimitive(Operation *op, Operands operands);
 Results evaluateTopK(TopKOp op, const Elements &input);
+Results evaluateUnzip(const Elements &input);
 /// Of `hlx.quantize_rows` or `hlx.quantize_columns`.
 Results evaluateQuantize(Operation *op, Operands operands);
 Results evaluateComposite(Operation *op, Operands operands);

@@ -214,3 +214,11 @@ hlx.entry @forward {
   %f = hlx.to_fragments %a : (tensor<16x16xf16>) -> tensor<16x16xf16, "rhs_fragments">
   %y = hlx.matmul %f, %a : (tensor<16x16xf16, "rhs_fragments">, tensor<16x16xf16>) -> tensor<16x16xf16>
 }
+
+// -----
+
+hlx.entry @forward {
+  %a = hlx.constant dense<0.0> : tensor<16x16xf16>
+  // expected-error @+1 {{to be the only use of a product}}
+  %halves:2 = hlx.unzip %a : (tensor<16x16xf16>) -> (tensor<16x8xf16>, tensor<16x8xf16>)
+}

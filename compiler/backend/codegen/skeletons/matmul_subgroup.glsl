@@ -7,14 +7,23 @@
 // branch: what they give outside an operand reaches only sums that are not stored.
 #include "matmul_tile.glsl"
 
-const uint BLOCK_M = TILE_M * SUBGROUPS_ACROSS * SUBGROUP / THREADS, BLOCK_N = TILE_N / SUBGROUPS_ACROSS;
+// Where a tile has fewer matrices than there are subgroups, several TEAMS share out each step of K. The epilogue adds
+// their sums.
+const uint SUBGROUPS = THREADS / SUBGROUP, TEAMS = CEIL_DIV(SUBGROUPS, TILE_M / MMA_M * (TILE_N / MMA_N));
+const uint TEAM_SIZE = SUBGROUPS / TEAMS;
+uint team() { return TEAMS > 1u ? gl_SubgroupID / TEAM_SIZE : 0u; }
+uint placeInTeam() { return TEAMS > 1u ? gl_SubgroupID % TEAM_SIZE : gl_SubgroupID; }
+
+const uint BLOCK_M = TILE_M * SUBGROUPS_ACROSS / TEAM_SIZE, BLOCK_N = TILE_N / SUBGROUPS_ACROSS;
 const uint MATRICES_M = BLOCK_M / MMA_M, MATRICES_N = BLOCK_N / MMA_N;
 SumMatrix sums[MATRICES_M][MATRICES_N];
 
-uint top() { return gl_SubgroupID / SUBGROUPS_ACROSS * BLOCK_M; }
-uint left() { return gl_SubgroupID % SUBGROUPS_ACROSS * BLOCK_N; }
+uint top() { return placeInTeam() / SUBGROUPS_ACROSS * BLOCK_M; }
+uint left() { return placeInTeam() % SUBGROUPS_ACROSS * BLOCK_N; }
 
-// These give the elements in a PACK and in a SLICE of K, and the `products` to which the loop adds.
+#include "matmul_operands.glsl"
+
+// These give the `products` to which the loop adds.
 #ifdef INT8
 #include "matmul_subgroup_int8.glsl"
 #else

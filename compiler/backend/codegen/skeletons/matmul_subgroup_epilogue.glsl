@@ -1,5 +1,5 @@
 // The sums of matmul_subgroup.glsl leave through shared memory, in strips for each subgroup. A strip is STRIP_DOWN by
-// STRIP_ACROSS matrices, and a thread takes one vector of it in each of its TURNS.
+// STRIP_ACROSS matrices, and in each of its TURNS a thread takes one vector of it for each of the RESULTS.
 const uint STRIPS = MATRICES_M / STRIP_MATRICES, STRIP_AREA = STRIP_MATRICES * MATRICES_N;
 #ifdef TRANSPOSED
 // The result's rows run down the matrices. A strip takes as much of each as it can, to fill whole cache lines.
@@ -22,23 +22,47 @@ const uint STRIP_ROWS = STRIP_DOWN * MMA_M, STRIP_VECTORS = BLOCK_N / 4u, STRIP_
 #define STORE_IN_STRIP(matrix, start, m, n) \
   coopMatStore(matrix, staged, start + (m) * STRIP_PITCH + (n) / 4u, STRIP_PITCH, ROW_MAJOR);
 #endif
-const uint STRIP_PITCH = STRIP_VECTORS + STRIP_PADDING, TURNS = STRIP_ROWS * STRIP_VECTORS / SUBGROUP;
+const uint STRIP_PITCH = STRIP_VECTORS + STRIP_PADDING;
+
+#ifdef UNZIPS
+const uint RESULTS = 2u;
+#else
+const uint RESULTS = 1u;
+#endif
+const uint ROW_VECTORS = STRIP_VECTORS / RESULTS, TURNS = STRIP_ROWS * ROW_VECTORS / SUBGROUP;
 
 uint lane() { return gl_SubgroupInvocationID % SUBGROUP; }
-uint rowInStrip(uint turn) { return turn * SUBGROUP / STRIP_VECTORS + lane() / STRIP_VECTORS; }
-uint vectorInStrip(uint turn) { return turn * SUBGROUP % STRIP_VECTORS + lane() % STRIP_VECTORS; }
+uint rowInStrip(uint turn) { return turn * SUBGROUP / ROW_VECTORS + lane() / ROW_VECTORS; }
+uint vectorInRow(uint turn) { return turn * SUBGROUP % ROW_VECTORS + lane() % ROW_VECTORS; }
 #define PLACE_OF(strip, turn) \
-  tile.batch, FIRST_ROW_OF(strip) + rowInStrip(turn), FIRST_COLUMN_OF(strip) / 4u + vectorInStrip(turn)
+  tile.batch, FIRST_ROW_OF(strip) + rowInStrip(turn), FIRST_COLUMN_OF(strip) / (4u * RESULTS) + vectorInRow(turn)
+
+vec4 sumOfTeams(uint at) {
+  vec4 sum = uintBitsToFloat(staged[at]);
+  EACH(other, TEAMS - 1u) sum += uintBitsToFloat(staged[at + (other + 1u) * TEAM_SIZE * STRIP_ROWS * STRIP_PITCH]);
+  return sum;
+}
+
+#ifdef UNZIPS
+// Eight threads read at once. They share no bank if half of them take their second vector first.
+#define READ_VECTORS(at) \
+  uint swapped = lane() / 4u % 2u; \
+  vec4 early = sumOfTeams(at + swapped), late = sumOfTeams(at + 1u - swapped);
+#define VECTORS mix(early, late, bvec4(swapped)), mix(late, early, bvec4(swapped))
+#else
+#define READ_VECTORS(at) vec4 vector = sumOfTeams(at);
+#define VECTORS vector
+#endif
 
 // No load moves up across a store, so each turn would wait for its own. Those of a whole strip go first instead. The
 // loop on fragments leaves enough registers to fetch them a strip ahead.
 #ifdef FETCHES_INPUTS
 EpilogueInputs inputs[TURNS], nextInputs[TURNS];
 #define FETCH_INPUTS(array, strip) EACH(turn, TURNS) array[turn] = loadEpilogueInputs(PLACE_OF(strip, turn));
-#define STORE_VECTOR(strip, turn, vector) storeResult(PLACE_OF(strip, turn), vector, inputs[turn]);
+#define STORE_VECTORS(strip, turn) storeResult(PLACE_OF(strip, turn), VECTORS, inputs[turn]);
 #else
 #define FETCH_INPUTS(array, strip)
-#define STORE_VECTOR(strip, turn, vector) storeResult(PLACE_OF(strip, turn), vector);
+#define STORE_VECTORS(strip, turn) storeResult(PLACE_OF(strip, turn), VECTORS);
 #endif
 
 #if defined(FETCHES_INPUTS) && defined(FRAGMENTS)
@@ -60,10 +84,14 @@ void storeSums(Tile tile) {
       uint i = n / STRIP_ACROSS, j = n % STRIP_ACROSS;
       STORE_IN_STRIP(sums[FIRST_DOWN(at) + i][FIRST_ACROSS(at) + j], start, i * MMA_M, j * MMA_N)
     }
-    subgroupBarrier();
+    // With several teams there is only one strip.
+    if (TEAMS > 1u) barrier();
+    else subgroupBarrier();
+    if (team() > 0u) return;
     EACH(turn, TURNS) {
-      STORE_VECTOR(strip, turn, uintBitsToFloat(staged[start + rowInStrip(turn) * STRIP_PITCH + vectorInStrip(turn)]))
+      READ_VECTORS(start + rowInStrip(turn) * STRIP_PITCH + RESULTS * vectorInRow(turn))
+      STORE_VECTORS(strip, turn)
     }
-    subgroupBarrier();
+    if (TEAMS == 1u) subgroupBarrier();
   }
 }

@@ -1,11 +1,6 @@
 // The loop of matmul_subgroup.glsl on 8-bit integers, with 32-bit sums.
 #include "matmul_scales.glsl"
 
-// A matrix starts at a whole pack. Where it is only half a pack deep, as on lavapipe, each step takes two ROUNDS, and
-// the second has the halves of every pack exchanged.
-const uint PACK = 16u, SLICE = INT8_K < PACK ? PACK : INT8_K, ROUNDS = SLICE / INT8_K;
-#define LeftOperand coopmat<int8_t, gl_ScopeSubgroup, MMA_M, INT8_K, gl_MatrixUseA>
-#define RightOperand coopmat<int8_t, gl_ScopeSubgroup, INT8_K, MMA_N, gl_MatrixUseB>
 #define IntegerMatrix coopmat<int, gl_ScopeSubgroup, MMA_M, MMA_N, gl_MatrixUseAccumulator>
 IntegerMatrix products[MATRICES_M][MATRICES_N];
 

@@ -5,11 +5,11 @@ LeftOperand a[2][MATRICES_M];
 RightOperand b[2][MATRICES_N];
 
 void readLeft(out LeftOperand matrix, uint i, uint slice) {
-  READ_LEFT(matrix, 0u, PITCH_A, A_DEPTH_MAJOR, top() + i * MMA_M, slice * SLICE, PACK)
+  READ_LEFT(matrix, 0u, PITCH_A, A_DEPTH_MAJOR, top() + i * MMA_M, depthOf(slice), PACK)
 }
 
 void readRight(out RightOperand matrix, uint j, uint slice) {
-  READ_RIGHT(matrix, START_B, PITCH_B, B_DEPTH_MAJOR, left() + j * MMA_N, slice * SLICE, PACK)
+  READ_RIGHT(matrix, START_B, PITCH_B, B_DEPTH_MAJOR, left() + j * MMA_N, depthOf(slice), PACK)
 }
 
 void readSlice(uint slice) {

@@ -45,7 +45,7 @@ void takeFragments() {
 }
 
 void readSlice(uint start, uint slice) {
-  EACH(i, MATRICES_M) READ_LEFT(a[i], start, PITCH_A, A_DEPTH_MAJOR, top() + i * MMA_M, slice * SLICE, PACK)
+  EACH(i, MATRICES_M) READ_LEFT(a[i], start, PITCH_A, A_DEPTH_MAJOR, top() + i * MMA_M, depthOf(slice), PACK)
 }
 
 #define MULTIPLY_SLICE(slice) \

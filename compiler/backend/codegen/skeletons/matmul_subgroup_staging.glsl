@@ -2,7 +2,8 @@
 //
 // A load that takes half a cache line from each row is a tenth slower than one that takes whole lines, but shared memory
 // may have no room for rows that long. So a tile can be fetched whole and staged in two HALVES of K.
-const uint STAGED_K = TILE_K / HALVES, SLICES = STAGED_K / SLICE;
+const uint STAGED_K = TILE_K / HALVES, SLICES = STAGED_K / (TEAMS * SLICE);
+uint depthOf(uint slice) { return (team() * SLICES + slice) * SLICE; }
 
 // A staged row has one pack more than it needs, against bank conflicts.
 const uint ACROSS_A = (A_DEPTH_MAJOR ? TILE_M : STAGED_K) / PACK, ACROSS_B = (B_DEPTH_MAJOR ? TILE_N : STAGED_K) / PACK;
@@ -17,8 +18,12 @@ uint threadIndex() { return (gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID)
 
 // The row of a thread's i-th pack. Eight threads store at once, and two short rows share no bank if they are four
 // apart. With two halves, they also trade those rows: each thread has the first half of one, and the second of the other.
-uint rowOf(uint i, uint across, bool isTraded) {
+uint rowOf(uint i, uint count, uint across, bool isTraded) {
   uint row = threadIndex() / across;
+#ifdef UNZIPS
+  // In an interleaved weight, only the addresses of neighbouring rows are a constant apart.
+  if (across > 4u) return row * count + i;
+#endif
   return i * (THREADS / across) + (across == 4u ? (row & ~7u) + (row % 2u ^ uint(isTraded)) * 4u + row / 2u % 4u : row);
 }
 
@@ -28,8 +33,8 @@ uint halfOfTurn(uint turn) { return HALVES > 1u ? threadIndex() / 4u % 2u ^ turn
 #define FETCH(packs, count, load, batch, first, across, isDepthMajor) \
   EACH(n, HALVES * count) { \
     uint i = n % count, turn = n / count, pack = threadIndex() % across; \
-    packs[n] = isDepthMajor ? load(batch, depth + turn * STAGED_K + rowOf(i, across, false), first / PACK + pack) \
-                            : load(batch, first + rowOf(i, across, halfOfTurn(turn) != 0u), \
+    packs[n] = isDepthMajor ? load(batch, depth + turn * STAGED_K + rowOf(i, count, across, false), first / PACK + pack) \
+                            : load(batch, first + rowOf(i, count, across, halfOfTurn(turn) != 0u), \
                                    depth / PACK + halfOfTurn(turn) * across + pack); \
     if (stepNumber % ROUNDS == 1u) packs[n] = packs[n].zwxy; \
   }
@@ -67,7 +72,7 @@ void fetch(Tile tile, uint stepNumber) {
 #define STAGE(packs, count, start, across, isDepthMajor) \
   EACH(i, count) { \
     bool isFromLastTurn = (isDepthMajor ? nthHalf : halfOfTurn(nthHalf)) != 0u; \
-    staged[start + rowOf(i, across, !isDepthMajor && nthHalf != 0u) * (across + 1u) + threadIndex() % across] = \
+    staged[start + rowOf(i, count, across, !isDepthMajor && nthHalf != 0u) * (across + 1u) + threadIndex() % across] = \
         mix(packs[i], packs[(HALVES - 1u) * count + i], bvec4(isFromLastTurn)); \
   }
 

@@ -42,7 +42,11 @@ void addThinProduct(Tile tile) {
     STAGE_THIN(nextD, PACKS_D, ALL_PACKS_D, START_D, ACROSS_D)
     barrier();
     if (depth + THIN_STEP < THIN_K) fetchThin(tile, depth + THIN_STEP);
-    [[dont_unroll]] for (uint k = 0u; k < THIN_STEP; k += MMA_K) multiplyThinSlice(k);
+    // Around a rolled loop here, NVIDIA's compiler can run out of registers in the main one.
+    EACH(turn, CEIL_DIV(THIN_STEP / MMA_K, TEAMS)) {
+      uint k = (turn * TEAMS + team()) * MMA_K;
+      if (k < THIN_STEP) multiplyThinSlice(k);
+    }
     barrier();
   }
 }

@@ -2,12 +2,8 @@
 // rows lie along K, or along N if the input is DEPTH_MAJOR.
 #ifdef INT8
 layout(constant_id = 5) const uint INT8_K = 32;
-const uint PACK = 16u, SLICE = INT8_K, ROUNDS = 1u;
-#define RightOperand coopmat<int8_t, gl_ScopeSubgroup, INT8_K, MMA_N, gl_MatrixUseB>
-#else
-const uint PACK = 8u, SLICE = MMA_K, ROUNDS = 1u;
-#define RightOperand RightMatrix
 #endif
+#include "matmul_operands.glsl"
 #include "fragments.glsl"
 
 // A matrix may start at half a pack. A row has one pack more than it needs, against bank conflicts.
