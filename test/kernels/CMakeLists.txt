@@ -14,7 +14,8 @@ endforeach()
 
 # lavapipe's subgroups have a lane for each 32 bits of its vectors: 8 by default. Tiles of products and functions of
 # single elements use no subgroups, and attention uses them alike under every mask.
-set(left_out convolution_ adapter_ grouped_ matmul_32x matmul_67x matmul_130x matmul_batched sibling_ frozen_ unary binary
+set(left_out convolution_ adapter_ grouped_ matmul_32x matmul_67x matmul_130x matmul_batched sibling_ frozen_ gate_
+             unary binary
              attention_padded attention_dropout attention_learned attention_rising attention_window attention_prefill
              attention_*longest attention_head attention_block attention_decode_at)
 list(TRANSFORM left_out REPLACE "(.+)" "*/\\1*")

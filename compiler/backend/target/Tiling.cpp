@@ -20,10 +20,11 @@ bool fitsEveryDevice(const MatmulTile &tile, Target target) {
 }
 
 /// A tile of one matrix reads too little of a cache line from a transposed operand, and reads the left one again for
-/// each 16 columns.
-bool suits(const MatmulTile &tile, MatmulSize size) {
+/// each 16 columns. Its long steps leave no shared memory for a row prologue.
+bool suits(const MatmulTile &tile, MatmulSize size, MatmulOperands operands) {
   constexpr int64_t kMatrixSide = 16;
-  return std::max(tile.m, tile.n) > kMatrixSide || (size.n <= kMatrixSide && !size.isLeftTransposed);
+  return std::max(tile.m, tile.n) > kMatrixSide ||
+         (size.n <= kMatrixSide && !size.isLeftTransposed && operands != MatmulOperands::Reduced);
 }
 
 /// How many tiles the busiest compute unit gets.
@@ -50,7 +51,7 @@ TileChoice fastestTile(const BackendOptions &options, MatmulSize size, MatmulOpe
   TileChoice best{.microseconds = INFINITY};
   for (const MatmulCandidate &candidate : profile.matmulCandidates) {
     if (!canRun(candidate.tile.engine, options.target, operands) || !fitsEveryDevice(candidate.tile, options.target) ||
-        !suits(candidate.tile, size))
+        !suits(candidate.tile, size, operands))
       continue;
     double time = estimate(profile, candidate, size, operands);
     if (operands == MatmulOperands::Reduced)

@@ -2,6 +2,10 @@
 # RUN:   | FileCheck %s
 # RUN: hlxc %s --lora 16 --no-generate --target coopmat2 --emit fused --matmul int8 | FileCheck %s --check-prefix=INT8
 
+# In a narrow model the norms are prologues of thin products, whose tiles must leave them shared memory.
+# RUN: sed -e 's/^width: 1024/width: 256/' %s > %t.yaml
+# RUN: hlxc %t.yaml --lora 16 --no-generate --target coopmat2 -o %t.hlx
+
 # A first factor shares out its long K among the subgroups of a tile, and needs no second stage.
 # CHECK-LABEL: hlx.entry @gradients
 # CHECK:       "matmul+thin+unzip+silu"
