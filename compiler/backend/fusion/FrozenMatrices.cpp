@@ -1,6 +1,7 @@
 #include "compiler/backend/fusion/FrozenMatrices.h"
 
 #include "compiler/backend/target/GraphQueries.h"
+#include "runtime/plan/StepProtocol.h"
 
 namespace hlx {
 namespace {
@@ -30,7 +31,7 @@ BufferOp stackBuffers(ModuleEditor &editor, ArrayRef<FrozenMatrix> matrices) {
 } // namespace
 
 std::optional<FrozenMatrix> FrozenMatrix::of(Value values, const ModuleEditor &editor) {
-  // A pack of 8-bit integers too.
+  // The next weight starts on a whole pack, of 8-bit integers too.
   constexpr int64_t kAlignment = 16;
   FrozenMatrix matrix;
   Operation *source = values.getDefiningOp();
@@ -41,7 +42,10 @@ std::optional<FrozenMatrix> FrozenMatrix::of(Value values, const ModuleEditor &e
   if (!read || bytesOf(read) % kAlignment != 0 || shapeOf(read).front() % kAlignment != 0)
     return std::nullopt;
   matrix.buffer = editor.buffer(read.getBuffer());
-  return matrix.buffer.getRole() == Role::Frozen ? std::optional(matrix) : std::nullopt;
+  // The executor lends a weight that is prepared by itself a place of its own.
+  bool isPrepared = bool(editor.entry((step::kPreparationPrefix + read.getBuffer()).str()));
+  bool canMove = matrix.buffer.getRole() == Role::Frozen && !matrix.buffer.getScales() && !isPrepared;
+  return canMove ? std::optional(matrix) : std::nullopt;
 }
 
 bool FrozenMatrix::isStoredLike(const FrozenMatrix &other) const {

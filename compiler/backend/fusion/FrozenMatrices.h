@@ -11,7 +11,7 @@ struct FrozenMatrix {
   /// The casts and the dequantize from the weight's read to the values.
   SmallVector<Operation *> decoding;
 
-  /// Nothing if the values are anything else, or if a weight behind them would not start on a whole pack.
+  /// Nothing if the values are anything else, or if the weight cannot lie beside another.
   static std::optional<FrozenMatrix> of(Value values, const ModuleEditor &editor);
   /// Whether the other one is a different weight in the same encoding.
   bool isStoredLike(const FrozenMatrix &other) const;

@@ -49,13 +49,14 @@ public:
   ProjectionJoiner(ModuleOp module, const BackendOptions &options) : editor(module), options(options) {}
 
   void run(EntryOp entry) {
-    llvm::MapVector<Value, SmallVector<Projection>> siblings;
+    llvm::MapVector<Value, SmallVector<Operation *>> siblings;
     for (Operation &op : *entry.getBody())
       if (std::optional<Projection> projection = Projection::of(op); projection && isWide(*projection))
-        siblings[projection->input].push_back(*projection);
-    for (auto &[input, projections] : siblings)
-      if (projections.size() > 1)
-        join(projections);
+        siblings[projection->input].push_back(&op);
+    // One join may replace the operands of a later one.
+    for (auto &[input, ops] : siblings)
+      if (ops.size() > 1)
+        join(llvm::map_to_vector(ops, [](Operation *op) { return *Projection::of(*op); }));
     eraseDeadOps(entry);
   }
 
@@ -93,12 +94,16 @@ private:
     return !copiesWeights || bytes <= takeOverride(first.op, options, "decoded_bytes", kLargestDecodedCopy);
   }
 
-  /// Products without a gate run side by side anyway, so as one they must cost nothing: no copy, and no zeros of
-  /// `diag`.
+  /// The zeros of `diag` are multiplied too. A gate makes up for a few of them, and for a copy. Other products would
+  /// run side by side anyway.
   static bool pays(ArrayRef<Projection> projections, bool isGate, bool isStacked) {
+    constexpr int64_t kLongestDiagonal = 32;
+    int64_t thinDepth = 0;
+    for (const Projection &projection : projections)
+      thinDepth += projection.thinInput ? shapeOf(projection.thinInput)[1] : 0;
     if (isGate)
-      return isStacked || projections.front().paysForCopyOfWeights();
-    return isStacked && llvm::none_of(projections, [](const Projection &each) { return bool(each.thinInput); });
+      return thinDepth <= kLongestDiagonal && (isStacked || projections.front().paysForCopyOfWeights());
+    return thinDepth == 0 && isStacked;
   }
 
   void join(ArrayRef<Projection> inProgramOrder) {

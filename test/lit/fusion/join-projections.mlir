@@ -149,3 +149,25 @@ hlx.entry @one_from_the_other {
   %y = hlx.binary mul %g, %u : tensor<16x16xf16>
   hlx.write @y, %y : tensor<16x16xf16>
 }
+
+// -----
+
+// CHECK-LABEL: hlx.buffer input @rows
+// CHECK-NOT:   within
+hlx.buffer input @rows : tensor<16x32xf16>
+hlx.buffer frozen @gate : tensor<16x32xf16>
+hlx.buffer frozen @up : tensor<16x32xf16>
+hlx.buffer output @y : tensor<16x16xf16>
+hlx.entry @prepare.gate {
+}
+hlx.entry @prepared_by_itself {
+  %x = hlx.read @rows : tensor<16x32xf16>
+  %gate = hlx.read @gate : tensor<16x32xf16>
+  %up = hlx.read @up : tensor<16x32xf16>
+  %v = hlx.transpose %gate [1, 0] : tensor<16x32xf16> -> tensor<32x16xf16>
+  %w = hlx.transpose %up [1, 0] : tensor<16x32xf16> -> tensor<32x16xf16>
+  %g = hlx.matmul %x, %v : (tensor<16x32xf16>, tensor<32x16xf16>) -> tensor<16x16xf16>
+  %u = hlx.matmul %x, %w : (tensor<16x32xf16>, tensor<32x16xf16>) -> tensor<16x16xf16>
+  %y = hlx.binary mul %g, %u : tensor<16x16xf16>
+  hlx.write @y, %y : tensor<16x16xf16>
+}
