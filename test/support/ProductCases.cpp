@@ -198,8 +198,8 @@ Case trainedGate(bool isTransposed) {
 
 /// As Phi-3 stores them. A norm is the product's prologue.
 void gateOfHalves(Graph &g) {
-  Value both = g.matmul(normed(g, g.weight({12, 32}), NormKind::Rms), matrix(g, {32, 72}, true, 0.35));
-  g.output(g.mul(g.unary(UnaryKind::Silu, g.slice(both, 1, 0, 36)), g.slice(both, 1, 36, 36)));
+  Value both = g.matmul(normed(g, g.weight({2, 6, 32}), NormKind::Rms), matrix(g, {32, 72}, true, 0.35));
+  g.output(g.mul(g.unary(UnaryKind::Silu, g.slice(both, 2, 0, 36)), g.slice(both, 2, 36, 36)));
 }
 
 /// Query, key and value become one product. The key has no adapter.

@@ -15,14 +15,19 @@ Value interleaveHalves(Builder &b, Value matrix) {
   return b.reshape(b.swapAxes(byColumns, 1, 2), shapeOf(matrix));
 }
 
-/// The two slices that are all the uses of a value, and its halves. Otherwise none.
+/// The two slices that are all the uses of a matrix, and the halves of its rows. Otherwise none.
 SmallVector<SliceOp> halvesOf(Value value) {
+  int64_t columns = shapeOf(value).back(), half = columns / 2;
+  // A batch of sequences gets its axes back first.
+  if (value.hasOneUse() && isa<ReshapeOp>(*value.user_begin()))
+    value = value.user_begin()->getResult(0);
   SmallVector<SliceOp> halves(2);
-  int64_t half = shapeOf(value)[1] / 2;
   for (Operation *user : value.getUsers()) {
     auto slice = dyn_cast<SliceOp>(user);
-    if (!slice || slice.getAxis() != 1 || slice.getStride() != 1 || 2 * shapeOf(slice)[1] != shapeOf(value)[1] ||
-        slice.getStart() % half != 0 || std::exchange(halves[slice.getStart() / half], slice))
+    bool isHalf = slice && slice.getAxis() + 1 == rankOf(value) && slice.getStride() == 1 &&
+                  shapeOf(value).back() == columns && 2 * shapeOf(slice).back() == columns &&
+                  slice.getStart() % half == 0;
+    if (!isHalf || std::exchange(halves[slice.getStart() / half], slice))
       return {};
   }
   return llvm::is_contained(halves, SliceOp()) ? SmallVector<SliceOp>() : halves;
@@ -40,10 +45,11 @@ void interleaveGate(Projection projection) {
     projection.weight.getDefiningOp()->setAttr(kStoredAttribute, b.getUnitAttr());
   if (projection.thinWeight)
     projection.thinWeight = interleaveHalves(b, projection.thinWeight);
-  auto unzip =
-      b.make<UnzipOp>(halves[0].getType(), halves[1].getType(), projection.multiply(b, elementOf(projection.result())));
+  Value product = projection.multiply(b, elementOf(projection.result()));
+  Type type = typeOf(product).clone({shapeOf(product)[0], shapeOf(product)[1] / 2});
+  auto unzip = b.make<UnzipOp>(type, type, product);
   for (auto [half, result] : llvm::zip(halves, unzip->getResults()))
-    half.replaceAllUsesWith(Value(result));
+    half.replaceAllUsesWith(b.reshape(result, shapeOf(half)));
 }
 
 } // namespace

@@ -41,7 +41,7 @@ bool meetInGate(Value first, Value second) {
     return reached;
   };
   llvm::SetVector<Value> ofFirst = reachedFrom(first);
-  return first.getType() == second.getType() && shapeOf(first)[1] % UnzipOp::kColumnsAtATime == 0 &&
+  return first.getType() == second.getType() && shapeOf(first).back() % UnzipOp::kColumnsAtATime == 0 &&
          llvm::any_of(reachedFrom(second), [&](Value value) { return ofFirst.contains(value); });
 }
 

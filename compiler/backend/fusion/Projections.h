@@ -23,7 +23,7 @@ struct Projection {
   Value multiply(Builder &b, Type element) const;
 };
 
-/// Whether an elementwise op combines the two matrices after a few others, and `hlx.unzip` could give them.
+/// Whether an elementwise op combines the two values after a few others, and `hlx.unzip` could give them.
 bool meetInGate(Value first, Value second);
 
 /// Makes each gate between the halves of a product its epilogue.

@@ -1,7 +1,8 @@
 // x A + a, x B + b   =>   slices of x [A | B] + [a | b]
 //
 // A step then reads x once for all the products and once for their weights' gradients, and writes x's gradient once.
-// In return it copies the weights side by side, so frozen weights, which are large and may be encoded, stay apart.
+// In return it copies the weights side by side, so frozen weights, which are large and may be encoded, are left to
+// the backend.
 #include "compiler/transforms/join/JoinProducts.h"
 
 #include "compiler/ir/ModuleEditor.h"
@@ -139,8 +140,8 @@ private:
   SmallVector<Value> parts;
 };
 
-/// Wide products are joined only for one attention, which writes its gradients side by side. Joined, the two halves of
-/// a gated feed-forward layer would lose the activation as their epilogue.
+/// Wide products are joined only for one attention, which writes its gradients side by side. The backend joins a gate,
+/// for the forward product alone.
 SmallVector<SmallVector<MatmulOp>> findSiblings(EntryOp entry, const ModuleEditor &editor) {
   // Keeps a concatenation's shader small.
   constexpr size_t kMaxJoined = 8;
