@@ -9,6 +9,7 @@
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Tuning.h"
+#include "compiler/transforms/simplify/Simplify.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -35,13 +36,6 @@ bool gatherAtLast(ArrayRef<Projection> projections) {
   for (Operation *dependent : llvm::reverse(dependents))
     dependent->moveAfter(last);
   return true;
-}
-
-/// Whether the backward pass reads the value as it is.
-bool isKeptForAttention(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
-    return isa<AttentionGradOp>(user) || (isa<ReshapeOp>(user) && isKeptForAttention(user->getResult(0)));
-  });
 }
 
 class ProjectionJoiner {
@@ -123,8 +117,8 @@ private:
     int64_t start = 0;
     for (const Projection &projection : projections) {
       Value part = b.slice(joined, 1, start, projection.outputs());
-      // As a view, it would keep the other parts in memory too.
-      if (!isGate && isKeptForAttention(projection.result()))
+      // As a view, it would keep the other parts in memory until the backward pass.
+      if (!isGate && isReadBy<AttentionGradOp>(projection.result()))
         part.getDefiningOp()->setAttr(kStoredAttribute, b.getUnitAttr());
       projection.result().replaceAllUsesWith(part);
       start += projection.outputs();
@@ -160,18 +154,10 @@ private:
     return slice ? slice.getStart() : 0;
   }
 
-  /// Where the first factors of adapters are joined, their results are the slices of one tensor.
+  /// Where the first factors of a gate's adapters are joined, their results are the slices of one tensor.
   static Value sideBySide(Builder &b, ArrayRef<Value> parts) {
-    auto first = parts.front().getDefiningOp<SliceOp>();
-    int64_t end = 0;
-    for (Value part : parts) {
-      auto slice = part.getDefiningOp<SliceOp>();
-      if (!slice || slice.getInput() != first.getInput() || slice.getAxis() != 1 || slice.getStride() != 1 ||
-          slice.getStart() != end)
-        return b.concat(parts, 1);
-      end += shapeOf(part)[1];
-    }
-    return b.slice(first.getInput(), 1, 0, end);
+    Value whole = parts.size() == 2 ? joinSlices(b, parts[0], parts[1], 1) : Value();
+    return whole ? whole : b.concat(parts, 1);
   }
 
   ModuleEditor editor;

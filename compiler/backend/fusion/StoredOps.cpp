@@ -124,16 +124,10 @@ bool followsReduction(Value value, int depth = 0) {
   return llvm::any_of(op->getOperands(), [&](Value operand) { return followsReduction(operand, depth + 1); });
 }
 
-bool isRounded(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
-    return isa<QuantizeRowsOp>(user) || (isa<ReshapeOp>(user) && isRounded(user->getResult(0)));
-  });
-}
-
 /// The row kernel that rounds a concatenation to 8 bits can compute its parts, which saves a pass over them.
 bool isComputedWhereRounded(ConcatOp concat) {
   auto isComputed = [](Value part) { return !isRoot(beforeViews(part).getDefiningOp()); };
-  return isRounded(concat) && llvm::any_of(concat.getInputs(), isComputed) &&
+  return isReadBy<QuantizeRowsOp>(concat) && llvm::any_of(concat.getInputs(), isComputed) &&
          llvm::none_of(concat.getInputs(), [](Value part) { return followsReduction(part); });
 }
 

@@ -45,12 +45,16 @@ bool isUseOf(mlir::OpOperand &use, mlir::OpOperand &(Op::*operand)()) {
   return op && &(op.*operand)() == &use;
 }
 
-/// Whether the value goes to a buffer.
-inline bool isWritten(Value value) {
+/// Whether an op of this kind reads the value, or a reshape of it.
+template <typename Op>
+bool isReadBy(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
-    return isa<WriteOp>(user) || (isa<ReshapeOp>(user) && isWritten(user->getResult(0)));
+    return isa<Op>(user) || (isa<ReshapeOp>(user) && isReadBy<Op>(user->getResult(0)));
   });
 }
+
+/// Whether the value goes to a buffer.
+inline bool isWritten(Value value) { return isReadBy<WriteOp>(value); }
 
 /// An anchor only delays an op, which never reads it.
 inline bool isAnchor(mlir::OpOperand &use) { return isUseOf(use, &AfterOp::getAnchorMutable); }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialects/hlx/Ops.h"
+#include "compiler/ir/Builder.h"
 
 namespace hlx {
 
@@ -13,5 +13,8 @@ void simplify(EntryOp entry);
 /// that reshapes around every matrix product then computes on matrices throughout. This hides the shapes that
 /// exporters wrote, so it runs after their patterns are recognised.
 void sinkReshapes(ModuleOp module);
+
+/// One slice for two of the same tensor that follow each other along the axis. Otherwise null.
+Value joinSlices(Builder &b, Value first, Value second, int64_t axis);
 
 } // namespace hlx

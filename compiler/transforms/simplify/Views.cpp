@@ -1,5 +1,6 @@
 // Rules for ops that only move elements. Broadcasts move to the end of a chain, so the other views see fewer elements.
 #include "compiler/transforms/simplify/Rules.h"
+#include "compiler/transforms/simplify/Simplify.h"
 
 namespace hlx::rules {
 namespace {
@@ -112,17 +113,11 @@ Value simplifyConcat(Builder &b, ConcatOp op) {
   // Without a bound, a long chain of concats would take quadratic time.
   constexpr unsigned kMaxOpened = 16;
   int64_t axis = op.getAxis();
-  auto rangeAlongAxis = [&](Value value) {
-    auto slice = value.getDefiningOp<SliceOp>();
-    return slice && slice.getAxis() == axis && slice.getStride() == 1 ? slice : SliceOp();
-  };
   SmallVector<Value> parts;
   for (Value input : op.getInputs()) {
-    SliceOp left = parts.empty() ? SliceOp() : rangeAlongAxis(parts.back()), right = rangeAlongAxis(input);
     auto inner = input.getDefiningOp<ConcatOp>();
-    if (left && right && left.getInput() == right.getInput() &&
-        left.getStart() + shapeOf(left)[axis] == right.getStart())
-      parts.back() = b.slice(left.getInput(), axis, left.getStart(), shapeOf(left)[axis] + shapeOf(right)[axis]);
+    if (Value both = parts.empty() ? Value() : joinSlices(b, parts.back(), input, axis))
+      parts.back() = both;
     else if (inner && inner.getAxis() == axis && input.hasOneUse() && inner->getNumOperands() <= kMaxOpened)
       llvm::append_range(parts, inner.getInputs());
     else
@@ -258,3 +253,19 @@ Replacement sinkReshape(Builder &b, Operation *op) {
 }
 
 } // namespace hlx::rules
+
+namespace hlx {
+
+Value joinSlices(Builder &b, Value first, Value second, int64_t axis) {
+  auto rangeAlongAxis = [&](Value value) {
+    auto slice = value.getDefiningOp<SliceOp>();
+    return slice && slice.getAxis() == axis && slice.getStride() == 1 ? slice : SliceOp();
+  };
+  SliceOp left = rangeAlongAxis(first), right = rangeAlongAxis(second);
+  if (!left || !right || left.getInput() != right.getInput() ||
+      left.getStart() + shapeOf(left)[axis] != right.getStart())
+    return {};
+  return b.slice(left.getInput(), axis, left.getStart(), shapeOf(left)[axis] + shapeOf(right)[axis]);
+}
+
+} // namespace hlx
