@@ -202,7 +202,17 @@ void gateOfHalves(Graph &g) {
   g.output(g.mul(g.unary(UnaryKind::Silu, g.slice(both, 2, 0, 36)), g.slice(both, 2, 36, 36)));
 }
 
-/// Query, key and value become one product. The key has no adapter.
+/// Query, key and value become one product, and the backward pass reads stored slices of it.
+void frozenProjections(Graph &g) {
+  Value x = g.weight({32, 32});
+  auto heads = [&](int64_t width) {
+    return g.reshape(g.matmul(x, g.swapAxes(g.frozen({width, 32}, -0.3, 0.3), 0, 1)), {2, 16, -1, 16});
+  };
+  Value query = heads(32), key = heads(16);
+  g.output(g.attention(query, key, heads(16), {.scale = 0.25}).getResult());
+}
+
+/// Query and value have adapters, so only the input's gradient is one product.
 void frozenAttentionBlock(Graph &g) {
   Value x = g.weight({64, 32}), scale = g.floats({}, 1, 2);
   auto heads = [&](Value rows) { return g.reshape(rows, {4, 16, -1, 16}); };
@@ -245,6 +255,7 @@ void addProductCases(Cases &cases) {
                              {"feed_forward_of_one_token", [](Graph &g) { feedForward(g, 1, 32, 80, true); }},
                              {"sibling_products", siblingProducts},
                              {"frozen_siblings", frozenSiblings},
+                             {"frozen_projections", frozenProjections},
                              {"frozen_attention_block", frozenAttentionBlock},
                              {"gate_with_adapters", gateWithAdapters},
                              trainedGate(true),
