@@ -36,6 +36,16 @@ bool isCache(Value value) {
   return isFloatCast(source) ? isCache(cast<CastOp>(source).getInput()) : isa<InsertOp>(source);
 }
 
+/// An exporter folds a frozen normalization into such a constant. The large numbers of a mask would overflow f16.
+bool isConstantBias(Value value) {
+  constexpr double kLargestBias = 1024;
+  auto constant = beforeViews(value).getDefiningOp<ConstantOp>();
+  if (!constant || !isInMemory(constant) || !isFloat(constant) || !llvm::is_contained(shapeOf(value), sizeOf(constant)))
+    return false;
+  return llvm::all_of(cast<mlir::DenseElementsAttr>(constant.getValue()).getValues<llvm::APFloat>(),
+                      [](const llvm::APFloat &bias) { return std::abs(bias.convertToDouble()) <= kLargestBias; });
+}
+
 /// The operands that an op wants in 16 bits.
 using Operands = SmallVector<mlir::OpOperand *>;
 
@@ -129,7 +139,7 @@ private:
                              : isa<SelectOp, AlongAxisOpInterface>(op);
     return keepsRange && llvm::all_of(op->getOperands(), [&](Value operand) {
              return isActivationValue(operand) || isBool(operand) || casts.isWeight(operand) ||
-                    splatValue(operand) == 0.0;
+                    isConstantBias(operand) || splatValue(operand) == 0.0;
            });
   }
 

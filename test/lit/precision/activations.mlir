@@ -79,3 +79,26 @@ hlx.entry @bias_gradient {
   hlx.write @y, %y : tensor<6x16xf32>
   hlx.write @sums, %sums : tensor<8xf32>
 }
+
+// -----
+
+// A constant for each column is a bias, unless it is as large as a mask's.
+// CHECK-LABEL: hlx.entry @constant_bias
+// CHECK:         hlx.binary add {{.*}} tensor<6x2xf16>
+// CHECK:         hlx.binary add {{.*}} tensor<6x2xf32>
+hlx.buffer input @x : tensor<6x2xf32>
+hlx.buffer parameter @w : tensor<2x2xf32>
+hlx.buffer output @y : tensor<6x2xf32>
+hlx.entry @constant_bias {
+  %x = hlx.read @x : tensor<6x2xf32>
+  %w = hlx.read @w : tensor<2x2xf32>
+  %small = hlx.constant dense<[[0.5, -3.0]]> : tensor<1x2xf32>
+  %large = hlx.constant dense<[[0.0, -1.0e9]]> : tensor<1x2xf32>
+  %bias = hlx.broadcast %small : tensor<1x2xf32> -> tensor<6x2xf32>
+  %mask = hlx.broadcast %large : tensor<1x2xf32> -> tensor<6x2xf32>
+  %p = hlx.matmul %x, %w : (tensor<6x2xf32>, tensor<2x2xf32>) -> tensor<6x2xf32>
+  %biased = hlx.binary add %p, %bias : tensor<6x2xf32>
+  %masked = hlx.binary add %biased, %mask : tensor<6x2xf32>
+  %y = hlx.matmul %masked, %w : (tensor<6x2xf32>, tensor<2x2xf32>) -> tensor<6x2xf32>
+  hlx.write @y, %y : tensor<6x2xf32>
+}
