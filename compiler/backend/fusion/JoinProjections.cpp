@@ -38,6 +38,13 @@ bool gatherAtLast(ArrayRef<Projection> projections) {
   return true;
 }
 
+/// Also through a broadcast, with which `split` repeats the key heads.
+bool isViewedByAttentionGrad(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return isa<AttentionGradOp>(user) || (rearranges(user) && isViewedByAttentionGrad(user->getResult(0)));
+  });
+}
+
 class ProjectionJoiner {
 public:
   ProjectionJoiner(ModuleOp module, const BackendOptions &options) : editor(module), options(options) {}
@@ -118,7 +125,7 @@ private:
     for (const Projection &projection : projections) {
       Value part = b.slice(joined, 1, start, projection.outputs());
       // As a view, it would keep the other parts in memory until the backward pass.
-      if (!isGate && isReadBy<AttentionGradOp>(projection.result()))
+      if (!isGate && isViewedByAttentionGrad(projection.result()))
         part.getDefiningOp()->setAttr(kStoredAttribute, b.getUnitAttr());
       projection.result().replaceAllUsesWith(part);
       start += projection.outputs();
