@@ -71,17 +71,69 @@ TEST_F(ProgramTest, IndependentKernelsShareABarrier) {
   EXPECT_EQ(barriers, (SmallVector<bool>{false, true, false}));
 }
 
+TEST_F(ProgramTest, ThePartsOfAConcatenationAreWrittenTogether) {
+  Value x = input({64, 64});
+  Value joined = b->concat({b->matmul(x, input({64, 16})), b->matmul(x, input({64, 32}))}, 1);
+  output(b->matmul(joined, input({48, 64})));
+  plan::ProgramT program = build();
+  const auto &dispatches = program.entries[0]->dispatches;
+  auto barriers = llvm::map_to_vector(dispatches, [](const auto &one) { return one->barrier; });
+  ASSERT_EQ(barriers, (SmallVector<bool>{false, false, true}));
+
+  auto verifyWithRows = [&](uint64_t firstBytes, uint64_t secondBytes) {
+    RowsOfBindings rows;
+    for (const auto &dispatch : ArrayRef(dispatches).take_front(2)) {
+      bool isFirst = dispatch->flops == 2 * 64 * 64 * 16;
+      rows[{dispatch.get(), dispatch->bindings.size() - 1}] = {isFirst ? firstBytes : secondBytes, 4 * 48};
+    }
+    return verifyHazards(program, rows).ok();
+  };
+  EXPECT_TRUE(verifyWithRows(4 * 16, 4 * 32));
+  EXPECT_FALSE(verifyWithRows(4 * 17, 4 * 32));
+  EXPECT_FALSE(verifyWithRows(4 * 16, 4 * 33));
+}
+
+TEST_F(ProgramTest, ASmallStateIsSavedBesideTheFirstKernel) {
+  BufferOp state = editor->addBuffer(Role::State, "state", RankedTensorType::get({4}, b->getF32Type()));
+  Value sums = b->sum(input({64, 4}), {0});
+  b->write(state, b->mul(b->reverse(b->read(state), 0), b->reverse(sums, 0)));
+  plan::ProgramT program = build();
+  auto barriers = llvm::map_to_vector(program.entries[0]->dispatches, [](const auto &one) { return one->barrier; });
+  EXPECT_EQ(barriers, (SmallVector<bool>{false, false, true}));
+}
+
+constexpr uint64_t kBytes = 4 << 20;
+
+Task task(ArrayRef<size_t> reads, size_t written, uint64_t flops) {
+  Task made{.accesses = {{{written, 0, kBytes}, false, true}}, .flops = flops};
+  for (size_t block : reads)
+    made.accesses.push_back({{block, 0, kBytes}, true, false});
+  return made;
+}
+
+TEST(Levels, ASumThatNothingWaitsForRunsBesideTheNextLargeProduct) {
+  enum : size_t { Saved, Parts, Gradient, First, Second, Result, Count };
+  std::vector<Block> blocks(Count, {.size = kBytes});
+  blocks[Gradient].isTemporary = false;
+  auto levelOfSum = [&](const Task &product) {
+    return assignLevels({task({}, Parts, 1), task({}, Saved, 1), task({}, First, 1), task(Parts, Gradient, 0),
+                         task({Saved, First}, Second, 1), product},
+                        blocks)[3];
+  };
+  Task large = task(Second, Result, 10000 * kBytes), attention = large;
+  attention.endsEvenly = true;
+  EXPECT_EQ(levelOfSum(large), 2U);
+  EXPECT_EQ(levelOfSum(task(Second, Result, kBytes)), 1U) << "a small product would not hide it";
+  EXPECT_EQ(levelOfSum(attention), 1U) << "attention leaves nothing idle";
+  EXPECT_EQ(levelOfSum(task({Second, Gradient}, Result, 10000 * kBytes)), 1U) << "the product waits for it";
+  blocks[Result].size = 8 * kBytes;
+  EXPECT_EQ(levelOfSum(large), 1U) << "it would raise the peak of memory";
+}
+
 TEST(Levels, AWeightIsPreparedBesideTheLastLargeProductBeforeItsUse) {
   enum : size_t { Weight, Copy, First, Second, Third, Result, Count };
-  constexpr uint64_t kBytes = 4 << 20;
   std::vector<Block> blocks(Count, {.size = kBytes});
   blocks[Weight].isTemporary = false;
-  auto task = [&](ArrayRef<size_t> reads, size_t written, uint64_t flops) {
-    Task made{.accesses = {{{written, 0, kBytes}, false, true}}, .flops = flops};
-    for (size_t block : reads)
-      made.accesses.push_back({{block, 0, kBytes}, true, false});
-    return made;
-  };
   auto levelOfCopy = [&](uint64_t flops, uint64_t firstBytes) {
     blocks[First].size = firstBytes;
     return assignLevels({task(Weight, Copy, 0), task({}, First, flops), task(First, Second, flops),

@@ -7,9 +7,6 @@
 namespace hlx {
 namespace {
 
-/// Beyond this, the 16 rows of keys and of values that a matrix instruction takes do not fit the shared memory.
-constexpr int64_t kLongestHeadOnMatrices = 256;
-
 DecodingConfigAttr configureDecoding(MLIRContext *mlirContext, AttentionSize size, const DeviceProfile &profile) {
   constexpr int64_t kThreadsPerKey = 2, kMostKeys = 1024;
   int64_t threads = size.fewestDecodingThreads();

@@ -31,6 +31,24 @@ Value copyOf(Builder builder, Value value) {
   return kernel.getResult(0);
 }
 
+/// Copying a new value would add a level to the entry's end. A small old value can be saved beside the first kernels
+/// instead, if none of those reads it.
+void saveSmallOldValues(EntryOp entry, const BlockTable &table) {
+  constexpr int64_t kMostBytes = 4096;
+  DenseMap<Operation *, int64_t> depths = findKernelDepths(entry);
+  auto isLaterKernel = [&](Operation *user) { return isa<KernelOp>(user) && depths.lookup(user) > 1; };
+  for (WriteOp write : writesThatNeedCopies(entry, table)) {
+    if (bytesOf(write.getValue()) > kMostBytes || !beforeReshapes(write.getValue()).getDefiningOp<KernelOp>())
+      continue;
+    for (ReadOp read : llvm::to_vector(entry.getOps<ReadOp>()))
+      if (read.getBuffer() == write.getBuffer() && llvm::all_of(read->getUsers(), isLaterKernel)) {
+        read->moveBefore(&entry.getBody()->front());
+        Value saved = copyOf(Builder::after(read), read);
+        read.getResult().replaceAllUsesExcept(saved, saved.getDefiningOp());
+      }
+  }
+}
+
 void insertCopies(EntryOp entry, const BlockTable &table) {
   auto targets =
       llvm::map_to_vector(entry.getOps<WriteOp>(), [&](WriteOp write) { return table.buffer(write.getBuffer()); });
@@ -56,15 +74,17 @@ bool mayOverwrite(KernelOp kernel, mlir::OpOperand &operand, Value result) {
   Value argument = kernel.getBody()->getArgument(operand.getOperandNumber());
   if (sizeOf(argument) != sizeOf(result) || bytesOf(argument) != bytesOf(result))
     return false;
+  auto reductions = llvm::map_to_vector(kernel.getOps<ReductionOpInterface>(), ReductionSize::of);
+  auto columnSums = size_t(llvm::count_if(reductions, [](ReductionSize size) { return size.inner > 1; }));
   switch (kernel.getRoot()) {
   case KernelRoot::Row:
-    return sizeOf(result) > 1 && isReadInStep(argument, true) &&
+    // No barrier parts the threads that share a head within a row.
+    llvm::erase_if(reductions, [](ReductionSize size) { return size.inner > 1; });
+    return sizeOf(result) > 1 && isReadInStep(argument, true) && llvm::all_equal(reductions) &&
            llvm::all_of(kernel.getOperands(), [&](Value other) { return sizeOf(other) <= sizeOf(result); }) &&
-           llvm::any_of(kernel.getOps<ReductionOpInterface>(), [&](ReductionOpInterface reduction) {
-             return sizeOf(reduction.getReducedInput()) == sizeOf(result);
-           });
+           reductions.front().outer * reductions.front().length == sizeOf(result);
   case KernelRoot::Matmul:
-    return kernel.getNumResults() == 1 && isReadInStep(argument);
+    return kernel.getNumResults() == 1 + columnSums && isReadInStep(argument, columnSums > 0);
   case KernelRoot::Map:
   case KernelRoot::Column:
   case KernelRoot::Scatter:
@@ -98,6 +118,7 @@ SmallVector<WriteOp> writesThatNeedCopies(EntryOp entry, const BlockTable &table
 void insertCopies(ModuleOp module) {
   BlockTable table(module, {});
   for (EntryOp entry : module.getOps<EntryOp>()) {
+    saveSmallOldValues(entry, table);
     insertCopies(entry, table);
     eraseDeadOps(entry);
   }

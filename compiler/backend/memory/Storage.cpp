@@ -43,7 +43,8 @@ private:
       Value part = beforeReshapes(input);
       Layout layout = layouts.lookup(part);
       storage[part] = {whole.block, uint64_t(start * elementBytes),
-                       uint64_t(layout.extent(sizeOf(part)) * elementBytes)};
+                       uint64_t(layout.extent(sizeOf(part)) * elementBytes), uint64_t(layout.rowLength * elementBytes),
+                       uint64_t(layout.pitch * elementBytes)};
       start += layout.rowLength;
     }
   }

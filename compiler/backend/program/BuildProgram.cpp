@@ -51,7 +51,7 @@ public:
     for (EntryWork &entry : entries)
       schedule(entry, firstTemporaryArena);
     program.arenas = table.arenas;
-    if (Status status = verifyHazards(program); !status.ok())
+    if (Status status = verifyHazards(program, rowsOfBindings); !status.ok())
       return mlir::emitError(module.getLoc(), "internal error: ") << status.message();
     if (failed(compileModules()))
       return failure();
@@ -74,12 +74,16 @@ private:
       auto scratch = llvm::map_to_vector(code.scratchBytes, [&](int64_t bytes) { return table.temporary(bytes); });
 
       for (auto [index, dispatch] : llvm::enumerate(code.dispatches)) {
-        Task &task = work.tasks.emplace_back(Task{.flops = uint64_t(dispatch.flops)});
+        Task &task = work.tasks.emplace_back(
+            Task{.flops = uint64_t(dispatch.flops), .endsEvenly = kernel.getRoot() == KernelRoot::Attention});
         for (const Slot &slot : dispatch.slots)
           task.accesses.push_back({extentOf(slot, kernel, *storage, scratch), slot.isRead, slot.isWritten});
-        // An anchor of hlx.after is an operand that is never loaded.
+        // An anchor of hlx.after is an operand that is never loaded. Scratch can be cleared at any time.
+        bool onlyClearsScratch =
+            llvm::all_of(dispatch.slots, [](const Slot &slot) { return slot.kind == Slot::Scratch && !slot.isRead; });
         for (Value operand : kernel.getOperands())
-          if (auto producer = lastTasks.find(operand.getDefiningOp()); producer != lastTasks.end())
+          if (auto producer = lastTasks.find(operand.getDefiningOp());
+              producer != lastTasks.end() && !onlyClearsScratch)
             task.after.push_back(producer->second);
         work.dispatches.push_back(describe(kernel, dispatch, task));
         for (const KernelCode &variant : *codes)
@@ -151,6 +155,8 @@ private:
         const Block &block = table.blocks[access.extent.block];
         plan::Access mode = (access.reads ? plan::Access::Read : plan::Access{}) |
                             (access.writes ? plan::Access::Write : plan::Access{});
+        if (access.extent.pitch > 0)
+          rowsOfBindings[{&dispatch, dispatch.bindings.size()}] = {access.extent.rowBytes, access.extent.pitch};
         dispatch.bindings.emplace_back(block.offset + access.extent.offset, access.extent.size, block.arena, mode);
       }
     }
@@ -180,6 +186,7 @@ private:
   BlockTable table;
   plan::ProgramT program;
   ProgramDevices devices;
+  RowsOfBindings rowsOfBindings;
   std::map<KernelKey, FailureOr<std::vector<KernelCode>>> generated;
   std::vector<std::pair<std::string, std::string>> sources;
   llvm::StringMap<uint32_t> moduleIndices;

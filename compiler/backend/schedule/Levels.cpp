@@ -6,6 +6,8 @@
 namespace hlx {
 namespace {
 
+constexpr int64_t kNegligibleBytes = 1 << 20;
+
 /// For each task, the earlier ones that must finish first.
 std::vector<std::vector<size_t>> findDependencies(const std::vector<Task> &tasks) {
   struct Use {
@@ -33,7 +35,6 @@ std::vector<std::vector<size_t>> findDependencies(const std::vector<Task> &tasks
 
 /// Whether the task makes much more temporary memory than it could free, as a mask or a cast of a weight does.
 bool growsMemory(const Task &task, const std::vector<Block> &blocks) {
-  constexpr int64_t kNegligibleBytes = 1 << 20;
   int64_t growth = 0;
   for (const Task::Access &access : task.accesses)
     if (blocks[access.extent.block].isTemporary)
@@ -49,20 +50,33 @@ bool copiesWeight(const Task &task, const std::vector<Block> &blocks) {
   return task.flops == 0 && std::ranges::none_of(task.accesses, readsTemporary) && growsMemory(task, blocks);
 }
 
-/// Such a copy only waits for memory. Beside a large product, it runs on the compute units that the last round of
-/// tiles leaves idle. So it moves up to the nearest one, unless its result would then raise the peak of memory.
+/// Beside a large product, a task that only waits for memory runs on the compute units that the last round of tiles
+/// leaves idle. It may move this far to find one, unless that raises the peak of memory.
+constexpr size_t kMostLevelsMoved = 8;
+
+/// The arithmetic and the temporary memory of each level.
+struct LevelLoads {
+  std::vector<uint64_t> flops, liveBytes;
+  uint64_t peakBytes = 0;
+
+  LevelLoads(const std::vector<Task> &tasks, const std::vector<Block> &blocks, const std::vector<size_t> &levels)
+      : flops(tasks.size()), liveBytes(tasks.size()) {
+    for (size_t task = 0; task < tasks.size(); ++task)
+      flops[levels[task]] += tasks[task].flops;
+    for (const Lifetime &life : findLifetimes(tasks, levels, blocks))
+      for (size_t level = life.first; level <= life.last; ++level)
+        peakBytes = std::max(peakBytes, liveBytes[level] += blocks[life.block].size);
+  }
+
+  bool hasRoom(size_t level, uint64_t bytes) const { return liveBytes[level] + bytes <= peakBytes; }
+};
+
+/// Moves each copy of a weight up to the nearest large product.
 void hideCopiesOfWeights(const std::vector<Task> &tasks, const std::vector<Block> &blocks,
                          const std::vector<std::vector<size_t>> &dependencies, std::vector<size_t> &levels) {
   // A GPU does about this many operations in the time of one byte.
-  constexpr uint64_t kFlopsPerByte = 100, kMostLevels = 8;
-  std::vector<uint64_t> flops(tasks.size()), liveBytes(tasks.size());
-  for (size_t task = 0; task < tasks.size(); ++task)
-    flops[levels[task]] += tasks[task].flops;
-  uint64_t peak = 0;
-  for (const Lifetime &life : findLifetimes(tasks, levels, blocks))
-    for (size_t level = life.first; level <= life.last; ++level)
-      peak = std::max(peak, liveBytes[level] += blocks[life.block].size);
-
+  constexpr uint64_t kFlopsPerByte = 100;
+  LevelLoads loads(tasks, blocks, levels);
   for (size_t task = 0; task < tasks.size(); ++task) {
     if (!copiesWeight(tasks[task], blocks))
       continue;
@@ -71,14 +85,59 @@ void hideCopiesOfWeights(const std::vector<Task> &tasks, const std::vector<Block
       moved += access.extent.size;
       written += access.writes ? blocks[access.extent.block].size : 0;
     }
-    size_t level = levels[task], earliest = level - std::min<size_t>(level, kMostLevels);
+    size_t level = levels[task], earliest = level - std::min<size_t>(level, kMostLevelsMoved);
     for (size_t earlier : dependencies[task])
       earliest = std::max(earliest, levels[earlier] + 1);
-    auto hides = [&] { return flops[level] >= kFlopsPerByte * moved; };
-    while (!hides() && level > earliest && liveBytes[level - 1] + written <= peak)
+    auto hides = [&] { return loads.flops[level] >= kFlopsPerByte * moved; };
+    while (!hides() && level > earliest && loads.hasRoom(level - 1, written))
       --level;
     while (hides() && levels[task] > level)
-      liveBytes[--levels[task]] += written;
+      loads.liveBytes[--levels[task]] += written;
+  }
+}
+
+/// The last level on which each task can run if no product moves, and no level is added.
+std::vector<size_t> findLatestLevels(const std::vector<Task> &tasks,
+                                     const std::vector<std::vector<size_t>> &dependencies,
+                                     const std::vector<size_t> &levels) {
+  std::vector<size_t> latest(tasks.size(), levels.empty() ? 0 : std::ranges::max(levels));
+  for (size_t task = tasks.size(); task-- > 0;) {
+    if (tasks[task].flops > 0)
+      latest[task] = levels[task];
+    for (size_t earlier : dependencies[task])
+      latest[earlier] = std::min(latest[earlier], latest[task] - 1);
+  }
+  return latest;
+}
+
+/// Moves down to a large product what nothing waits for yet, such as the sum of the parts of a weight's gradient.
+void hideLooseEnds(const std::vector<Task> &tasks, const std::vector<Block> &blocks,
+                   const std::vector<std::vector<size_t>> &dependencies, std::vector<size_t> &levels) {
+  // Only a small part of a product's time leaves compute units idle.
+  constexpr uint64_t kFlopsPerHiddenByte = 700;
+  LevelLoads loads(tasks, blocks, levels);
+  for (size_t task = 0; task < tasks.size(); ++task)
+    loads.flops[levels[task]] -= tasks[task].endsEvenly ? tasks[task].flops : 0;
+  std::vector<size_t> latest = findLatestLevels(tasks, dependencies, levels);
+  for (size_t task = 0; task < tasks.size(); ++task) {
+    for (size_t earlier : dependencies[task])
+      levels[task] = std::max(levels[task], levels[earlier] + 1);
+    uint64_t moved = 0, held = 0;
+    for (const Task::Access &access : tasks[task].accesses) {
+      moved += access.extent.size;
+      held += access.reads && blocks[access.extent.block].isTemporary ? blocks[access.extent.block].size : 0;
+    }
+    if (tasks[task].flops > 0 || held < kNegligibleBytes)
+      continue;
+    size_t level = levels[task], last = std::min(latest[task], level + kMostLevelsMoved);
+    auto hides = [&] { return loads.flops[level] >= kFlopsPerHiddenByte * moved; };
+    while (!hides() && level < last && loads.hasRoom(level + 1, held))
+      ++level;
+    if (!hides())
+      continue;
+    loads.flops[level] -= kFlopsPerHiddenByte * moved;
+    while (levels[task] < level)
+      loads.liveBytes[++levels[task]] += held;
   }
 }
 
@@ -100,6 +159,7 @@ std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vect
       neededBy[earlier] = std::min(neededBy[earlier], levels[task]);
   }
   hideCopiesOfWeights(tasks, blocks, dependencies, levels);
+  hideLooseEnds(tasks, blocks, dependencies, levels);
   return levels;
 }
 

@@ -11,9 +11,15 @@ namespace hlx {
 struct Extent {
   size_t block = 0;
   uint64_t offset = 0, size = 0;
+  /// A part of a concatenation has only the first `rowBytes` of each `pitch` in that range. Otherwise both are zero.
+  uint64_t rowBytes = 0, pitch = 0;
 
   bool overlaps(const Extent &other) const {
-    return block == other.block && offset < other.offset + other.size && other.offset < offset + size;
+    auto meets = [&](uint64_t own, uint64_t others) {
+      return offset < other.offset + others && other.offset < offset + own;
+    };
+    bool areParts = pitch > 0 && other.pitch > 0;
+    return block == other.block && (areParts ? meets(rowBytes, other.rowBytes) : meets(size, other.size));
   }
 };
 
@@ -26,6 +32,8 @@ struct Task {
   /// Earlier tasks that it waits for although it reads nothing of theirs.
   std::vector<size_t> after;
   uint64_t flops = 0;
+  /// Its lightest workgroups come last, as attention's do, and leave no compute unit idle for long.
+  bool endsEvenly = false;
 };
 
 struct Block {
@@ -38,7 +46,8 @@ struct Block {
 
 /// A level for each task, such that running level after level does what running the tasks in order does. Tasks of one
 /// level need no barrier between them. Each runs as early as it can, unless that would only hold memory for longer.
-/// The copy of a weight runs beside the last large product before its use, if there is room for it.
+/// The copy of a weight runs beside the last large product before its use, and what nothing waits for yet beside the
+/// next one, if there is room for them.
 std::vector<size_t> assignLevels(const std::vector<Task> &tasks, const std::vector<Block> &blocks);
 
 /// The first and the last level on which a temporary block is used.

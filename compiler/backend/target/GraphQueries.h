@@ -1,6 +1,7 @@
 // Small questions about ops that several stages of the backend ask.
 #pragma once
 
+#include "compiler/backend/target/Sizes.h"
 #include "compiler/ir/Builder.h"
 #include "compiler/ir/Queries.h"
 
@@ -31,6 +32,26 @@ inline bool isSwitch(Operation *op) {
 inline bool isFloatCast(Operation *op) {
   auto conversion = llvm::dyn_cast_or_null<CastOp>(op);
   return conversion && isFloat(conversion.getInput()) && isFloat(conversion);
+}
+
+inline Value beforeReshapesAndCasts(Value value) {
+  Operation *op = value.getDefiningOp();
+  return llvm::isa_and_nonnull<ReshapeOp>(op) || isFloatCast(op) ? beforeReshapesAndCasts(op->getOperand(0)) : value;
+}
+
+/// The result `[B, T, H, D]` of attention's gradient, if the op sums each kRowsOfAttentionSum of its T. Otherwise null.
+inline Value attentionGradSummedBy(ReduceOp sum) {
+  Value terms = beforeReshapesAndCasts(sum.getInput());
+  if (auto pad = terms.getDefiningOp<PadOp>();
+      pad && pad.getAxis() == 1 && pad.getStart() == 0 && pad.getStride() == 1 && rankOf(pad) == 4 &&
+      shapeOf(pad.getInput()) == shapeOf(beforeReshapesAndCasts(pad.getInput())))
+    terms = beforeReshapesAndCasts(pad.getInput());
+  if (!terms.getDefiningOp<AttentionGradOp>() || sum.getKind() != ReduceKind::Sum)
+    return {};
+  ArrayRef<int64_t> shape = shapeOf(terms);
+  ReductionSize parts{shape[0] * ceilDiv(shape[1], kRowsOfAttentionSum), kRowsOfAttentionSum, shape[2] * shape[3]};
+  bool isWholeOrPadded = terms != beforeReshapesAndCasts(sum.getInput()) || shape[1] % kRowsOfAttentionSum == 0;
+  return isWholeOrPadded && ReductionSize::of(sum) == parts ? terms : Value();
 }
 
 /// Whether the op gives the values of an encoded weight, in any float type.

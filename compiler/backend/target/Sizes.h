@@ -21,6 +21,16 @@ inline constexpr int64_t kMostDecodings = 2, kLargestDecodedCopy = 256 << 20;
 /// A thread of a row kernel that also sums columns holds this many vectors of a row, and of each sum.
 inline constexpr int64_t kVectorsWithColumnSums = 2;
 
+/// A product or attention that also sums its result down the columns gives a sum for each so many rows. Its tiles are
+/// multiples of them.
+inline constexpr int64_t kRowsOfProductSum = 64, kRowsOfAttentionSum = 16;
+
+/// A row kernel can also reduce the heads in its rows, up to this length. A thread holds one vector of each.
+inline constexpr int64_t kLongestReducedHead = 256;
+
+/// Beyond this, the 16 rows of keys and of values that a matrix instruction takes do not fit the shared memory.
+inline constexpr int64_t kLongestHeadOnMatrices = 256;
+
 /// On a product whose batch is the parts of a longer K, or a grouped one that is one such part: how many there are.
 inline constexpr llvm::StringLiteral kSplitAttribute = "hlx.split_k";
 
@@ -28,6 +38,8 @@ struct MatmulSize {
   int64_t batch, m, n, k;
   /// As in a weight's gradient, and in the parts of a split product.
   bool isLeftTransposed = false;
+  /// A tile needs at least these, as where the epilogue sums down the columns.
+  int64_t fewestTileRows = 1;
 
   /// Groups along the depth count as a batch of their mean size.
   static MatmulSize of(ProductOpInterface op) {
