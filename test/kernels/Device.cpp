@@ -54,6 +54,15 @@ void TargetTest::SetUp() {
 
 std::string nameOfTarget(const ::testing::TestParamInfo<Target> &info) { return targetName(info.param).str(); }
 
+bool hasKernel(const PlanFile &plan, ArrayRef<StringRef> words) {
+  for (const plan::Entry *entry : *plan.table().programs()->Get(0)->entries())
+    for (const plan::Dispatch *dispatch : *entry->dispatches())
+      if (llvm::all_of(words,
+                       [&](StringRef word) { return StringRef(dispatch->name()->string_view()).contains(word); }))
+        return true;
+  return false;
+}
+
 double toleranceOf(Target target) { return target == Target::Portable ? 2e-5 : usesF16(target) ? 5e-3 : 4e-2; }
 
 Result<std::shared_ptr<const PlanFile>> DeviceRun::compile(const Example &example, CompileOptions options) {

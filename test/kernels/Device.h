@@ -26,6 +26,9 @@ std::string nameOfTarget(const ::testing::TestParamInfo<Target> &info);
 /// library functions differ from the interpreter's, and about ten for 16-bit operands.
 double toleranceOf(Target target);
 
+/// Whether the name of any of the plan's dispatches holds all these words.
+bool hasKernel(const PlanFile &plan, ArrayRef<StringRef> words);
+
 /// A compiled example under the validation layer, in arenas that start as NaN, with guard bytes around each tensor.
 class DeviceRun {
 public:

@@ -54,6 +54,31 @@ void frozenAttention(Graph &g) {
   g.output(g.attention(query, key, heads(), {.scale = 0.25}).getResult());
 }
 
+/// As in Qwen3. The kernel that rounds the joined gradient also reduces each head of the query's and the key's.
+void projectionsWithNormedHeads(Graph &g) {
+  Value x = activation(g, {16, 32});
+  auto heads = [&] {
+    Value adapter = g.matmul(g.floats({16, 8}), g.weight({8, 192}, -0.1, 0.1));
+    return g.reshape(g.add(g.matmul(x, g.swapAxes(g.frozen({192, 32}, -0.3, 0.3), 0, 1)), adapter), {16, 3, 64});
+  };
+  auto rotated = [&] {
+    Value normed = g.mul(g.norm(NormKind::Rms, heads(), 1e-5).getResult(), g.floats({64}, 0.5, 1.5));
+    Value halves = g.reshape(normed, {16, 3, 2, 32});
+    return g.reshape(g.add(halves, g.mul(g.reverse(halves, 2), g.floats({16, 1, 2, 32}))), {16, 3, 64});
+  };
+  // These products stand for attention, which lavapipe is slow to compile.
+  for (Value projected : {rotated(), rotated(), heads()})
+    g.output(g.unary(UnaryKind::Tanh, g.matmul(g.reshape(projected, {16, 192}), g.floats({192, 8}, -0.1, 0.1))));
+}
+
+/// The kernel also stores the scale of each head, for the backward pass.
+Case normedHeads(NormKind kind, int64_t heads, int64_t length) {
+  return {joined("normed_heads_", heads, 'x', length), [=](Graph &g) {
+            Value normed = g.norm(kind, activation(g, {9, heads, length}), 1e-5).getResult();
+            g.output(layer(g, g.reshape(g.mul(normed, g.weight({length})), {9, -1}), 32, true));
+          }};
+}
+
 /// Only every third row has a label, so the last chunks of the loss are empty.
 void outputHead(Graph &g) {
   Elements labels(300, step::kIgnoredLabel);
@@ -101,6 +126,7 @@ protected:
         auto plan,
         DeviceRun::compile(
             example, {.int8Products = true, .lossChunk = kLossChunk, .targets = {GetParam()}, .backend = backend}));
+    EXPECT_TRUE(hasKernel(*plan, expectedKernel));
     HLX_ASSIGN(DeviceRun device,
                DeviceRun::open(plan, GetParam(), {step::kForwardEntry, step::kGradientsEntry}, UINT64_MAX, 0, profile));
     HLX_TRY(device.set(startingContents(example)));
@@ -121,6 +147,7 @@ protected:
   }
 
   MLIRContext context{MLIRContext::Threading::DISABLED};
+  SmallVector<StringRef> expectedKernel;
 };
 
 TEST_P(Int8Test, MatchesInterpreter) {
@@ -142,6 +169,34 @@ TEST_P(Int8Test, MatchesInterpreterInOtherConfigurations) {
   // On lavapipe these fragments are whole matrices, and those of floats the packs of threads.
   if (usesMatrixUnits(GetParam()))
     check(oneLayer(40, 75, 200, true), {.tuning = {"fragment_rows=1"}});
+}
+
+TEST_P(Int8Test, MatchesInterpreterWhereHeadsAreNormed) {
+  if (GetParam() == Target::PackedF16)
+    GTEST_SKIP() << "its row kernels are those of coopmat";
+  expectedKernel = {"norm+quantize_rows"};
+  for (const Case &item : {normedHeads(NormKind::Layer, 3, 128), normedHeads(NormKind::Rms, 12, 4)})
+    check(item);
+  // Only matrix units join the gradients.
+  expectedKernel = {usesMatrixUnits(GetParam()) ? "row_sum+quantize_rows" : "row_sum"};
+  check({"projections_with_normed_heads", projectionsWithNormedHeads});
+}
+
+/// Attention rounds its result and its joined gradient, in whichever dispatch is the last, and sums that for the bias.
+TEST_P(Int8Test, MatchesInterpreterWhereAttentionRounds) {
+  if (!usesMatrixUnits(GetParam()))
+    GTEST_SKIP() << "only attention on matrix units rounds";
+  Case block{"attention_between_layers", [](Graph &g) {
+               Value joined = g.add(layer(g, activation(g, {2 * 75, 32}), 144, true), g.weight({144}));
+               auto heads = [&](int64_t part) { return g.reshape(g.slice(joined, 1, 48 * part, 48), {2, 75, 3, 16}); };
+               Value attended = g.attention(heads(0), heads(1), heads(2), {.scale = 0.1, .ahead = 0}).getResult();
+               g.output(layer(g, g.reshape(attended, {-1, 48}), 32, true));
+             }};
+  expectedKernel = {"attention+quantize_rows"};
+  check(block, {.fuse = FuseMode::All}, "hopper");
+  expectedKernel = {"attention_grad", "quantize_rows", "column_sum"};
+  check(block, {.fuse = FuseMode::All, .tuning = {"score_grad_bytes=1"}},
+        GetParam() == Target::Coopmat2 ? "" : "generic");
 }
 
 TEST_P(Int8Test, PassesOnWhatIsNotFinite) {

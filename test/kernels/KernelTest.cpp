@@ -32,7 +32,7 @@ std::vector<Trial> trialsOf(const Cases &cases, ArrayRef<FuseMode> modes) {
   for (const Case &item : cases) {
     Example example = Graph::build(context, item.body);
     bool hasProduct = hasOp<MatmulOp, GroupedMatmulOp, ConvolutionOp, AttentionOp>(example);
-    bool hasChoices = hasProduct && hasOp<NormOp, UnaryOp>(example);
+    bool hasChoices = (hasProduct && hasOp<NormOp, UnaryOp>(example)) || modes.size() == 1;
     for (Target target : kAllTargets)
       for (FuseMode fuse : modes)
         if ((hasProduct || target == Target::Portable) && (hasChoices || fuse != FuseMode::All))
@@ -57,6 +57,7 @@ protected:
         DeviceRun::compile(
             example, {.lossChunk = lossChunk, .fewestRepeatedElements = 0, .targets = {target}, .backend = backend}));
     EXPECT_LE(plan->table().programs()->Get(0)->max_shared_bytes(), limitsOf(target).sharedBytes);
+    EXPECT_TRUE(hasKernel(*plan, expectedKernel));
     if (!runsOnDevice(target)) {
       reportCompiledOnly();
       return {};
@@ -78,6 +79,7 @@ protected:
   MLIRContext context{MLIRContext::Threading::DISABLED};
   Example example = Graph::build(context, GetParam().item.body);
   int64_t lossChunk = 0;
+  SmallVector<StringRef> expectedKernel;
 };
 
 TEST_P(KernelTest, MatchesInterpreter) {
@@ -180,6 +182,33 @@ TEST_P(AttentionWaysTest, MatchesInterpreter) {
                  {{"attention_forward=64x64x128", "attention_query_grad=128x32x256"}, ""}});
   else
     ways.insert(ways.end(), {{{"score_grad_bytes=1"}, "generic"}, {{}, "generic"}});
+  for (const auto &[tuning, profile] : ways) {
+    Status status = check({.tuning = tuning}, 0, profile);
+    EXPECT_TRUE(status.ok()) << ::testing::PrintToString(tuning) << profile << ": " << status.message();
+  }
+}
+
+/// The cost model leaves such short sums to one kernel, so they are forced. A subgroup has some of a partial sum's
+/// rows, or all of them, or those of several.
+using PartialSumsTest = KernelTest;
+
+TEST_P(PartialSumsTest, MatchesInterpreter) {
+  Target target = GetParam().target;
+  if (!usesMatrixUnits(target))
+    GTEST_SKIP() << "only kernels on matrix units take these sums";
+  using Way = std::pair<std::vector<std::string>, std::string>;
+  std::vector<Way> ways{{{}, "hopper"}};
+  expectedKernel = {hasOp<AttentionOp>(example) ? "attention_grad" : "matmul", "column_sum"};
+  if (hasOp<AttentionOp>(example)) {
+    if (areTargetsChosen())
+      ways.push_back({{"score_grad_bytes=1", "attention_key_grad=64x16x64"}, "hopper"});
+    if (target != Target::Coopmat2)
+      ways.push_back({{"score_grad_bytes=1"}, "generic"});
+  } else {
+    ways.insert(ways.end(), {{{"matmul=2x64x16x128x256"}, "hopper"},
+                             {{"matmul=2x128x128x32x64"}, "hopper"},
+                             {{"matmul=2x64x64x64x128", "fragment_rows=1"}, "hopper"}});
+  }
   for (const auto &[tuning, profile] : ways) {
     Status status = check({.tuning = tuning}, 0, profile);
     EXPECT_TRUE(status.ok()) << ::testing::PrintToString(tuning) << profile << ": " << status.message();
@@ -329,6 +358,27 @@ Cases casesOfColumnSumsInRows() {
            }}};
 }
 
+Cases casesOfPartialSums() {
+  auto gainAndBias = [](Graph &g) {
+    Value scaled = g.add(g.mul(g.floats({192, 140}), g.weight({140})), g.weight({140}));
+    g.output(g.matmul(g.unary(UnaryKind::Gelu, scaled), g.floats({140, 40})));
+  };
+  // No tile ends with the rows or with a head.
+  auto biasOfHeads = [](Graph &g) {
+    Value joined = g.add(g.floats({2, 41, 240}), g.weight({240}));
+    auto heads = [&](int64_t part) { return g.reshape(g.slice(joined, 2, 80 * part, 80), {2, 41, 2, 40}); };
+    g.output(g.attention(heads(0), heads(1), heads(2), {.scale = 0.2, .ahead = 0}).getResult());
+  };
+  auto biasOfValues = [](Graph &g) {
+    Value query = g.floats({1, 32, 1, 16}), key = g.floats({1, 48, 1, 16});
+    g.output(g.attention(query, key, g.add(g.floats({1, 48, 1, 16}), g.weight({16})), {.scale = 0.25}).getResult());
+  };
+  Cases cases{{"gain_and_bias", gainAndBias}, {"bias_of_heads", biasOfHeads}};
+  if (areTargetsChosen())
+    cases.push_back({"bias_of_values", biasOfValues});
+  return cases;
+}
+
 /// Without gradients, so that every left operand lies along K. A transposed product needs that of the right ones.
 Cases casesOfShortTiles(bool rightLiesAlongK) {
   return {{"gated_product_with_adapter", [=](Graph &g) {
@@ -356,6 +406,7 @@ INSTANTIATE_TEST_SUITE_P(Table, ShortTransposedTileTest, valuesOf(casesOfShortTi
 INSTANTIATE_TEST_SUITE_P(Table, TeamsTest, valuesOf(casesOfTeams(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, FragmentsTest, valuesOf(casesOfFragments(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, AttentionWaysTest, valuesOf(casesOfMasks(), FuseMode::Auto), kNamed);
+INSTANTIATE_TEST_SUITE_P(Table, PartialSumsTest, valuesOf(casesOfPartialSums(), FuseMode::All), kNamed);
 INSTANTIATE_TEST_SUITE_P(Heads, ChunkedLossTest, valuesForDevice(lossCases(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, ProfileTest, valuesOf(casesOfTiles(), FuseMode::Auto), kNamed);
 INSTANTIATE_TEST_SUITE_P(Table, LoweringTest, valuesOf(smallCases()), kNamed);

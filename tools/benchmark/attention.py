@@ -19,7 +19,8 @@ from tools.benchmark.workloads import ATTENTION, Attention, Measure
 def prepare_hlx(hlx: Hlx, shape: Attention, flags: list[str]) -> Measure:
     """Attention is timed inside the training step of one layer."""
     heads = {"heads": shape.heads, "kv_heads": shape.key_heads, "head_size": shape.head_size}
-    attention = {"kind": "causal" if shape.is_causal else "bidirectional", **heads}
+    # With a bias, the backward pass would also sum its gradient, which the peer's does not.
+    attention = {"kind": "causal" if shape.is_causal else "bidirectional", "bias": False, **heads}
     spec = hlx.folder / f"{shape}.yaml"
     spec.write_text(json.dumps({"layers": 1, "width": 256, "vocabulary": 260, "attention": attention}))
     sizes = ["--dim", f"batch={shape.batch}", "--dim", f"sequence={shape.length}"]

@@ -1,4 +1,5 @@
 // Flash attention and its gradients.
+#include "compiler/backend/codegen/AttentionRounding.h"
 #include "compiler/backend/codegen/Generators.h"
 #include "compiler/backend/codegen/MatrixOperands.h"
 
@@ -27,8 +28,13 @@ public:
       scoreGrads = {Slot::Scratch, 1, operandType(context.target(), op->getContext()),
                     ScoreGradLayout{size}.elements()};
       code.scratchBytes.push_back(2 * scoreGrads.size);
-      code.dispatches = {findDeltas(), tiled(AttentionPass::KeyGrad, context.config<AttentionConfigAttr>(0)),
-                         multiplyScoreGrads(context.config<MatmulConfigAttr>(1))};
+    }
+    if (context.find<QuantizeRowsOp>())
+      arrivals = addArrivalCounters(context, code);
+    if (storesScoreGrads(context)) {
+      code.dispatches.insert(code.dispatches.end(),
+                             {findDeltas(), tiled(AttentionPass::KeyGrad, context.config<AttentionConfigAttr>(0)),
+                              multiplyScoreGrads(context.config<MatmulConfigAttr>(1))});
       return code;
     }
     for (auto [dispatch, pass] : llvm::enumerate(passesOf(op)))
@@ -112,12 +118,29 @@ private:
     emitter.finishHook("void storeScoreGrad(uint place, float value)");
   }
 
-  /// `loadNAME` or `storeNAME`.
-  void emitTensorHook(Emitter &emitter, const HeadTensor &tensor, const HookAxes &axes) {
-    if (tensor.isWritten)
-      emitVectorStore(emitter, "store" + tensor.name, tensor.value, positionOfResult(context, tensor.value), axes);
-    else
-      emitVectorLoad(emitter, "load" + tensor.name, tensor.value, axes);
+  /// The column sum that the kernel takes of one of its results, or null.
+  ReduceOp partialSumsOf(Value result) const {
+    for (ReduceOp sum : context.columnSums())
+      if (attentionGradSummedBy(sum) == result)
+        return sum;
+    return {};
+  }
+
+  /// `loadNAME` or `storeNAME`. In a kernel with column sums, also `storeNAMESums`.
+  void emitTensorHook(Shader &shader, Emitter &emitter, const HeadTensor &tensor, const HookAxes &axes) {
+    if (!tensor.isWritten)
+      return emitVectorLoad(emitter, "load" + tensor.name, tensor.value, axes);
+    Stores stores{{positionOfResult(context, tensor.value)}};
+    std::string sumsHook = joined("store", tensor.name, "Sums");
+    if (ReduceOp sum = partialSumsOf(tensor.value)) {
+      stores.columnTerms = {tensor.value};
+      Dims sizes = axes.sizes;
+      sizes[1] = ceilDiv(sizes[1], kRowsOfAttentionSum);
+      emitPartialSumStore(shader, emitter, sumsHook, sum, HookAxes::rowMajor(sizes));
+    } else if (!context.columnSums().empty()) {
+      emitter.finishHook(joined("void ", sumsHook, "(", axes.parameters("nthVector"), ", vec4 value)"));
+    }
+    emitVectorStore(emitter, "store" + tensor.name, tensor.value, stores, axes);
   }
 
   /// A workgroup owns a tile of queries, or of keys for their gradients, and walks the tiles of the other.
@@ -131,8 +154,11 @@ private:
     describeScores(shader, emitter);
     describeRowTerms(shader, emitter, pass);
     shader.require(plan::Feature::SubgroupOperations);
+    declarePartialSums(shader, context.columnSums().empty() ? 0 : 1);
     if (storesScoreGrads(context))
       describeScoreGrads(shader, emitter, true);
+    else if (arrivals && pass == passesOf(op).back())
+      describeRounding(shader, *arrivals, config.getThreads());
 
     int64_t tiles = pass == AttentionPass::KeyGrad ? size.keyHeads * ceilDiv(size.keys, config.getOwn())
                                                    : size.heads * ceilDiv(size.queries, config.getOwn());
@@ -149,7 +175,7 @@ private:
   DispatchCode inFloats(Shader &shader, Emitter &emitter, AttentionPass pass, AttentionConfigAttr config,
                         int64_t workgroups) {
     for (const HeadTensor &tensor : tensorsOf(op, pass))
-      emitTensorHook(emitter, tensor, tensor.axes());
+      emitTensorHook(shader, emitter, tensor, tensor.axes());
     int64_t threads = config.getThreads()[0];
     shader.code.sharedBytes = 8 * config.getOther() * head;
     shader.launch(workgroups, threads);
@@ -166,9 +192,9 @@ private:
         emitPackLoads(shader, emitter, tensor.name, tensor.value,
                       tensor.axes().tiledBy({1, config.getOther(), 1, head}));
       else
-        emitTensorHook(emitter, tensor, tensor.axes());
+        emitTensorHook(shader, emitter, tensor, tensor.axes());
     }
-    shader.code.sharedBytes = sharedTileBytes(config.getOwn(), config.getOther(), head);
+    shader.code.sharedBytes += sharedTileBytes(config.getOwn(), config.getOther(), head);
     return shader.finish(joined("attention_", passName(pass).str(), ".glsl"), "attention_tiles_shared.glsl");
   }
 
@@ -180,11 +206,11 @@ private:
     for (const HeadTensor &tensor : tensorsOf(op, pass)) {
       int64_t rows = isWalked(tensor, pass) ? config.getOther() : config.getOwn();
       if (tensor.isWritten)
-        emitTensorHook(emitter, tensor, tensor.axes().tiledBy({1, rows, 1, kWidthUnit * config.getPieces()}));
+        emitTensorHook(shader, emitter, tensor, tensor.axes().tiledBy({1, rows, 1, kWidthUnit * config.getPieces()}));
       else
         emitPackLoads(shader, emitter, tensor.name, tensor.value, tensor.axes().tiledBy({1, rows, 1, kWidthUnit}));
     }
-    shader.code.sharedBytes = matrixTileBytes(size, config.getOwn(), config.getOther());
+    shader.code.sharedBytes += matrixTileBytes(size, config.getOwn(), config.getOther());
     return shader.finish(joined("attention_matrices_", passName(pass).str(), ".glsl"));
   }
 
@@ -198,7 +224,7 @@ private:
     describeRowTerms(shader, emitter, AttentionPass::QueryGrad);
     for (const HeadTensor &tensor : tensorsOf(op, AttentionPass::QueryGrad))
       if (StringRef(tensor.name).starts_with("Output"))
-        emitTensorHook(emitter, tensor, tensor.axes().tiledBy({1, 1, 1, kLanes * kRowLanes}));
+        emitTensorHook(shader, emitter, tensor, tensor.axes().tiledBy({1, 1, 1, kLanes * kRowLanes}));
     shader.constant("ROW_LANES", kRowLanes);
     shader.require(plan::Feature::SubgroupOperations);
     for (size_t shape = 0; shape < context.device.getMatrixShapes().size(); ++shape)
@@ -216,9 +242,12 @@ private:
     shader.useMatrices();
     describeScores(shader, emitter);
     describeScoreGrads(shader, emitter, false);
+    declarePartialSums(shader, context.columnSums().empty() ? 0 : 1);
+    if (arrivals)
+      describeRounding(shader, *arrivals, config.getThreads());
     HeadTensor key{"Key", op.getKey()}, result{"QueryGrad", cast<AttentionGradOp>(*op).getQueryGrad(), true};
     emitPackLoads(shader, emitter, key.name, key.value, key.axes().tiledBy({1, tileK, 1, tileN}));
-    emitTensorHook(emitter, result, result.axes().tiledBy({1, tileM, 1, tileN}));
+    emitTensorHook(shader, emitter, result, result.axes().tiledBy({1, tileM, 1, tileN}));
     int64_t tiles = ceilDiv(size.queries, tileM) * ceilDiv(size.querySize, tileN);
     launchOnSubgroupMatrices(shader, config, size.batch * size.heads * tiles,
                              packsOfStagedOperands(config, kPackElements));
@@ -238,9 +267,10 @@ private:
         describeRowTerms(shader, emitter, AttentionPass::Forward);
       for (const HeadTensor &tensor : tensorsOf(op, AttentionPass::Forward)) {
         if (merges && tensor.isWritten)
-          emitTensorHook(emitter, tensor, tensor.axes());
+          emitTensorHook(shader, emitter, tensor, tensor.axes());
         if (!merges && !tensor.isWritten)
-          emitTensorHook(emitter, tensor, tensor.axes().tiledBy({1, tensor.name == "Query" ? 1 : partKeys, 1, head}));
+          emitTensorHook(shader, emitter, tensor,
+                         tensor.axes().tiledBy({1, tensor.name == "Query" ? 1 : partKeys, 1, head}));
       }
       shader.define("PARTIALS", joined(merges ? "F32x4In(" : "F32x4Out(", shader.bind(scratch, !merges), ").at"));
       shader.constants({{"PARTS", parts}, {"PART_KEYS", partKeys}, {"MAX_THREADS", threads}});
@@ -261,6 +291,8 @@ private:
   /// The queries of all examples and heads.
   int64_t rows;
   Memory scratch{}, scoreGrads{};
+  /// Only if the kernel rounds its results.
+  std::optional<Memory> arrivals;
 };
 
 } // namespace

@@ -91,6 +91,8 @@ private:
     HLX_ASSIGN(auto config, expect<RowConfigAttr>());
     HLX_TRY(checkThreads(config.getThreads()));
     int64_t fewest = context.find<QuantizeRowsOp>() ? QuantizeRowsOp::kRotation / kLanes : 1;
+    if (context.shortestRow() < context.rowSize().length)
+      fewest = std::max(fewest, context.shortestRow() / kLanes);
     HLX_TRY(requirePowerOfTwo("threads_per_row", config.getThreadsPerRow(), fewest, config.getThreads()));
     int64_t held = kLanes * config.getThreadsPerRow() * config.getVectorsInFlight(), length = context.rowSize().length;
     HLX_TRY(require(context.columnSums().empty() || (length <= held && length % kLanes == 0),
@@ -170,6 +172,9 @@ private:
         require(!region.readsFragments() || (config.getEngine() == Engine::SubgroupMatrices && config.getHalves() == 1),
                 "only subgroup_matrices reads fragments, and in whole steps"));
     HLX_TRY(require(!region.unzip || config.getEngine() == Engine::SubgroupMatrices, "only subgroup_matrices unzips"));
+    HLX_TRY(require(context.columnSums().empty() ||
+                        (config.getEngine() == Engine::SubgroupMatrices && config.getTileM() >= kRowsOfProductSum),
+                    "column sums need subgroup_matrices, and a tile_m of at least 64"));
     HLX_TRY(checkGroups(config, region));
     HLX_TRY(checkFusedMatmul(config, region));
     return checkRowPrologue(config, region);
@@ -331,6 +336,7 @@ private:
                     "the gradient of the scores must fit 2 GiB"));
     HLX_TRY(requireRange("band", product.getBand(), 1, size.batch * size.heads));
     HLX_TRY(requireRange("halves", product.getHalves(), 1, 2));
+    HLX_TRY(requireRange("strip_matrices", product.getStripMatrices(), 1, 1));
     HLX_TRY(checkThreads(product.getThreads()));
     return checkSubgroupMatrices(product, false, false);
   }
@@ -342,6 +348,8 @@ private:
     bool isOnMatrices = config.getEngine() == Engine::SubgroupMatrices;
     HLX_TRY(require(isOnMatrices || config.getEngine() == Engine::Registers,
                     "attention takes the engine registers or subgroup_matrices"));
+    HLX_TRY(require(isOnMatrices || !context.find<ReductionOpInterface>(),
+                    "only subgroup_matrices sums columns or rounds rows"));
     HLX_TRY(requireRange("band", config.getBand(), 1, size.batch * size.heads));
     HLX_TRY(requireRange("pieces", config.getPieces(), 1, isOnMatrices && !config.getFewRegisters() ? 4 : 1));
     HLX_TRY(requirePowerOfTwo("own", own, 16, kMaxTile));

@@ -46,6 +46,19 @@ bool lanesStayTogether(const Index &coordinate, ArrayRef<int64_t> bounds) {
          (isAlignedVector(coordinate) && llvm::all_of(bounds, [](int64_t bound) { return bound % kLanes == 0; }));
 }
 
+/// The part of a concatenation and the index in it, if `flat` cannot be in any other.
+std::optional<std::pair<Value, Index>> certainPart(ConcatOp op, const Index &flat) {
+  AxisIndex index(flat, shapeOf(op), op.getAxis());
+  Index coordinate = index.coordinate;
+  for (Value part : op.getInputs()) {
+    int64_t count = shapeOf(part)[op.getAxis()];
+    if (coordinate.min() >= 0 && coordinate.max() < count)
+      return std::pair(part, index.at(coordinate, count));
+    coordinate = coordinate - count;
+  }
+  return std::nullopt;
+}
+
 std::string literal(double value, Type element) {
   if (element.isInteger(1))
     return value != 0 ? "true" : "false";
@@ -222,6 +235,11 @@ Expression Emitter::value(Value wanted, const Index &flat) {
   return result;
 }
 
+bool Emitter::knows(Value wanted, const Index &flat) const {
+  std::pair key(wanted.getAsOpaquePointer(), flat.text());
+  return llvm::any_of(known, [&](const auto &scope) { return scope.contains(key); });
+}
+
 void Emitter::loadAhead(Value wanted, const Index &flat) {
   for (const auto &[loaded, at] : certainLoads(wanted, flat))
     value(loaded, at);
@@ -235,10 +253,12 @@ SmallVector<std::pair<Value, Index>> Emitter::certainLoads(Value wanted, const I
     Operation *op = next.getDefiningOp();
     if (at.isLong() || !seen.emplace(next.getAsOpaquePointer(), at.text()).second)
       continue;
-    if (!op || isa<DequantizeOp>(op))
+    if (!op || isa<DequantizeOp, AttentionOpInterface>(op))
       loads.emplace_back(next, at);
     else if (auto view = dyn_cast<ViewOpInterface>(op))
       pending.emplace_back(view.getInput(), indexThroughView(view, at));
+    else if (auto part = isa<ConcatOp>(op) ? certainPart(cast<ConcatOp>(op), at) : std::nullopt)
+      pending.push_back(*part);
     else if (isSwitch(op))
       pending.emplace_back(cast<SelectOp>(op).getCondition(), at);
     else if (isElementwise(op))
@@ -354,6 +374,8 @@ Index Emitter::offsetWithin(const Index &coordinate, int64_t start, int64_t coun
 }
 
 Expression Emitter::concat(ConcatOp op, const Index &flat) {
+  if (auto part = certainPart(op, flat))
+    return value(part->first, part->second);
   AxisIndex index(flat, shapeOf(op), op.getAxis());
   Dims bounds{0};
   for (Value part : op.getInputs())

@@ -38,12 +38,13 @@ public:
   /// Prints only the loads that value() is sure to need, so that many are in flight before the first is used. No driver
   /// moves a load up across a branch, a barrier or a store.
   void loadAhead(Value value, const Index &flat);
-  /// Those loads: operands of the kernel and decoded weights, each with its index.
+  /// Those loads: operands of the kernel, decoded weights and attention's results, each with its index.
   static SmallVector<std::pair<Value, Index>> certainLoads(Value value, const Index &flat);
   /// Makes `value` known at one index, until the open block ends.
   void remember(Value value, const Index &flat, const Expression &expression) {
     known.back().emplace(std::pair(value.getAsOpaquePointer(), flat.text()), expression);
   }
+  bool knows(Value value, const Index &flat) const;
   /// Makes `value` known at every index, as the result of a kernel's root is.
   void bind(Value value, std::function<Expression(const Index &)> source) { bound[value] = std::move(source); }
   void bind(Value value, const Expression &expression) {

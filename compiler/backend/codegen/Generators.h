@@ -44,6 +44,8 @@ struct RowWork {
   /// Loads that a thread has in flight. A row that fits in one such batch is read only once.
   int64_t vectorsInFlight;
   SmallVector<unsigned> results;
+  /// May bind values that lie in memory though the region computes them.
+  std::function<void(Emitter &)> onStart;
   /// May print more once a reduction is known.
   std::function<void(Emitter &, ReduceOp, const Expression &)> onReduced;
   /// May print more for each of a thread's vectors once all reductions are known, whether or not it stores. The

@@ -91,15 +91,16 @@ struct FetchedInput {
 };
 
 /// The largest tensors first, since the others are in the cache.
-SmallVector<FetchedInput> chooseFetchedInputs(const KernelContext &context, ArrayRef<unsigned> results,
+SmallVector<FetchedInput> chooseFetchedInputs(const KernelContext &context, const Stores &stores,
                                               const HookAxes &axes) {
   constexpr int64_t kMostRegisters = 8;
   if (axes.sizes.back() < kLanes)
     return {};
   Index flat = axes.flat(Index::vector("nthVector", axes.sizes.back() / kLanes));
   SmallVector<FetchedInput> inputs;
-  for (unsigned result : results)
-    for (const auto &[value, at] : Emitter::certainLoads(context.results()[result], flat)) {
+  auto computed = llvm::map_to_vector(stores.results, [&](unsigned result) { return context.results()[result]; });
+  for (Value wanted : llvm::concat<const Value>(std::as_const(computed), stores.columnTerms))
+    for (const auto &[value, at] : Emitter::certainLoads(wanted, flat)) {
       auto argument = dyn_cast<mlir::BlockArgument>(value);
       auto isSame = [&](const FetchedInput &other) { return other.argument == argument && other.at == at; };
       if (argument && llvm::none_of(inputs, isSame))
@@ -113,7 +114,7 @@ SmallVector<FetchedInput> chooseFetchedInputs(const KernelContext &context, Arra
   return inputs;
 }
 
-void emitStore(Emitter &emitter, StringRef name, ValueRange roots, ArrayRef<unsigned> results, const HookAxes &axes,
+void emitStore(Emitter &emitter, StringRef name, ValueRange roots, const Stores &stores, const HookAxes &axes,
                ArrayRef<FetchedInput> inputs) {
   SmallVector<Expression> vectors;
   std::string parameters = axes.parameters("nthVector");
@@ -121,6 +122,15 @@ void emitStore(Emitter &emitter, StringRef name, ValueRange roots, ArrayRef<unsi
     vectors.push_back({vectors.empty() ? "value" : "secondValue", elementOf(root), true});
     parameters += joined(", ", vectors.back().type(), " ", vectors.back().text);
   }
+  // The terms come first, since a result may overwrite what they are made from.
+  auto store = [&](const Index &flat, const char *lane) {
+    for (auto [index, terms] : llvm::enumerate(stores.columnTerms)) {
+      Expression term = emitter.value(terms, flat);
+      emitter.line(
+          joined("columnTerms[", index, "]", lane, " = ", (flat.hasLane() ? term.asVector() : term).text, ";"));
+    }
+    emitter.storeResults(stores.results, flat);
+  };
   forVector(
       emitter, axes,
       [&](const Index &flat) {
@@ -132,12 +142,12 @@ void emitStore(Emitter &emitter, StringRef name, ValueRange roots, ArrayRef<unsi
           emitter.bind(root, [&flat, vector](const Index &at) {
             return at.hasLane() ? vector : vector.lane((at - flat.atLane(0)).offset());
           });
-        emitter.storeResults(results, flat);
+        store(flat, "");
       },
       [&](const Index &flat) {
         for (auto [root, vector] : llvm::zip(roots, vectors))
           emitter.bind(root, Expression{vector.text + "[tail]", vector.element});
-        emitter.storeResults(results, flat);
+        store(flat, "[tail]");
       });
   emitter.finishHook(joined("void ", name.str(), "(", parameters, inputs.empty() ? ")" : ", EpilogueInputs inputs)"));
 }
@@ -249,13 +259,26 @@ void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value
   emitter.finishHook(joined("uvec4 ", clamped, "(", axes.parameters("nthPack"), ")"));
 }
 
-void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes) {
-  emitStore(emitter, name, root, results, axes, {});
+void emitVectorStore(Emitter &emitter, StringRef name, Value root, const Stores &stores, const HookAxes &axes) {
+  emitStore(emitter, name, root, stores, axes, {});
 }
 
-void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, ArrayRef<unsigned> results,
+void declarePartialSums(Shader &shader, int64_t count) {
+  if (count == 0)
+    return;
+  shader.require(plan::Feature::SubgroupOperations);
+  shader.constants(
+      {{"PARTIAL_SUMS", count}, {"SUMMED_ROWS", ReductionSize::of(shader.context.columnSums().front()).length}});
+  shader.addHook("vec4 columnTerms[PARTIAL_SUMS];");
+}
+
+void emitPartialSumStore(Shader &shader, Emitter &emitter, StringRef name, ReduceOp sum, const HookAxes &axes) {
+  emitVectorStore(emitter, name, sum, {{positionOfResult(shader.context, sum)}}, axes);
+}
+
+void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, const Stores &stores,
                            const HookAxes &axes) {
-  SmallVector<FetchedInput> inputs = chooseFetchedInputs(shader.context, results, axes);
+  SmallVector<FetchedInput> inputs = chooseFetchedInputs(shader.context, stores, axes);
   if (!inputs.empty()) {
     clampCoordinates(emitter, axes, "nthVector", axes.sizes.back() / kLanes - 1);
     std::string members;
@@ -272,7 +295,7 @@ void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, A
     emitter.returnFromHook(joined("EpilogueInputs loadEpilogueInputs(", axes.parameters("nthVector"), ")"),
                            joined("EpilogueInputs(", llvm::join(values, ", "), ")"));
   }
-  emitStore(emitter, "storeResult", roots, results, axes, inputs);
+  emitStore(emitter, "storeResult", roots, stores, axes, inputs);
 }
 
 bool StridedTensor::hasAlignedRows(const HookAxes &axes) const {

@@ -47,13 +47,27 @@ bool isScatteredView(Value matrix);
 /// `loadClampedNAME` is the same inside the tensor, and outside it may give anything.
 void emitPackLoads(Shader &shader, Emitter &emitter, StringRef name, Value value, const HookAxes &axes);
 
-/// `void NAME(uint i0, ..., uint nthVector, vec4 value)`: takes `value` for `root`, and stores the given results.
-void emitVectorStore(Emitter &emitter, StringRef name, Value root, ArrayRef<unsigned> results, const HookAxes &axes);
+/// What a store hook does with a vector.
+struct Stores {
+  /// Positions among the kernel's results.
+  SmallVector<unsigned> results;
+  /// It leaves these in `columnTerms`, for partial_sums.glsl.
+  SmallVector<Value> columnTerms;
+};
+
+/// `void NAME(uint i0, ..., uint nthVector, vec4 value)`, which takes `value` for `root`.
+void emitVectorStore(Emitter &emitter, StringRef name, Value root, const Stores &stores, const HookAxes &axes);
+
+/// Gives a shader what partial_sums.glsl needs for so many sums at once, if there are any.
+void declarePartialSums(Shader &shader, int64_t count);
+
+/// `void NAME(uint i0, ..., uint nthVector, vec4 value)` for the result of a column sum.
+void emitPartialSumStore(Shader &shader, Emitter &emitter, StringRef name, ReduceOp sum, const HookAxes &axes);
 
 /// The same as `storeResult`, but with the loads apart, so that a skeleton can start them early. If there are any, this
 /// defines FETCHES_INPUTS, and the hook takes one more argument from
 /// `EpilogueInputs loadEpilogueInputs(uint i0, ..., uint nthVector)`. With two roots, it takes a vector of each.
-void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, ArrayRef<unsigned> results,
+void emitEpilogueWithFetch(Shader &shader, Emitter &emitter, ValueRange roots, const Stores &stores,
                            const HookAxes &axes);
 
 /// A tensor in memory whose address is linear in the coordinates.

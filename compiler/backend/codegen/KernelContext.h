@@ -46,11 +46,15 @@ struct KernelContext {
     return ops.empty() ? Op() : *ops.begin();
   }
 
-  /// For a row kernel: the size of its rows, and the sums that it takes down the columns of each few of them.
-  ReductionSize rowSize() const {
-    auto sizes = llvm::map_range(body().getOps<ReductionOpInterface>(), ReductionSize::of);
-    return *llvm::find_if(sizes, [](ReductionSize size) { return size.inner == 1; });
+  /// The sizes of the reductions along rows. They differ if a row kernel also reduces the heads in its rows.
+  SmallVector<ReductionSize> rowSizes() const {
+    auto sizes = llvm::map_to_vector(body().getOps<ReductionOpInterface>(), ReductionSize::of);
+    llvm::erase_if(sizes, [](ReductionSize size) { return size.inner > 1; });
+    return sizes;
   }
+  ReductionSize rowSize() const { return std::ranges::max(rowSizes(), {}, &ReductionSize::length); }
+  int64_t shortestRow() const { return std::ranges::min(rowSizes(), {}, &ReductionSize::length).length; }
+  /// The sums that a row kernel, a product or attention takes down the columns of each few of its rows.
   SmallVector<ReduceOp> columnSums() const {
     auto isDownColumns = [](ReduceOp op) { return op.getKernelRoot() == KernelRoot::Column; };
     return llvm::to_vector(llvm::make_filter_range(body().getOps<ReduceOp>(), isDownColumns));

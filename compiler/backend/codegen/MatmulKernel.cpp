@@ -135,7 +135,7 @@ private:
   DispatchCode inFloats(StringRef skeleton, int64_t sharedBytes) {
     emitVectorLoad(emitter, "loadA", lhs.value, tiled(lhs, tileM));
     emitVectorLoad(emitter, "loadB", rhs.value, tiled(rhs, tileN));
-    emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
+    emitVectorStore(emitter, "storeResult", sums(), {region.epilogueResults}, region.output);
     shader.code.sharedBytes += sharedBytes;
     shader.launch(workgroups, threads);
     return shader.finish(skeleton);
@@ -152,7 +152,7 @@ private:
   DispatchCode byRuns() {
     emitVectorLoad(emitter, "loadA", lhs.value, tiled(lhs, tileM));
     emitVectorLoad(emitter, "loadB", rhs.value, rhs.axes.inRunsOf(tileK).tiledBy({1, 1, 1, tileK}));
-    emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
+    emitVectorStore(emitter, "storeResult", sums(), {region.epilogueResults}, region.output);
     int64_t threadsDown = threads * config.getStages() / tileN;
     shader.constant("ROUNDS", config.getStagedRuns());
     shader.code.sharedBytes += threadsDown * (4 * config.getStagedRuns() * (tileK + kLanes) + tileN);
@@ -164,7 +164,7 @@ private:
     shader.require(plan::Feature::IntegerDotProduct);
     emitPackLoads(shader, emitter, "A", lhs.value, tiled(lhs, tileM));
     emitPackLoads(shader, emitter, "B", rhs.value, tiled(rhs, tileN));
-    emitVectorStore(emitter, "storeResult", sums(), region.epilogueResults, region.output);
+    emitVectorStore(emitter, "storeResult", sums(), {region.epilogueResults}, region.output);
     shader.code.sharedBytes += tileK * (tileM + tileN + 8);
     shader.launch(workgroups, threads);
     return shader.finish("matmul_registers.glsl");
@@ -180,6 +180,22 @@ private:
     return config.getStages() * stagedPacks(lhs.isDepthMajor, tileM, tileK, elementsInPack(lhs.value));
   }
 
+  /// Returns the terms of each.
+  SmallVector<Value> emitPartialSums() {
+    SmallVector<ReduceOp> columnSums = context.columnSums();
+    declarePartialSums(shader, std::ssize(columnSums));
+    HookAxes axes = HookAxes::rowMajor({size.batch, size.m / kRowsOfProductSum, size.n});
+    std::string stores;
+    for (auto [index, sum] : llvm::enumerate(columnSums)) {
+      emitPartialSumStore(shader, emitter, joined("storePartialSum", index), sum,
+                          axes.tiledBy({1, tileM / kRowsOfProductSum, tileN}));
+      stores += joined("storePartialSum", index, "(batch, part, vector, partialSums[", index, "]); ");
+    }
+    if (!columnSums.empty())
+      shader.define("STORE_PARTIAL_SUMS(batch, part, vector, partialSums)", stores);
+    return llvm::map_to_vector(columnSums, [](ReduceOp sum) -> Value { return sum.getInput(); });
+  }
+
   DispatchCode onSubgroupMatrices() {
     shader.useMatrices();
     if (region.isInt8())
@@ -191,7 +207,8 @@ private:
     Operation *root = region.unzip ? region.unzip : region.op.getOperation();
     tile.back() /= root->getNumResults();
     shader.defineIf("UNZIPS", bool(region.unzip));
-    emitEpilogueWithFetch(shader, emitter, root->getResults(), region.epilogueResults, region.output.tiledBy(tile));
+    Stores stores{region.epilogueResults, emitPartialSums()};
+    emitEpilogueWithFetch(shader, emitter, root->getResults(), stores, region.output.tiledBy(tile));
     if (config.getThin())
       packs = std::max(packs, emitThinProduct(config.getThin()));
     launchOnSubgroupMatrices(shader, config, workgroups, packs, region.isInt8(), region.isTransposed());

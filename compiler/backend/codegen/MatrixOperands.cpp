@@ -47,15 +47,18 @@ ProductRegion::ProductRegion(const KernelContext &context)
     : context(context), op(context.find<ProductOpInterface>()), grouped(context.find<GroupedMatmulOp>()),
       fused(context.find<FusedMatmulOp>()), unzip(context.find<UnzipOp>()), size(MatmulSize::of(op)),
       depth(shapeOf(op.getLhs()).back()), output(HookAxes::rowMajor({size.batch, size.m, unzip ? size.n / 2 : size.n})),
-      hasRowPrologue(bool(context.find<ReductionOpInterface>())) {
+      hasRowPrologue(!context.rowSizes().empty()) {
   if (isTransposed())
     std::swap(size.m, size.n);
+  if (!context.columnSums().empty())
+    size.fewestTileRows = kRowsOfProductSum;
   DenseSet<Value> afterProduct{op->getResult(0)};
   for (Operation &user : context.body())
     if (llvm::any_of(user.getOperands(), [&](Value operand) { return afterProduct.contains(operand); }))
       afterProduct.insert(user.result_begin(), user.result_end());
   for (auto [position, result] : llvm::enumerate(context.results()))
-    (afterProduct.contains(result) ? epilogueResults : prologueResults).push_back(position);
+    if (!llvm::is_contained(context.columnSums(), result.getDefiningOp()))
+      (afterProduct.contains(result) ? epilogueResults : prologueResults).push_back(position);
 }
 
 std::pair<LoadOrder, LoadOrder> ProductRegion::contiguousOrders(Value left, Value right) const {
@@ -91,7 +94,7 @@ bool ProductRegion::decodesRuns(LoadOrder rhsOrder) const {
 }
 
 bool ProductRegion::takesAnyTileHeight(LoadOrder lhsOrder) const {
-  return !lhs(lhsOrder).isDepthMajor && !bounds() && !hasRowPrologue;
+  return !lhs(lhsOrder).isDepthMajor && !bounds() && !hasRowPrologue && context.columnSums().empty();
 }
 
 bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const {
@@ -107,7 +110,8 @@ bool ProductRegion::isAddressable(LoadOrder lhsOrder, LoadOrder rhsOrder) const 
   };
   // A grouped product would work, but at a quarter of the rate of subgroup matrices on Hopper.
   return context.target() == Target::Coopmat2 && !hasRowPrologue && !fused && !grouped && !unzip && !readsFragments() &&
-         reachesOperand(lhs(lhsOrder)) && reachesOperand(rhs(rhsOrder)) && llvm::all_of(epilogueResults, reachesResult);
+         context.columnSums().empty() && reachesOperand(lhs(lhsOrder)) && reachesOperand(rhs(rhsOrder)) &&
+         llvm::all_of(epilogueResults, reachesResult);
 }
 
 SmallVector<AttentionPass, 2> passesOf(AttentionOpInterface op) {

@@ -66,7 +66,7 @@ struct ProductRegion {
   /// Of each result. Never transposed.
   HookAxes output;
   bool hasRowPrologue;
-  /// Positions among the kernel's results.
+  /// Positions among the kernel's results. Column sums are in neither.
   SmallVector<unsigned> prologueResults, epilogueResults;
 };
 

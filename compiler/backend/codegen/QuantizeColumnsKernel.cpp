@@ -44,7 +44,7 @@ private:
       emitVectorLoad(emitter, "loadScales", op.getKnownScales(), HookAxes::rowMajor(columns));
     else
       emitter.returnFromHook("vec4 loadPeaks(uint part, uint nthVector)", emitter.load(peaks, placeOfPeaks()).text);
-    emitVectorStore(emitter, "storeScales", op.getScales(), positionOfResult(context, op.getScales()),
+    emitVectorStore(emitter, "storeScales", op.getScales(), {{positionOfResult(context, op.getScales())}},
                     HookAxes::rowMajor(columns));
     Memory integers = context.result(positionOfResult(context, op.getIntegers()));
     std::string place = joined("column * ", depth / kPackBytes, "u + pack");

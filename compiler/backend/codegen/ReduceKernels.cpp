@@ -1,31 +1,12 @@
 // Row kernels reduce along the last axis, as often as their region asks, and column kernels along another.
+#include "compiler/backend/codegen/Accumulator.h"
 #include "compiler/backend/codegen/Generators.h"
+#include "compiler/backend/codegen/HeadReductions.h"
 #include "compiler/backend/codegen/Skeletons.h"
 #include "compiler/backend/target/Sizes.h"
 
 namespace hlx {
 namespace {
-
-/// The running state of one reduction, in the terms of reduce.glsl.
-struct Accumulator {
-  ReduceOp op;
-  std::string name;
-
-  std::string function() { return "reduce_" + stringifyEnum(op.getKind()).str(); }
-
-  void declare(Emitter &emitter, bool isVector) {
-    name = emitter.newName();
-    bool real = isFloat(op);
-    const char *identities[] = {"0", "1", real ? "INFINITY" : "0x7fffffff", real ? "-INFINITY" : "0x80000000",
-                                "-FLOAT_MAX, 0"};
-    std::string type = op.getKind() == ReduceKind::LogSumExp ? "vec2" : Expression{"", elementOf(op), isVector}.type();
-    emitter.line(joined(type, " ", name, " = ", type, "(", identities[int(op.getKind())], ");"));
-  }
-
-  void add(Emitter &emitter, const std::string &value, const std::string &condition = "") {
-    emitter.lineIf(condition, joined(name, " = ", function(), "(", name, ", ", value, ");"));
-  }
-};
 
 /// The kernel's reductions along rows, or down columns, in passes. Each pass needs only the results of earlier ones.
 SmallVector<SmallVector<Accumulator>> reductionPasses(mlir::Block &body, KernelRoot direction) {
@@ -83,7 +64,10 @@ private:
     for (int64_t step = 0; step < count; ++step) {
       std::string vector = joined(first, " + ", step * work.threads, "u");
       bool isSafe = (step + 1) * work.threads <= safe;
-      Index index = emitter.variable(isSafe ? vector : joined("min(", vector, ", ", vectors - 1, "u)"), vectors);
+      // Where the range of a vector is known, so is the part of a concatenation that it is in.
+      Index index = isSafe && first == "thread"
+                        ? Index::variable(first, work.threads) + step * work.threads
+                        : emitter.variable(isSafe ? vector : joined("min(", vector, ", ", vectors - 1, "u)"), vectors);
       visits.push_back({start + index * kLanes + Index::lane(), isSafe ? "" : joined(vector, " < ", vectors, "u")});
     }
     return visits;
@@ -197,14 +181,22 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
   Emitter emitter(shader);
   Index row = Index::variable("row", work.rows);
   RowWalker walker(emitter, work, row);
+  HeadReductions heads(shader.context, emitter);
+  if (work.onStart)
+    work.onStart(emitter);
 
-  SmallVector<unsigned> perRow, perElement;
+  SmallVector<unsigned> perRow, perHead, perElement;
   SmallVector<Value> stored;
   for (unsigned result : work.results) {
     Value value = shader.context.results()[result];
-    (sizeOf(value) == work.rows ? perRow : perElement).push_back(result);
-    if (sizeOf(value) != work.rows)
+    if (sizeOf(value) == work.rows) {
+      perRow.push_back(result);
+    } else if (sizeOf(value) < work.rows * work.columns) {
+      perHead.push_back(result);
+    } else {
+      perElement.push_back(result);
       stored.push_back(value);
+    }
   }
   auto loadAhead = [&](ArrayRef<RowWalker::Visit> visits, ValueRange values) {
     for (const RowWalker::Visit &visit : visits)
@@ -212,10 +204,14 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
         emitter.loadAhead(value, visit.flat);
   };
   loadAhead(walker.residentVisits(), stored);
-  for (ReduceOp sum : shader.context.columnSums())
-    loadAhead(walker.residentVisits(), sum.getInput());
+  if (work.onVector)
+    for (ReduceOp sum : shader.context.columnSums())
+      loadAhead(walker.residentVisits(), sum.getInput());
 
   for (SmallVector<Accumulator> &pass : reductionPasses(shader.context.body(), KernelRoot::Row)) {
+    llvm::erase_if(pass, [&](Accumulator &sum) { return heads.contains(sum.op); });
+    if (pass.empty())
+      continue;
     for (Accumulator &sum : pass)
       sum.declare(emitter, false);
     walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
@@ -229,9 +225,7 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
     });
     for (Accumulator &sum : pass) {
       emitter.line(joined("REDUCE_ACROSS(", sum.name, ", ", sum.function(), ", ROW_THREADS)"));
-      Expression total{sum.name, elementOf(sum.op)};
-      if (sum.op.getKind() == ReduceKind::LogSumExp)
-        total = emitter.temporary(joined(sum.name, ".x + hlx_log(", sum.name, ".y)"), total.element, false);
+      Expression total = sum.total(emitter);
       emitter.bind(sum.op, total);
       if (work.onReduced)
         work.onReduced(emitter, sum.op, total);
@@ -259,6 +253,15 @@ int64_t emitRowHook(Shader &shader, const RowWork &work, int64_t workgroupThread
       loadAhead(visits, stored);
       for (const RowWalker::Visit &visit : visits)
         emitter.storeResults(perElement, visit.flat, visit.condition);
+    });
+  if (!perHead.empty())
+    walker.walk([&](ArrayRef<RowWalker::Visit> visits) {
+      for (const RowWalker::Visit &visit : visits) {
+        heads.reduceAll(visit.flat);
+        std::string isFirst = joined("thread % ", heads.length() / kLanes, "u == 0u");
+        emitter.storeResults(perHead, visit.flat.atLane(0) / heads.length(),
+                             visit.condition.empty() ? isFirst : joined(visit.condition, " && ", isFirst));
+      }
     });
   emitter.finishHook("void reduceRow(uint row, uint thread, bool stores)");
   return 2 * workgroupThreads;

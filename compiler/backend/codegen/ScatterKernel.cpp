@@ -18,7 +18,7 @@ KernelCode generateScatter(const KernelContext &context) {
   emitVectorLoad(emitter, "loadBase", op.getBase(), HookAxes::rowMajor(shape));
   emitVectorLoad(emitter, "loadIndices", op.getIndices(), HookAxes::rowMajor(shapeOf(op.getIndices())));
   emitVectorLoad(emitter, "loadUpdate", op.getUpdates(), HookAxes::rowMajor(shapeOf(op.getUpdates())));
-  emitVectorStore(emitter, "storeResult", op, allResults(context), HookAxes::rowMajor(shape));
+  emitVectorStore(emitter, "storeResult", op, {allResults(context)}, HookAxes::rowMajor(shape));
 
   constexpr const char *kCombinations[] = {"(a + b)", "(a * b)", "hlx_min(a, b)", "hlx_max(a, b)", "(b)"};
   shader.define("combine(a, b)", kCombinations[int(op.getKind())]);

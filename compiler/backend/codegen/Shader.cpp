@@ -73,7 +73,7 @@ std::string Shader::element(const Memory &memory, const std::string &index, int6
   // Intel's compiler takes many more registers for a vector of bf16 than for its bits.
   if (width == kLanes && memory.element.isBF16() && !isWrite)
     type = "U32x2";
-  type += isWrite ? "Out" : "In";
+  type += isWrite || memory.kind == Slot::Result ? "Out" : "In";
   std::string address = bind(memory, isWrite);
   if (memory.extent() * deviceBytes(memory.element) <= kMaxIndexedBytes)
     return joined(type, "(", address, ").at[", index, "]");
@@ -183,7 +183,8 @@ DispatchCode Shader::finish(StringRef skeleton, StringRef engine) {
   std::string library = joined(skeletonText("common.glsl"), types, hasDecoders ? skeletonText("encodings.glsl") : "");
   std::string own =
       joined(definitions, addresses(), "\n", hooks, engine.empty() ? "" : skeletonText(engine), skeletonText(skeleton));
-  code.source = joined("#version 460\n", extensions(), usedPartOf(library, own), "\n", own);
+  code.source = joined("#version 460\n", extensions(), "#define RESULT_QUALIFIER",
+                       sharesResults ? " nonprivate\n" : "\n", usedPartOf(library, own), "\n", own);
   return std::move(code);
 }
 

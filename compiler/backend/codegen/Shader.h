@@ -12,6 +12,8 @@ public:
 
   const KernelContext &context;
   DispatchCode code;
+  /// Whether a workgroup reads what others of the dispatch have written.
+  bool sharesResults = false;
 
   /// A `uint` constant of the skeleton.
   void constant(StringRef name, int64_t value) { define(name, joined(value, "u")); }

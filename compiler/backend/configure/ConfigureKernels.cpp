@@ -66,7 +66,10 @@ private:
     auto isWalked = [&](Value tensor) { return sizeOf(tensor) == size.outer * size.length; };
     int64_t tensors =
         llvm::count_if(context.kernel.getOperands(), isWalked) + llvm::count_if(context.results(), isWalked);
-    int64_t inFlight = tensors > kMostTensors ? kLoadsInFlight / 2 : kLoadsInFlight;
+    // The reduction of a head keeps its terms too, which fit only beside tensors of 16 bits.
+    bool reducesHeads = context.shortestRow() < size.length;
+    bool isCrowded = tensors > kMostTensors || (reducesHeads && options.target == Target::Portable);
+    int64_t inFlight = isCrowded ? kLoadsInFlight / 2 : kLoadsInFlight;
     if (!context.columnSums().empty()) {
       int64_t threads = threadsToHoldRow(size.length, kVectorsWithColumnSums, limit);
       return RowConfigAttr::get(mlirContext, threads, threads, ceilDiv(size.length, kLanes * threads));
@@ -81,6 +84,8 @@ private:
       if (size.length > kLanes * inFlight * perRow)
         perRow = std::min(perRow, profile.maxThreads / 2);
     }
+    if (reducesHeads)
+      perRow = std::max(perRow, context.shortestRow() / kLanes);
     return RowConfigAttr::get(mlirContext, std::max(perRow, kFewestThreads), perRow, inFlight);
   }
 

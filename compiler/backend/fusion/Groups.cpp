@@ -2,46 +2,14 @@
 //   map(root(x))       ->  an epilogue of the root
 //   row(map(x))        ->  one row kernel, and likewise row(row(x))
 //   row(x) x w         ->  a matmul that reduces its own rows first: norm + projection
-// Afterwards, column sums join the row kernels that hold their terms, and independent kernels of one shape are batched.
-#include "compiler/backend/fusion/Groups.h"
-
-#include "compiler/backend/fusion/ColumnSums.h"
-#include "compiler/backend/fusion/ShaderLimits.h"
+// Afterwards, the steps of GroupGraph.h merge some of these groups.
+#include "compiler/backend/fusion/GroupGraph.h"
 #include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Tiling.h"
 #include "compiler/backend/target/Tuning.h"
 
-#include <map>
-
 namespace hlx {
 namespace {
-
-/// Larger batches need more registers, and more addresses than push constants hold.
-constexpr size_t kMaxBatchedNodes = 8;
-
-size_t totalCodeOf(const Node &node) {
-  size_t size = 0;
-  for (Operation *op : node.inlined)
-    size += codeSizeOf(op);
-  return size;
-}
-
-size_t totalCodeOf(const Group &group) {
-  size_t size = 0;
-  for (const Node *node : group.nodes)
-    size += totalCodeOf(*node);
-  return size;
-}
-
-bool isQuantize(const Node *node) { return isa<QuantizeRowsOp>(node->op); }
-
-bool isColumnSum(const Node *node) { return node->domain.root == KernelRoot::Column; }
-
-/// Whether a row kernel that makes the input has it where it is read: element by element, or one for each row.
-bool isInStepOrPerRow(const NodeInput &input, const Domain &rows) {
-  return (input.divisor == NodeInput::kInStep && sizeOf(input.value) == rows.size) ||
-         (input.divisor == rows.length && sizeOf(input.value) == rows.outer);
-}
 
 bool isMatvec(const Node *node) {
   return isa<MatmulOp>(node->op) && MatmulSize::of(cast<MatmulOp>(node->op)).isMatvec();
@@ -52,82 +20,42 @@ bool decodesInline(const Node *node) { return llvm::any_of(node->inlined, llvm::
 
 class Grouper {
 public:
-  Grouper(const std::deque<Node> &nodes, const BackendOptions &options) : nodes(nodes), options(options) {
-    for (const Node &node : nodes)
-      for (const NodeInput &input : node.inputs)
-        if (readers[input.value].empty() || readers[input.value].back() != &node)
-          readers[input.value].push_back(&node);
-  }
-
-  std::vector<Group> run() {
-    for (const Node &node : nodes)
-      place(node);
-    if (options.fuse != FuseMode::None) {
-      joinColumnSums();
-      batchSiblings();
-    }
-    std::vector<Group> result;
-    for (Group &group : groups)
-      if (!group.nodes.empty())
-        result.push_back(std::move(group));
-    // Within a level, what only writes buffers goes last, so that it can overwrite what the others read.
-    llvm::stable_sort(result, [](const Group &a, const Group &b) {
-      return std::pair(a.level, !a.hasConsumers) < std::pair(b.level, !b.hasConsumers);
-    });
-    return result;
-  }
-
-private:
-  Group *groupOf(const NodeInput &input) const { return owners.lookup(input.value.getDefiningOp()); }
-
-  /// The earliest level at which the node can run, leaving aside what it reads from `except`.
-  int64_t earliestLevel(const Node &node, const Group *except) const {
-    int64_t level = 0;
-    for (const NodeInput &input : node.inputs)
-      if (const Group *producer = groupOf(input); producer && producer != except)
-        level = std::max(level, producer->level + 1);
-    return level;
-  }
+  Grouper(GroupGraph &graph, const BackendOptions &options) : graph(graph), options(options) {}
 
   void place(const Node &node) {
-    int64_t level = earliestLevel(node, nullptr);
-    Group *home = isa<UnzipOp>(node.op) ? groupOf(node.inputs.front()) : nullptr;
+    int64_t level = graph.earliestLevel(node);
+    Group *home = isa<UnzipOp>(node.op) ? graph.groupOf(node.inputs.front()) : nullptr;
     if (options.fuse != FuseMode::None && !node.isAssembled)
       for (const NodeInput &input : node.inputs) {
-        Group *producer = groupOf(input);
+        Group *producer = graph.groupOf(input);
         if (!home && producer && producer->level == level - 1 && isLegal(node, *producer) && pays(node, *producer))
           home = producer;
       }
     if (!home) {
-      home = &groups.emplace_back(Group{node.domain});
+      home = &graph.groups.emplace_back(Group{node.domain});
     } else if (node.domain.root != KernelRoot::Map) {
       if (isMatmul(node.op))
         home->prologueNodes = home->nodes.size();
       home->domain = node.domain;
     }
-    home->level = std::max(home->level, earliestLevel(node, home));
-    home->nodes.push_back(&node);
-    owners[node.op] = home;
+    home->level = std::max(home->level, graph.earliestLevel(node, home));
+    graph.add(node, *home);
     for (const NodeInput &input : node.inputs)
-      if (Group *producer = groupOf(input); producer && producer != home)
+      if (Group *producer = graph.groupOf(input); producer && producer != home)
         producer->hasConsumers = true;
   }
 
-  bool hasRoomFor(const Node &node, const Group &group) const {
-    return group.nodes.size() < kMaxKernelNodes && totalCodeOf(group) + totalCodeOf(node) <= kMaxKernelCode &&
-           outsideInputs(group).size() + node.inputs.size() <= kMaxKernelInputs;
-  }
-
+private:
   bool isLegal(const Node &node, const Group &group) const {
-    if (!hasRoomFor(node, group))
+    if (!fitOneKernel(group.nodes, &node))
       return false;
     // A group that others wait for cannot move to a later level: one of them may be what the node waits for.
-    if (group.nodes.front()->isAssembled || (group.hasConsumers && earliestLevel(node, &group) > group.level))
+    if (group.nodes.front()->isAssembled || (group.hasConsumers && graph.earliestLevel(node, &group) > group.level))
       return false;
     const Domain &own = node.domain, &host = group.domain;
     auto allInputs = [&](auto accepts) {
       return llvm::all_of(node.inputs,
-                          [&](const NodeInput &input) { return groupOf(input) != &group || accepts(input); });
+                          [&](const NodeInput &input) { return graph.groupOf(input) != &group || accepts(input); });
     };
     auto inStep = [&](const NodeInput &input) {
       return input.divisor == NodeInput::kInStep && sizeOf(input.value) == own.size;
@@ -141,7 +69,8 @@ private:
 
     if (own.root == KernelRoot::Matmul)
       return host.root == KernelRoot::Row && isa<MatmulOp>(node.op) &&
-             !isInFragments(cast<MatmulOp>(node.op).getRhs()) && llvm::none_of(group.nodes, isQuantize) &&
+             !isInFragments(cast<MatmulOp>(node.op).getRhs()) &&
+             llvm::none_of(group.nodes, std::mem_fn(&Node::isQuantize)) &&
              shapeOf(cast<MatmulOp>(node.op).getLhs()) == ArrayRef({host.outer, host.length}) &&
              allInputs([&](const NodeInput &input) {
                return input.divisor == NodeInput::kInStep && sizeOf(input.value) == host.size;
@@ -171,7 +100,7 @@ private:
   /// Whether the node only waits for the group, which loads all that the node reads at the same indices anyway.
   bool readsNothingNew(const Node &node, const Group &group) const {
     return llvm::all_of(node.inputs, [&](const NodeInput &input) {
-      if (groupOf(input) == &group)
+      if (graph.groupOf(input) == &group)
         return input.divisor == NodeInput::kAnchor;
       auto isSame = [&](const NodeInput &other) {
         return other.value == input.value && other.divisor == input.divisor;
@@ -195,15 +124,22 @@ private:
     if (group.nodes.front()->op->hasAttr(kSplitAttribute))
       return false;
     // The row kernel that follows computes it for the same bytes, and keeps the matrix units' kernel short.
-    bool feedsRows = llvm::any_of(readers.lookup(node.op->getResult(0)),
-                                  [](const Node *reader) { return reader->domain.root == KernelRoot::Row; });
+    bool feedsRows = isReadByRows(node);
     bool addsTraffic = llvm::any_of(node.inputs, [&](const NodeInput &input) {
-      return groupOf(input) == &group ? readers.lookup(input.value).size() > 1
-                                      : sizeOf(input.value) == node.domain.size;
+      return graph.groupOf(input) == &group ? graph.readersOf(input.value).size() > 1
+                                            : sizeOf(input.value) == node.domain.size;
     });
     if (feedsRows && addsTraffic)
       explainDeclined(node.op, options, "epilogue: it joins the row reduction that follows instead");
     return !(feedsRows && addsTraffic);
+  }
+
+  /// Whether a row kernel reads the node, or what is computed from it element by element.
+  bool isReadByRows(const Node &node, int steps = 2) const {
+    return llvm::any_of(graph.readersOf(node.op->getResult(0)), [&](const Node *reader) {
+      return reader->domain.root == KernelRoot::Row ||
+             (steps > 1 && reader->domain == node.domain && isReadByRows(*reader, steps - 1));
+    });
   }
 
   /// Every tile across the output repeats the row kernel.
@@ -225,118 +161,30 @@ private:
     return wins;
   }
 
-  DenseSet<Value> outsideInputs(const Group &group) const {
-    DenseSet<Value> values;
-    for (const Node *node : group.nodes)
-      for (const NodeInput &input : node->inputs)
-        if (groupOf(input) != &group)
-          values.insert(input.value);
-    return values;
-  }
-
-  int64_t inputBytes(const Group &group) const {
-    int64_t bytes = 0;
-    for (Value value : outsideInputs(group))
-      bytes += bytesOf(value);
-    return bytes;
-  }
-
-  void merge(Group &group, Group &host) {
-    for (const Node *node : group.nodes)
-      owners[node->op] = &host;
-    host.nodes.append(group.nodes);
-    host.hasConsumers |= group.hasConsumers;
-    group.nodes.clear();
-  }
-
-  void joinColumnSums() {
-    for (Group &group : groups) {
-      const Domain &domain = group.domain;
-      if (domain.root != KernelRoot::Column || group.nodes.size() != 1 ||
-          !suitsRowKernel({domain.outer, domain.length, domain.inner}, options))
-        continue;
-      auto sum = cast<ReduceOp>(group.nodes.front()->op);
-      if (sum.getKind() != ReduceKind::Sum || !isFloat(sum))
-        continue;
-      if (Group *host = findRowKernelFor(group))
-        merge(group, *host);
-    }
-  }
-
-  /// One that makes or reads a whole tensor of the sum's terms.
-  Group *findRowKernelFor(const Group &group) const {
-    const Node &sum = *group.nodes.front();
-    for (const NodeInput &input : sum.inputs) {
-      if (sizeOf(input.value) != sum.domain.size * sum.domain.length)
-        continue;
-      SmallVector<Group *> holders{groupOf(input)};
-      for (const Node *reader : readers.lookup(input.value))
-        holders.push_back(owners.lookup(reader->op));
-      for (Group *host : holders)
-        if (host && host->level <= group.level && takesColumnSum(*host, sum))
-          return host;
-    }
-    return nullptr;
-  }
-
-  bool takesColumnSum(const Group &host, const Node &sum) const {
-    const Domain &rows = host.domain;
-    auto isAtHand = [&](const NodeInput &input) { return groupOf(input) != &host || isInStepOrPerRow(input, rows); };
-    auto sums = llvm::to_vector(llvm::make_filter_range(host.nodes, isColumnSum));
-    return rows.root == KernelRoot::Row && rows.length == sum.domain.inner &&
-           rows.outer == sum.domain.outer * sum.domain.length && earliestLevel(sum, &host) <= host.level &&
-           sums.size() < kMaxColumnSumsOfRowKernel && (sums.empty() || sums.front()->domain == sum.domain) &&
-           hasRoomFor(sum, host) && llvm::all_of(sum.inputs, isAtHand);
-  }
-
-  /// Groups of one level are independent. Batching saves a dispatch, and a second read of what they share.
-  void batchSiblings() {
-    std::map<std::tuple<int64_t, KernelRoot, int64_t, int64_t, int64_t>, SmallVector<Group *>> hosts;
-    for (Group &group : groups) {
-      const Domain &domain = group.domain;
-      if (!llvm::is_contained({KernelRoot::Map, KernelRoot::Row, KernelRoot::Column}, domain.root) ||
-          group.nodes.empty() || group.nodes.front()->isAssembled ||
-          (domain.root == KernelRoot::Row && llvm::any_of(group.nodes, isColumnSum)))
-        continue;
-      // All decoded or rounded weights are on the first level until the schedule delays each to just before its
-      // product.
-      if (decodesWeight(group.nodes.front()->op) || isQuantize(group.nodes.front()))
-        continue;
-      auto &candidates = hosts[{group.level, domain.root, domain.size, domain.length, domain.inner}];
-      DenseSet<Value> inputs = outsideInputs(group);
-      auto suits = [&](const Group *host) {
-        DenseSet<Value> hostInputs = outsideInputs(*host);
-        bool sharesInput = llvm::any_of(hostInputs, [&](Value value) {
-          return inputs.contains(value) && sizeOf(value) >= domain.outer * domain.length * domain.inner &&
-                 sizeOf(value) >= domain.size;
-        });
-        bool isSmall = inputBytes(*host) + inputBytes(group) + 8 * domain.size <= options.profile->bytesPerDispatch / 2;
-        return host->nodes.size() + group.nodes.size() <= kMaxBatchedNodes &&
-               totalCodeOf(*host) + totalCodeOf(group) <= kMaxKernelCode &&
-               hostInputs.size() + inputs.size() <= kMaxKernelInputs && (sharesInput || isSmall);
-      };
-      constexpr size_t kLookBack = 8;
-      ArrayRef<Group *> recent = ArrayRef(candidates).take_back(kLookBack);
-      const auto *found = llvm::find_if(recent, suits);
-      if (found == recent.end()) {
-        candidates.push_back(&group);
-        continue;
-      }
-      merge(group, **found);
-    }
-  }
-
-  const std::deque<Node> &nodes;
+  GroupGraph &graph;
   const BackendOptions &options;
-  std::deque<Group> groups;
-  DenseMap<Operation *, Group *> owners;
-  DenseMap<Value, SmallVector<const Node *, 2>> readers;
 };
 
 } // namespace
 
 std::vector<Group> groupNodes(const std::deque<Node> &nodes, const BackendOptions &options) {
-  return Grouper(nodes, options).run();
+  GroupGraph graph(nodes);
+  for (const Node &node : nodes)
+    Grouper(graph, options).place(node);
+  if (options.fuse != FuseMode::None) {
+    joinRoundingOfHeads(graph, options);
+    joinColumnSums(graph, options);
+    batchSiblings(graph, options);
+  }
+  std::vector<Group> groups;
+  for (Group &group : graph.groups)
+    if (!group.nodes.empty())
+      groups.push_back(std::move(group));
+  // Within a level, what only writes buffers goes last, so that it can overwrite what the others read.
+  llvm::stable_sort(groups, [](const Group &a, const Group &b) {
+    return std::pair(a.level, !a.hasConsumers) < std::pair(b.level, !b.hasConsumers);
+  });
+  return groups;
 }
 
 } // namespace hlx

@@ -13,6 +13,8 @@ struct Group {
   bool hasConsumers = false;
   /// The first nodes of a matmul group may be a row kernel that makes its left operand.
   size_t prologueNodes = 0;
+  /// A concatenation that the kernel's results fill in place, and that it reads itself.
+  const Node *repeated = nullptr;
 };
 
 /// The groups in an order in which they can run.

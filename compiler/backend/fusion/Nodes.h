@@ -47,6 +47,9 @@ struct Node {
   SmallVector<NodeInput> inputs;
   /// A concatenation that needs no kernel, since its producers write their parts in place.
   bool isAssembled = false;
+
+  bool isQuantize() const { return isa<QuantizeRowsOp>(op); }
+  bool isColumnSum() const { return domain.root == KernelRoot::Column; }
 };
 
 /// The nodes of an entry, in program order.

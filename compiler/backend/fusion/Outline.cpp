@@ -95,6 +95,10 @@ private:
         if (storesAll || stored.contains(result))
           results.push_back(result);
     }
+    if (group.repeated) {
+      members.insert(group.repeated->op);
+      members.insert_range(group.repeated->inlined);
+    }
     SmallVector<Operation *> ops = members.takeVector();
     llvm::sort(ops, [&](Operation *a, Operation *b) { return positions[a] < positions[b]; });
 

@@ -80,8 +80,11 @@ void splitHeadGroups(AttentionGradOp op, const DeviceProfile &profile) {
                                    sumOfParts(split.getValueGrad(), op.getValueGrad())});
 }
 
+/// The elements that a part of a reduction is a multiple of.
+int64_t quantumOf(ReduceOp op) { return ReductionSize::of(op).inner == 1 ? 4 : 1; }
+
 /// Enough to fill the GPU several times, each with enough to read. They divide the length if they can.
-int64_t partsForOwnKernel(ReduceOp op, int64_t quantum, const DeviceProfile &profile) {
+int64_t partsForOwnKernel(ReduceOp op, const DeviceProfile &profile) {
   constexpr int64_t kWorkgroupsPerUnit = 8, kMinElements = 16384, kColumnsPerWorkgroup = 128;
   auto [outer, length, inner] = ReductionSize::of(op);
   int64_t workgroups = outer * ceilDiv(inner, kColumnsPerWorkgroup);
@@ -90,26 +93,38 @@ int64_t partsForOwnKernel(ReduceOp op, int64_t quantum, const DeviceProfile &pro
   if (wanted < 8)
     return 1;
   for (int64_t parts = wanted; parts >= wanted / 2; --parts)
-    if (length % (parts * quantum) == 0)
+    if (length % (parts * quantumOf(op)) == 0)
       return parts;
   // Only a sum can be padded with zeros.
   return op.getKind() == ReduceKind::Sum ? wanted : 1;
 }
 
 /// reduce(x[O, L, I])   ->   reduce(reduce(x[O, P, L/P, I]))
-void splitReduction(ReduceOp op, const BackendOptions &options) {
-  auto [outer, length, inner] = ReductionSize::of(op);
-  int64_t quantum = inner == 1 ? 4 : 1, parts = partsForRowKernel(op, options);
-  if (parts == 1)
-    parts = partsForOwnKernel(op, quantum, *options.profile);
+void cutIntoParts(ReduceOp op, int64_t parts) {
   if (parts == 1)
     return;
-  int64_t partLength = roundUp(ceilDiv(length, parts), quantum);
+  auto [outer, length, inner] = ReductionSize::of(op);
+  int64_t partLength = roundUp(ceilDiv(length, parts), quantumOf(op));
 
   Builder builder = Builder::before(op);
   Value input = builder.pad(builder.reshape(op.getInput(), {outer, length, inner}), 1, 0, parts * partLength);
   Value partials = builder.reduce(op.getKind(), builder.reshape(input, {outer, parts, partLength, inner}), {2});
   op.replaceAllUsesWith(builder.reshape(builder.reduce(op.getKind(), partials, {1}), shapeOf(op)));
+}
+
+void splitReduction(ReduceOp op, const BackendOptions &options) {
+  if (int64_t parts = partsForRowKernel(op, options); parts > 1)
+    return cutIntoParts(op, parts);
+  // A sum that one kernel can finish would only gain a second stage.
+  bool hasTwoStages = partsForOwnKernel(op, *options.profile) > 1 || options.fuse == FuseMode::All;
+  if (Value partials = hasTwoStages ? partialSumsForMatrixKernel(op, options) : Value()) {
+    Builder builder = Builder::before(op);
+    Value total = builder.sum(partials, {0});
+    op.replaceAllUsesWith(builder.reshape(total, shapeOf(op)));
+    op = total.getDefiningOp<ReduceOp>();
+  }
+  if (op)
+    cutIntoParts(op, partsForOwnKernel(op, *options.profile));
 }
 
 } // namespace

@@ -111,8 +111,16 @@ Operation *sourceOf(Value value) {
   return isView(op) && !op->hasAttr(kStoredAttribute) ? sourceOf(op->getOperand(0)) : op;
 }
 
+/// Whether the op leads only to a sum that attention's gradient takes itself.
+bool isSummedByAttention(Operation *op) {
+  if (auto sum = dyn_cast<ReduceOp>(op))
+    return bool(attentionGradSummedBy(sum));
+  return isa<ReshapeOp, CastOp, PadOp>(op) && op->hasOneUse() && isSummedByAttention(*op->user_begin());
+}
+
 bool hasOneReader(Value value) {
-  return llvm::count_if(value.getUses(), [](mlir::OpOperand &use) { return !isAnchor(use); }) == 1;
+  auto isRead = [](mlir::OpOperand &use) { return !isAnchor(use) && !isSummedByAttention(use.getOwner()); };
+  return llvm::count_if(value.getUses(), isRead) == 1;
 }
 
 /// Whether the value is a few ops after a reduction, whose row kernel would compute it.
@@ -139,7 +147,7 @@ bool canAssemble(ConcatOp concat) {
   if (shapeOf(concat).back() % kAlignedElements != 0 || isWritten(concat) || isComputedWhereRounded(concat))
     return false;
   bool pays = concat->hasAttr(kStoredAttribute) || llvm::any_of(concat->getUses(), isMatrixOperand) ||
-              llvm::any_of(concat->getUsers(), llvm::IsaPred<ToFragmentsOp>);
+              llvm::any_of(concat->getUsers(), llvm::IsaPred<ToFragmentsOp, QuantizeRowsOp>);
   for (Value part : concat.getInputs()) {
     if (product(shapeOf(part).drop_front(concat.getAxis())) % kAlignedElements != 0)
       return false;

@@ -23,6 +23,8 @@ bool fitsEveryDevice(const MatmulTile &tile, Target target) {
 /// each 16 columns. Its long steps leave no shared memory for a row prologue.
 bool suits(const MatmulTile &tile, MatmulSize size, MatmulOperands operands) {
   constexpr int64_t kMatrixSide = 16;
+  if (tile.m < size.fewestTileRows)
+    return false;
   return std::max(tile.m, tile.n) > kMatrixSide ||
          (size.n <= kMatrixSide && !size.isLeftTransposed && operands != MatmulOperands::Reduced);
 }

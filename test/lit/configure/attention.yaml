@@ -11,7 +11,7 @@
 # CHECK:       "attention_grad" {{.*}} [#hlx_config.attention<engine = registers{{.*}}, #hlx_config.attention<
 # Long rows compute the scores again, and take larger tiles.
 # LONG:        "attention" {{.*}} #hlx_config.attention<engine = subgroup_matrices, own = 128, other = 64
-# LONG:        "attention_grad" {{.*}} [#hlx_config.attention<{{.*}}, #hlx_config.attention<engine = subgroup_matrices, own = 128, other = 16
+# LONG:        "attention_grad+column_sum" {{.*}} [#hlx_config.attention<{{.*}}, #hlx_config.attention<engine = subgroup_matrices, own = 128, other = 16
 # DECODE-LABEL: hlx.entry @decode
 # DECODE:       "attention" {{.*}} #hlx_config.decoding<threads = 128, keys_per_part = 64>
 {layers: 1, width: 64, vocabulary: 260, attention: {heads: 4, head_size: 128}, mlp: {activation: gelu}}

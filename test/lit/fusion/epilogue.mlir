@@ -106,3 +106,29 @@ hlx.entry @cycle {
   %y = hlx.binary add %p, %q : tensor<24x24xf32>
   hlx.write @y, %y : tensor<24x24xf32>
 }
+
+// -----
+
+// A residual costs fewer bytes in the row kernel that follows, also where another stored value lies in between.
+// CHECK-LABEL: hlx.entry @residual
+// CHECK:       hlx.kernel matmul
+// CHECK-NOT:     hlx.binary
+// CHECK:       hlx.kernel row
+// CHECK:         hlx.binary add
+// CHECK-NOT:   hlx.kernel
+hlx.buffer input @x : tensor<24x24xf32>
+hlx.buffer input @skipped : tensor<24x24xf32>
+hlx.buffer output @sum : tensor<24x24xf32>
+hlx.buffer output @squares : tensor<24x24xf32>
+hlx.buffer output @totals : tensor<24xf32>
+hlx.entry @residual {
+  %x = hlx.read @x : tensor<24x24xf32>
+  %skipped = hlx.read @skipped : tensor<24x24xf32>
+  %p = hlx.matmul %x, %x : (tensor<24x24xf32>, tensor<24x24xf32>) -> tensor<24x24xf32>
+  %sum = hlx.binary add %p, %skipped : tensor<24x24xf32>
+  %squares = hlx.binary mul %sum, %sum : tensor<24x24xf32>
+  %totals = hlx.reduce sum %squares axis 1 : tensor<24x24xf32> -> tensor<24xf32>
+  hlx.write @sum, %sum : tensor<24x24xf32>
+  hlx.write @squares, %squares : tensor<24x24xf32>
+  hlx.write @totals, %totals : tensor<24xf32>
+}

@@ -48,6 +48,7 @@ void main() {
     accumulate(0u, 0u, 1u);
   }
   total = rowSum(total);
-  storeSums(0u, inverseOrZero(total));
+  storeSums(0u, inverseOrZero(total), QUERIES - place.first);
   if (rowLane() == 0u && query < QUERIES) storeLogSum(place.example, place.head, query, logSumOf(top, total));
+  roundFinishedRows(place);
 }

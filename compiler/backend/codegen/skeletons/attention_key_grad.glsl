@@ -22,6 +22,14 @@ void storeOwn(uint which, uint row, uint vector, vec4 value) {
   else storeValueGrad(place.example, place.first + row, place.head, vector, value);
 }
 
+#ifdef PARTIAL_SUMS
+void storeOwnSums(uint which, uint row, uint vector, vec4 value) {
+  uint part = (place.first + row) / SUMMED_ROWS;
+  if (which == 0u) storeKeyGradSums(place.example, part, place.head, vector, value);
+  else storeValueGradSums(place.example, part, place.head, vector, value);
+}
+#endif
+
 // Turns the i-th of K x Q^T and of V x dO^T into dS and P.
 void weigh(uint i, uint query, uint key, float keep) {
   uint row = min(query, QUERIES - 1u);
@@ -61,6 +69,7 @@ void main() {
       EACH(which, 2u) accumulate(which, which, which);
     }
   }
-  storeSums(0u, SCALE);
-  storeSums(1u, 1.0);
+  storeSums(0u, SCALE, KEYS - place.first);
+  storeSums(1u, 1.0, KEYS - place.first);
+  roundFinishedRows(place);
 }

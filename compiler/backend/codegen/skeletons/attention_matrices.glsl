@@ -23,6 +23,8 @@ Dropout dropout;
 uvec4 loadOwn(uint which, uint row, uint pack);
 uvec4 loadOther(uint which, uint row, uint pack);
 void storeOwn(uint which, uint row, uint vector, vec4 value);
+// With PARTIAL_SUMS: the sums of the SUMMED_ROWS rows that `row` is among.
+void storeOwnSums(uint which, uint row, uint vector, vec4 value);
 void visit(uint first, uint offset, uint columns, bool isInterior);
 
 const uint ROWS = OWN * SUBGROUP / THREADS, DOWN = ROWS / MMA_M;

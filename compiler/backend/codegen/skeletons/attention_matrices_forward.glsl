@@ -109,4 +109,5 @@ void main() {
   finishRows();
   barrier();
   storeSums(1u);
+  roundFinishedRows(place);
 }

@@ -21,6 +21,14 @@ void storeOwn(uint which, uint row, uint vector, vec4 value) {
   else storeValueGrad(place.example, place.first + row, place.head, vector, value);
 }
 
+#ifdef PARTIAL_SUMS
+void storeOwnSums(uint which, uint row, uint vector, vec4 value) {
+  uint part = (place.first + row) / SUMMED_ROWS;
+  if (which == 0u) storeKeyGradSums(place.example, part, place.head, vector, value);
+  else storeValueGradSums(place.example, part, place.head, vector, value);
+}
+#endif
+
 // The heads that share the keys take turns on each tile of queries.
 void fetchQueries(uint start, uint stepNumber) {
   uint first = start + stepNumber / GROUP * OTHER, query = min(first + gl_LocalInvocationIndex % OTHER, QUERIES - 1u);
@@ -57,4 +65,5 @@ void main() {
   barrier();
   storeSums(0u);
   storeSums(1u);
+  roundFinishedRows(place);
 }

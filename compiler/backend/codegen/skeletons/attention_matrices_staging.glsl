@@ -47,11 +47,31 @@ void stageOthers() {
   EACH(which, 2u) FOR_PACKS(OTHER, which, staged[placeOfOther(which, row, pack)] = fetchedOthers[which][turn])
 }
 
+#ifdef PARTIAL_SUMS
+const uint SUMMED_VECTORS = FINISHED_COLUMNS / 4u;
+#include "partial_sums.glsl"
+
+// After the matrices that begin at `top`, and at the `first` vector of the workgroup's piece.
+void finishPartialSums(uint which, uint top, uint first) {
+  if (ROWS >= SUMMED_ROWS && (top + MMA_M) % SUMMED_ROWS != 0u) return;
+  joinSumsOfThreads();
+  if (ROWS < SUMMED_ROWS) joinSumsOfSubgroups(SUMMED_ROWS / ROWS, 1u, MMA_M * FINISHED_PITCH);
+  EACH_FINISHED_VECTOR if ((top + MMA_M) % SUMMED_ROWS == 0u && first + heldVector(held) < PIECE_OF(widthOf(which)) / 4u)
+    storeOwnSums(which, top, firstSummed(which) / 4u + first + heldVector(held), heldSums[held][0]);
+  clearPartialSums();
+}
+#else
+#define clearPartialSums()
+#define addColumnTerms(turn)
+#define finishPartialSums(which, top, first)
+#endif
+
 // Needs a barrier before the first call.
 void storeSums(uint which) {
   const uint VECTORS = FINISHED_COLUMNS / 4u, MATRICES = FINISHED_COLUMNS / MMA_N;
   uint start = gl_SubgroupID * MMA_M * FINISHED_PITCH, lane = gl_SubgroupInvocationID % SUBGROUP;
   uint columns = PIECE_OF(widthOf(which));
+  clearPartialSums();
   for (uint round = 0u; round < DOWN * CEIL_DIV(columns, FINISHED_COLUMNS); ++round) {
     EACH_MATRIX(n, columns) if (round == n / DOWN / MATRICES * DOWN + n % DOWN)
       coopMatStore(sums[which][n], staged, start + n / DOWN % MATRICES * MMA_N / 4u, FINISHED_PITCH, ROW_MAJOR);
@@ -62,7 +82,9 @@ void storeSums(uint which) {
       if (columns % FINISHED_COLUMNS == 0u || inPiece < columns / 4u)
         storeOwn(which, topOf(round) + row, firstSummed(which) / 4u + inPiece,
                  uintBitsToFloat(staged[start + row * FINISHED_PITCH + vector]));
+      addColumnTerms(turn);
     }
     subgroupBarrier();
+    finishPartialSums(which, topOf(round), round / DOWN * VECTORS);
   }
 }

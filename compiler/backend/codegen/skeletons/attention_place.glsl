@@ -25,3 +25,9 @@ Place placeAmongKeys() {
   Place place = placeByWeight(KEY_HEADS, CEIL_DIV(KEYS, OWN), weight);
   return Place(place.example, place.head, (CEIL_DIV(KEYS, OWN) - 1u - weight) * OWN);
 }
+
+#ifdef ARRIVALS
+#include "attention_rounding.glsl"
+#else
+#define roundFinishedRows(place)
+#endif

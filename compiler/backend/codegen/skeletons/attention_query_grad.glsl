@@ -17,6 +17,12 @@ void storeOwn(uint which, uint row, uint vector, vec4 value) {
   storeQueryGrad(place.example, place.first + row, place.head, vector, value);
 }
 
+#ifdef PARTIAL_SUMS
+void storeOwnSums(uint which, uint row, uint vector, vec4 value) {
+  storeQueryGradSums(place.example, (place.first + row) / SUMMED_ROWS, place.head, vector, value);
+}
+#endif
+
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
   place = placeAmongQueries();
@@ -48,5 +54,5 @@ void main() {
       EACH(i, COLUMNS) if (!isVisible(place.example, query, first + columnOf(i))) weights[0][i] = 0.0;
     accumulate(0u, 0u, 0u);
   }
-  storeSums(0u, SCALE);
+  storeSums(0u, SCALE, QUERIES - place.first);
 }

@@ -20,6 +20,10 @@ void storeResult(uint batch, uint query, uint vector, vec4 value) {
   storeQueryGrad(place.example, query, place.head, vector, value * SCALE);
 }
 
+#define STORE_PARTIAL_SUMS(batch, part, vector, partialSums) \
+  storeQueryGradSums(place.example, part, place.head, vector, partialSums[0]);
+
+#define AFTER_TILE roundFinishedRows(place)
 #define HAS_OWN_TILE_ORDER
 #include "matmul_subgroup.glsl"
 

@@ -11,6 +11,8 @@
 vec4 loadOwn(uint which, uint row, uint vector);
 Piece loadOther(uint which, uint row, uint piece);
 void storeOwn(uint which, uint row, uint vector, vec4 value);
+// With PARTIAL_SUMS: the sums of the SUMMED_ROWS rows that `row` is among.
+void storeOwnSums(uint which, uint row, uint vector, vec4 value);
 
 const uint COLUMNS = OTHER / ROW_LANES;
 float weights[2][COLUMNS];

@@ -53,6 +53,6 @@ void accumulate(uint which, uint whichWeights, uint whichOther) {
 
 void rescale(uint which, float factor) { EACH(i, OWN_VECTORS) sums[which][i] *= factor; }
 
-void storeSums(uint which, float factor) {
+void storeSums(uint which, float factor, uint rows) {
   EACH(i, OWN_VECTORS) storeOwn(which, ownRow(), i * ROW_LANES + rowLane(), sums[which][i] * factor);
 }

@@ -81,7 +81,13 @@ void rescale(uint which, float factor) {
   EACH(j, SUM_MATRICES) sums[which][j] = sums[which][j] * factors;
 }
 
-void storeSums(uint which, float factor) {
+vec4 vectorInTile(uint row, uint column) {
+  uint at = row * SUM_PITCH + column;
+  return vec4(sumTile[at], sumTile[at + 1u], sumTile[at + 2u], sumTile[at + 3u]);
+}
+
+// The first `rows` are inside the result. If its columns are summed, `factor` is the same for all of them.
+void storeSums(uint which, float factor, uint rows) {
   [[dont_unroll]] for (uint first = 0u; first < HEAD; first += OTHER) {
     barrier();
     EACH(j, SUM_MATRICES) {
@@ -89,10 +95,15 @@ void storeSums(uint which, float factor) {
       if (column < OTHER) coopMatStore(sums[which][j], sumTile, subgroupRow() * SUM_PITCH + column, SUM_PITCH, ROW_MAJOR);
     }
     barrier();
-    for (uint column = 4u * rowLane(); column < OTHER; column += 4u * ROW_LANES) {
-      uint at = ownRow() * SUM_PITCH + column;
-      vec4 vector = vec4(sumTile[at], sumTile[at + 1u], sumTile[at + 2u], sumTile[at + 3u]);
-      storeOwn(which, ownRow(), (first + column) / 4u, vector * factor);
+    for (uint column = 4u * rowLane(); column < OTHER; column += 4u * ROW_LANES)
+      storeOwn(which, ownRow(), (first + column) / 4u, vectorInTile(ownRow(), column) * factor);
+#ifdef PARTIAL_SUMS
+    for (uint i = THREAD_INDEX; i < OWN / SUMMED_ROWS * OTHER / 4u; i += THREADS) {
+      uint top = i / (OTHER / 4u) * SUMMED_ROWS, column = i % (OTHER / 4u) * 4u;
+      vec4 sum = vec4(0);
+      [[dont_unroll]] for (uint row = top; row < min(top + SUMMED_ROWS, rows); ++row) sum += vectorInTile(row, column);
+      storeOwnSums(which, top, (first + column) / 4u, sum * factor);
     }
+#endif
   }
 }

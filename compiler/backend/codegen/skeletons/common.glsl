@@ -17,7 +17,7 @@ layout(constant_id = 100) const bool IS_CPU = false;
 // the raw bits of eight 16-bit matrix operands, or of sixteen 8-bit ones, in a uvec4.
 #define BUFFER(name, type, alignment) \
   layout(buffer_reference, buffer_reference_align = alignment, std430) readonly buffer name##In { type at[]; }; \
-  layout(buffer_reference, buffer_reference_align = alignment, std430) buffer name##Out { type at[]; };
+  layout(buffer_reference, buffer_reference_align = alignment, std430) RESULT_QUALIFIER buffer name##Out { type at[]; };
 #define BUFFERS(name, scalar, vector, bytes) BUFFER(name, scalar, bytes) BUFFER(name##x4, vector, 4 * bytes)
 BUFFERS(F32, float, vec4, 4)
 BUFFERS(I32, int, ivec4, 4)

@@ -80,4 +80,7 @@ void main() {
   if (tile.column + left() >= uint(loadGroupBound(1u))) startProducts();
 #endif
   storeSums(tile);
+#ifdef AFTER_TILE
+  AFTER_TILE;
+#endif
 }

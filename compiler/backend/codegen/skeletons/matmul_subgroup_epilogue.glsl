@@ -75,8 +75,39 @@ EpilogueInputs inputs[TURNS], nextInputs[TURNS];
 #define BEFORE_STRIP(strip) FETCH_INPUTS(inputs, strip)
 #endif
 
+#ifdef PARTIAL_SUMS
+const uint SUMMED_VECTORS = ROW_VECTORS;
+#include "partial_sums.glsl"
+
+void storePartialSums(Tile tile, uint row) {
+  EACH_FINISHED_VECTOR {
+    STORE_PARTIAL_SUMS(tile.batch, (tile.row + row) / SUMMED_ROWS, FIRST_COLUMN_OF(0u) / 4u + heldVector(held), heldSums[held])
+  }
+}
+
+void afterStrip(Tile tile, uint strip) {
+  if (BLOCK_M < SUMMED_ROWS || (strip + 1u) * STRIP_ROWS % SUMMED_ROWS != 0u) return;
+  joinSumsOfThreads();
+  storePartialSums(tile, top() + strip * STRIP_ROWS);
+  clearPartialSums();
+}
+
+void finishPartialSums(Tile tile) {
+  if (BLOCK_M >= SUMMED_ROWS) return;
+  joinSumsOfThreads();
+  joinSumsOfSubgroups(SUMMED_ROWS / BLOCK_M, SUBGROUPS_ACROSS, STRIP_ROWS * STRIP_PITCH);
+  if (team() == 0u && top() % SUMMED_ROWS == 0u) storePartialSums(tile, top());
+}
+#else
+#define clearPartialSums()
+#define addColumnTerms(turn)
+#define afterStrip(tile, strip)
+#define finishPartialSums(tile)
+#endif
+
 void storeSums(Tile tile) {
   uint start = gl_SubgroupID * STRIP_ROWS * STRIP_PITCH;
+  clearPartialSums();
   BEFORE_STRIPS
   for (uint strip = 0u; strip < STRIPS; ++strip) {
     BEFORE_STRIP(strip)
@@ -87,11 +118,14 @@ void storeSums(Tile tile) {
     // With several teams there is only one strip.
     if (TEAMS > 1u) barrier();
     else subgroupBarrier();
-    if (team() > 0u) return;
+    if (team() > 0u) break;
     EACH(turn, TURNS) {
       READ_VECTORS(start + rowInStrip(turn) * STRIP_PITCH + RESULTS * vectorInRow(turn))
       STORE_VECTORS(strip, turn)
+      addColumnTerms(turn);
     }
+    afterStrip(tile, strip);
     if (TEAMS == 1u) subgroupBarrier();
   }
+  finishPartialSums(tile);
 }
