@@ -76,6 +76,18 @@ protected:
     return {};
   }
 
+  /// Overrides of the cost model, and the profile whose variants run.
+  using Way = std::pair<std::vector<std::string>, std::string>;
+
+  void checkEach(ArrayRef<Way> ways) {
+    for (const auto &[tuning, profile] : ways) {
+      Status status = check({.tuning = tuning}, 0, profile);
+      EXPECT_TRUE(status.ok()) << ::testing::PrintToString(tuning) << profile << ": " << status.message();
+    }
+  }
+
+  void checkOnHopper(const std::vector<std::string> &tuning) { checkEach(Way(tuning, "hopper")); }
+
   MLIRContext context{MLIRContext::Threading::DISABLED};
   Example example = Graph::build(context, GetParam().item.body);
   int64_t lossChunk = 0;
@@ -119,8 +131,7 @@ using ShortTileTest = KernelTest;
 TEST_P(ShortTileTest, MatchesInterpreter) {
   if (!usesMatrixUnits(GetParam().target))
     GTEST_SKIP() << "only matrix units have this tile";
-  Status status = check({.tuning = {"matmul=2x96x128x64x128"}}, 0, "hopper");
-  EXPECT_TRUE(status.ok()) << status.message();
+  checkOnHopper({"matmul=2x96x128x64x128"});
 }
 
 using ShortTransposedTileTest = KernelTest;
@@ -130,8 +141,7 @@ TEST_P(ShortTransposedTileTest, MatchesInterpreter) {
     GTEST_SKIP() << "only matrix units have this tile";
   // On lavapipe a subgroup then has 6 x 2 matrices, as on NVIDIA in the tile above. No long strip divides them.
   const char *tile = GetParam().target == Target::Coopmat ? "matmul=2x48x256x64x128" : "matmul=2x96x128x64x128";
-  Status status = check({.tuning = {"fragment_columns=1", tile}}, 0, "hopper");
-  EXPECT_TRUE(status.ok()) << status.message();
+  checkOnHopper({"fragment_columns=1", tile});
 }
 
 /// The cost model shares out a tile's K among subgroups only where K is long.
@@ -140,8 +150,7 @@ using TeamsTest = KernelTest;
 TEST_P(TeamsTest, MatchesInterpreter) {
   if (!usesMatrixUnits(GetParam().target))
     GTEST_SKIP() << "only matrix units have this tile";
-  Status status = check({.tuning = {"matmul=2x16x16x256x128"}}, 0, "hopper");
-  EXPECT_TRUE(status.ok()) << status.message();
+  checkOnHopper({"matmul=2x16x16x256x128"});
 }
 
 /// The cost model takes fragments only for many rows, and only on `coopmat2`.
@@ -151,8 +160,8 @@ TEST_P(FragmentsTest, MatchesInterpreter) {
   if (!usesMatrixUnits(GetParam().target))
     GTEST_SKIP() << "only matrix units have fragments";
   // Tiles of 256 threads have two stages, and the others one.
-  using Way = std::pair<std::string, std::string>;
-  std::vector<Way> ways{{"fragment_rows=1", "2x32x32x64x128"}, {"fragment_columns=1", "2x64x64x64x256"}};
+  std::vector<std::pair<std::string, std::string>> ways{{"fragment_rows=1", "2x32x32x64x128"},
+                                                        {"fragment_columns=1", "2x64x64x64x256"}};
   if (GetParam().target == Target::Coopmat2)
     for (const char *side : {"fragment_rows=1", "fragment_columns=1"})
       ways.insert(ways.end(), {{side, "2x128x256x64x256"}, {side, "2x128x128x64x128"}});
@@ -174,7 +183,6 @@ TEST_P(AttentionWaysTest, MatchesInterpreter) {
   Target target = GetParam().target;
   if (!usesMatrixUnits(target))
     GTEST_SKIP() << "only matrix units have several ways";
-  using Way = std::pair<std::vector<std::string>, std::string>;
   std::vector<Way> ways{{{"score_grad_bytes=1", "attention_forward=128x32x128"}, ""}};
   if (target == Target::Coopmat2)
     ways.insert(ways.end(),
@@ -182,10 +190,7 @@ TEST_P(AttentionWaysTest, MatchesInterpreter) {
                  {{"attention_forward=64x64x128", "attention_query_grad=128x32x256"}, ""}});
   else
     ways.insert(ways.end(), {{{"score_grad_bytes=1"}, "generic"}, {{}, "generic"}});
-  for (const auto &[tuning, profile] : ways) {
-    Status status = check({.tuning = tuning}, 0, profile);
-    EXPECT_TRUE(status.ok()) << ::testing::PrintToString(tuning) << profile << ": " << status.message();
-  }
+  checkEach(ways);
 }
 
 /// The cost model leaves such short sums to one kernel, so they are forced. A subgroup has some of a partial sum's
@@ -196,7 +201,6 @@ TEST_P(PartialSumsTest, MatchesInterpreter) {
   Target target = GetParam().target;
   if (!usesMatrixUnits(target))
     GTEST_SKIP() << "only kernels on matrix units take these sums";
-  using Way = std::pair<std::vector<std::string>, std::string>;
   std::vector<Way> ways{{{}, "hopper"}};
   expectedKernel = {hasOp<AttentionOp>(example) ? "attention_grad" : "matmul", "column_sum"};
   if (hasOp<AttentionOp>(example)) {
@@ -209,10 +213,7 @@ TEST_P(PartialSumsTest, MatchesInterpreter) {
                              {{"matmul=2x128x128x32x64"}, "hopper"},
                              {{"matmul=2x64x64x64x128", "fragment_rows=1"}, "hopper"}});
   }
-  for (const auto &[tuning, profile] : ways) {
-    Status status = check({.tuning = tuning}, 0, profile);
-    EXPECT_TRUE(status.ok()) << ::testing::PrintToString(tuning) << profile << ": " << status.message();
-  }
+  checkEach(ways);
 }
 
 using ChunkedLossTest = KernelTest;

@@ -36,9 +36,10 @@ void describeRounding(Shader &shader, const Memory &counters, ArrayRef<int64_t> 
   shader.define("ARRIVALS", joined("U32Out(", shader.bind(counters, true), ").at"));
 
   ReductionSize size = context.rowSize();
-  int64_t toHoldRow = int64_t(llvm::PowerOf2Ceil(ceilDiv(size.length, kLanes * kVectorsInFlight)));
-  RowWork work{size.outer, size.length, std::min(*llvm::min_element(threads), std::max(toHoldRow, kFewestRowThreads)),
-               kVectorsInFlight};
+  int64_t limit = *llvm::min_element(threads);
+  int64_t rowThreads =
+      std::max(threadsToHoldRow(size.length, kVectorsInFlight, limit), std::min(kFewestRowThreads, limit));
+  RowWork work{size.outer, size.length, rowThreads, kVectorsInFlight};
   for (Value result : context.find<QuantizeRowsOp>()->getResults())
     work.results.push_back(positionOfResult(context, result));
   work.onStart = [&](Emitter &emitter) {

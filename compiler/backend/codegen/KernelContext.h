@@ -4,6 +4,7 @@
 #include "compiler/backend/codegen/Index.h"
 #include "compiler/backend/codegen/KernelCode.h"
 #include "compiler/backend/memory/Layout.h"
+#include "compiler/backend/target/GraphQueries.h"
 #include "compiler/backend/target/Sizes.h"
 #include "compiler/backend/target/Target.h"
 #include "dialects/hlx/KernelConfig.h"
@@ -24,6 +25,12 @@ struct Memory {
   }
   int64_t extent() const { return layout.extent(size); }
 };
+
+/// The fewest threads, a power of two up to `limit`, that hold a row of `length` elements in their registers.
+inline int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit) {
+  int64_t threads = std::max<int64_t>(ceilDiv(length / kLanes, vectorsInFlight), 1);
+  return std::min(int64_t(llvm::PowerOf2Ceil(threads)), limit);
+}
 
 struct KernelContext {
   /// Ops are handles, whose getters are not const.
@@ -46,19 +53,9 @@ struct KernelContext {
     return ops.empty() ? Op() : *ops.begin();
   }
 
-  /// The sizes of the reductions along rows. They differ if a row kernel also reduces the heads in its rows.
-  SmallVector<ReductionSize> rowSizes() const {
-    auto sizes = llvm::map_to_vector(body().getOps<ReductionOpInterface>(), ReductionSize::of);
-    llvm::erase_if(sizes, [](ReductionSize size) { return size.inner > 1; });
-    return sizes;
-  }
-  ReductionSize rowSize() const { return std::ranges::max(rowSizes(), {}, &ReductionSize::length); }
-  int64_t shortestRow() const { return std::ranges::min(rowSizes(), {}, &ReductionSize::length).length; }
-  /// The sums that a row kernel, a product or attention takes down the columns of each few of its rows.
-  SmallVector<ReduceOp> columnSums() const {
-    auto isDownColumns = [](ReduceOp op) { return op.getKernelRoot() == KernelRoot::Column; };
-    return llvm::to_vector(llvm::make_filter_range(body().getOps<ReduceOp>(), isDownColumns));
-  }
+  ReductionSize rowSize() const { return std::ranges::max(rowSizesOf(kernel), {}, &ReductionSize::length); }
+  int64_t shortestRow() const { return std::ranges::min(rowSizesOf(kernel), {}, &ReductionSize::length).length; }
+  SmallVector<ReduceOp> columnSums() const { return columnSumsOf(kernel); }
 
   Memory operand(mlir::BlockArgument argument) const {
     unsigned index = argument.getArgNumber();

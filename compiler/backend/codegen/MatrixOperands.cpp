@@ -47,7 +47,7 @@ ProductRegion::ProductRegion(const KernelContext &context)
     : context(context), op(context.find<ProductOpInterface>()), grouped(context.find<GroupedMatmulOp>()),
       fused(context.find<FusedMatmulOp>()), unzip(context.find<UnzipOp>()), size(MatmulSize::of(op)),
       depth(shapeOf(op.getLhs()).back()), output(HookAxes::rowMajor({size.batch, size.m, unzip ? size.n / 2 : size.n})),
-      hasRowPrologue(!context.rowSizes().empty()) {
+      hasRowPrologue(!rowSizesOf(context.kernel).empty()) {
   if (isTransposed())
     std::swap(size.m, size.n);
   if (!context.columnSums().empty())

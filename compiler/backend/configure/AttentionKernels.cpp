@@ -26,8 +26,7 @@ int64_t headsInBand(int64_t heads, int64_t tilesOfHead, const DeviceProfile &pro
 /// of the length, so it may take only as much as a few of the layer's other tensors.
 bool storingScoreGradsPays(const KernelContext &context, const BackendOptions &options, AttentionSize size) {
   constexpr int64_t kMostTimesQueries = 16, kMostBytes = 512 << 20;
-  if (!usesMatrixUnits(options.target) || size.paddedHead() > kLongestHeadOnMatrices ||
-      findOverride(options, "attention_query_grad"))
+  if (!size.fitsMatrixUnits(options.target) || findOverride(options, "attention_query_grad"))
     return false;
   int64_t queryBytes = 2 * size.batch * size.queries * size.heads * size.paddedHead();
   return 2 * ScoreGradLayout{size}.elements() <= takeOverride(context.kernel, options, "score_grad_bytes",

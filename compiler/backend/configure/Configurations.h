@@ -18,7 +18,4 @@ inline constexpr int64_t kLoadsInFlight = 4;
 /// A kernel that cuts its work into more workgroups than this for each compute unit gains nothing by it.
 inline constexpr int64_t kMostWorkgroupsPerUnit = 16;
 
-/// The fewest threads, up to `limit`, that hold a row of `length` elements in their registers.
-int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit);
-
 } // namespace hlx

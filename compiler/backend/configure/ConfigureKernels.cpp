@@ -216,10 +216,6 @@ DenseMap<Operation *, Neighbours> findNeighbours(EntryOp entry) {
 
 } // namespace
 
-int64_t threadsToHoldRow(int64_t length, int64_t vectorsInFlight, int64_t limit) {
-  return std::min(powerOfTwoAbove(ceilDiv(length / kLanes, vectorsInFlight)), limit);
-}
-
 void configureKernels(ModuleOp module, const BackendOptions &options) {
   bool hasInt8Products = false;
   module.walk([&](FusedMatmulOp op) { hasInt8Products |= op.isInt8(); });

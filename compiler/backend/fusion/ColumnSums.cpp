@@ -78,7 +78,7 @@ int64_t partsForRowKernel(ReduceOp sum, const BackendOptions &options) {
   // With fewer rows in each part, the partial sums would be nearly as many bytes as the terms.
   constexpr int64_t kFewestRows = 8, kPartsPerUnit = 8;
   auto [outer, rows, columns] = ReductionSize::of(sum);
-  if (outer != 1 || sum.getKind() != ReduceKind::Sum || !isFloat(sum) || options.fuse == FuseMode::None)
+  if (outer != 1 || !isFloatSum(sum) || options.fuse == FuseMode::None)
     return 1;
   int64_t parts = std::clamp<int64_t>(rows / kFewestRows, 1, kPartsPerUnit * options.profile->computeUnits);
   while (rows % parts != 0)
@@ -103,13 +103,12 @@ bool takesPartialSums(Operation *op, std::pair<int64_t, int64_t> terms, const Ba
 
 bool attentionTakesPartialSums(Operation *op, const BackendOptions &options) {
   auto gradient = dyn_cast<AttentionGradOp>(op);
-  return gradient && usesMatrixUnits(options.target) &&
-         AttentionSize::of(gradient).paddedHead() <= kLongestHeadOnMatrices;
+  return gradient && AttentionSize::of(gradient).fitsMatrixUnits(options.target);
 }
 
 Value partialSumsForMatrixKernel(ReduceOp sum, const BackendOptions &options) {
   auto [outer, rows, columns] = ReductionSize::of(sum);
-  if (outer != 1 || columns == 1 || sum.getKind() != ReduceKind::Sum || !isFloat(sum) || options.fuse == FuseMode::None)
+  if (outer != 1 || columns == 1 || !isFloatSum(sum) || options.fuse == FuseMode::None)
     return {};
   Builder b = Builder::before(sum);
   if (SmallVector<Value> grads = attentionGradsIn(sum.getInput(), columns, options); !grads.empty()) {

@@ -10,6 +10,9 @@ namespace hlx {
 /// Each takes registers for all of a thread's columns.
 inline constexpr size_t kMaxColumnSumsOfKernel = 3;
 
+/// Other kernels take no other kind of reduction down their columns.
+inline bool isFloatSum(ReduceOp op) { return op.getKind() == ReduceKind::Sum && isFloat(op); }
+
 /// Whether a row kernel can hold the partial sums of `x[outer, length, inner]`, and still fill the GPU. The threads of
 /// a row then take several rows in turn.
 bool suitsRowKernel(ReductionSize size, const BackendOptions &options);

@@ -76,10 +76,8 @@ Group *findHostOf(const GroupGraph &graph, const Group &group, const BackendOpti
 
 void joinColumnSums(GroupGraph &graph, const BackendOptions &options) {
   for (Group &group : graph.groups) {
-    if (group.domain.root != KernelRoot::Column || group.nodes.size() != 1)
-      continue;
-    auto sum = cast<ReduceOp>(group.nodes.front()->op);
-    if (sum.getKind() != ReduceKind::Sum || !isFloat(sum))
+    if (group.domain.root != KernelRoot::Column || group.nodes.size() != 1 ||
+        !isFloatSum(cast<ReduceOp>(group.nodes.front()->op)))
       continue;
     if (Group *host = findHostOf(graph, group, options))
       graph.merge(group, *host);

@@ -38,13 +38,6 @@ bool gatherAtLast(ArrayRef<Projection> projections) {
   return true;
 }
 
-/// Also through a broadcast, with which `split` repeats the key heads.
-bool isViewedByAttentionGrad(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
-    return isa<AttentionGradOp>(user) || (rearranges(user) && isViewedByAttentionGrad(user->getResult(0)));
-  });
-}
-
 class ProjectionJoiner {
 public:
   ProjectionJoiner(ModuleOp module, const BackendOptions &options) : editor(module), options(options) {}
@@ -124,8 +117,8 @@ private:
     int64_t start = 0;
     for (const Projection &projection : projections) {
       Value part = b.slice(joined, 1, start, projection.outputs());
-      // As a view, it would keep the other parts in memory until the backward pass.
-      if (!isGate && isViewedByAttentionGrad(projection.result()))
+      // As a view, it would keep the other parts in memory until the backward pass, which may repeat its heads.
+      if (!isGate && isReadBy<AttentionGradOp>(projection.result(), rearranges))
         part.getDefiningOp()->setAttr(kStoredAttribute, b.getUnitAttr());
       projection.result().replaceAllUsesWith(part);
       start += projection.outputs();

@@ -82,10 +82,10 @@ void mergeIntoRounding(GroupGraph &graph, Group &maker, ArrayRef<Group *> earlie
 /// rounded.
 bool attendsToRows(const Group &group, const Domain &rows, const BackendOptions &options) {
   auto attention = dyn_cast<AttentionOpInterface>(group.nodes.front()->op);
-  if (!attention || !usesMatrixUnits(options.target) || llvm::any_of(group.nodes, std::mem_fn(&Node::isQuantize)))
+  if (!attention || llvm::any_of(group.nodes, std::mem_fn(&Node::isQuantize)))
     return false;
   AttentionSize size = AttentionSize::of(attention);
-  return !size.isDecoding() && size.paddedHead() <= kLongestHeadOnMatrices && size.batch * size.queries == rows.outer &&
+  return !size.isDecoding() && size.fitsMatrixUnits(options.target) && size.batch * size.queries == rows.outer &&
          (isa<AttentionOp>(attention) || size.keys == size.queries);
 }
 

@@ -74,17 +74,18 @@ bool mayOverwrite(KernelOp kernel, mlir::OpOperand &operand, Value result) {
   Value argument = kernel.getBody()->getArgument(operand.getOperandNumber());
   if (sizeOf(argument) != sizeOf(result) || bytesOf(argument) != bytesOf(result))
     return false;
-  auto reductions = llvm::map_to_vector(kernel.getOps<ReductionOpInterface>(), ReductionSize::of);
-  auto columnSums = size_t(llvm::count_if(reductions, [](ReductionSize size) { return size.inner > 1; }));
   switch (kernel.getRoot()) {
-  case KernelRoot::Row:
+  case KernelRoot::Row: {
     // No barrier parts the threads that share a head within a row.
-    llvm::erase_if(reductions, [](ReductionSize size) { return size.inner > 1; });
-    return sizeOf(result) > 1 && isReadInStep(argument, true) && llvm::all_equal(reductions) &&
+    SmallVector<ReductionSize> rows = rowSizesOf(kernel);
+    return sizeOf(result) > 1 && isReadInStep(argument, true) && llvm::all_equal(rows) &&
            llvm::all_of(kernel.getOperands(), [&](Value other) { return sizeOf(other) <= sizeOf(result); }) &&
-           reductions.front().outer * reductions.front().length == sizeOf(result);
-  case KernelRoot::Matmul:
+           rows.front().outer * rows.front().length == sizeOf(result);
+  }
+  case KernelRoot::Matmul: {
+    size_t columnSums = columnSumsOf(kernel).size();
     return kernel.getNumResults() == 1 + columnSums && isReadInStep(argument, columnSums > 0);
+  }
   case KernelRoot::Map:
   case KernelRoot::Column:
   case KernelRoot::Scatter:

@@ -66,11 +66,11 @@ bool isUseOf(mlir::OpOperand &use, mlir::OpOperand &(Op::*operand)()) {
   return op && &(op.*operand)() == &use;
 }
 
-/// Whether an op of this kind reads the value, or a reshape of it.
+/// Whether an op of this kind reads the value, or one of the views of it that `isFollowed` accepts.
 template <typename Op>
-bool isReadBy(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
-    return isa<Op>(user) || (isa<ReshapeOp>(user) && isReadBy<Op>(user->getResult(0)));
+bool isReadBy(Value value, llvm::function_ref<bool(Operation *)> isFollowed = llvm::IsaPred<ReshapeOp>) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    return isa<Op>(user) || (isFollowed(user) && isReadBy<Op>(user->getResult(0), isFollowed));
   });
 }
 
@@ -109,6 +109,19 @@ inline bool isReadInStep(Value value, bool orByRows = false) {
       }
     }
   return true;
+}
+
+/// The sizes of a kernel's reductions along rows. They differ if a row kernel also reduces the heads in its rows.
+inline SmallVector<ReductionSize> rowSizesOf(KernelOp kernel) {
+  auto sizes = llvm::map_to_vector(kernel.getOps<ReductionOpInterface>(), ReductionSize::of);
+  llvm::erase_if(sizes, [](ReductionSize size) { return size.inner > 1; });
+  return sizes;
+}
+
+/// The sums that a row kernel, a product or attention takes down the columns of each few of its rows.
+inline SmallVector<ReduceOp> columnSumsOf(KernelOp kernel) {
+  auto isDownColumns = [](ReduceOp op) { return op.getKernelRoot() == KernelRoot::Column; };
+  return llvm::to_vector(llvm::make_filter_range(kernel.getOps<ReduceOp>(), isDownColumns));
 }
 
 /// For each op of a fused entry, the length of the longest chain of kernels that ends in it.

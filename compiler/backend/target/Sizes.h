@@ -1,6 +1,7 @@
 // The sizes of the problem that a kernel's root poses.
 #pragma once
 
+#include "compiler/backend/target/Target.h"
 #include "compiler/ir/Queries.h"
 
 namespace hlx {
@@ -81,6 +82,9 @@ struct AttentionSize {
   int64_t paddedHead() const { return roundUp(std::max(querySize, valueSize), 16); }
   /// One thread stores each vector of the head, and another the row's statistics.
   int64_t fewestDecodingThreads() const { return paddedHead() < 512 ? 128 : 256; }
+  bool fitsMatrixUnits(Target target) const {
+    return usesMatrixUnits(target) && paddedHead() <= kLongestHeadOnMatrices;
+  }
   /// So few queries cannot fill a matrix.
   bool isDecoding() const { return queries <= kMatvecRows; }
 };

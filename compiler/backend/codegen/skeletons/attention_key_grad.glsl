@@ -22,13 +22,7 @@ void storeOwn(uint which, uint row, uint vector, vec4 value) {
   else storeValueGrad(place.example, place.first + row, place.head, vector, value);
 }
 
-#ifdef PARTIAL_SUMS
-void storeOwnSums(uint which, uint row, uint vector, vec4 value) {
-  uint part = (place.first + row) / SUMMED_ROWS;
-  if (which == 0u) storeKeyGradSums(place.example, part, place.head, vector, value);
-  else storeValueGradSums(place.example, part, place.head, vector, value);
-}
-#endif
+#include "attention_key_sums.glsl"
 
 // Turns the i-th of K x Q^T and of V x dO^T into dS and P.
 void weigh(uint i, uint query, uint key, float keep) {

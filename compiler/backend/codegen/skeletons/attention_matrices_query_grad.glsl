@@ -16,11 +16,7 @@ void storeOwn(uint which, uint row, uint vector, vec4 value) {
   storeQueryGrad(place.example, place.first + row, head, vector, value * SCALE);
 }
 
-#ifdef PARTIAL_SUMS
-void storeOwnSums(uint which, uint row, uint vector, vec4 value) {
-  storeQueryGradSums(place.example, (place.first + row) / SUMMED_ROWS, place.head, vector, value);
-}
-#endif
+#include "attention_query_sums.glsl"
 
 // delta = sum(dO * O) is the diagonal of dO x O^T. A matrix may have more columns than rows.
 void findDeltas() {

@@ -17,11 +17,7 @@ void storeOwn(uint which, uint row, uint vector, vec4 value) {
   storeQueryGrad(place.example, place.first + row, place.head, vector, value);
 }
 
-#ifdef PARTIAL_SUMS
-void storeOwnSums(uint which, uint row, uint vector, vec4 value) {
-  storeQueryGradSums(place.example, (place.first + row) / SUMMED_ROWS, place.head, vector, value);
-}
-#endif
+#include "attention_query_sums.glsl"
 
 void main() {
   if (WORKGROUP_INDEX >= WORKGROUPS) return;
